@@ -1,0 +1,132 @@
+package jsonio
+
+import (
+	"bytes"
+	"encoding"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/safetext"
+)
+
+// Invalid returns the error for a member that is missing or wrong. The path is
+// written with dots, as in "hashes.chain".
+func Invalid(path, format string, args ...any) *check.Error {
+	return check.Malformedf(check.ReasonInvalidMember, "%s: %s", path, fmt.Sprintf(format, args...))
+}
+
+// Cause returns what an error from this package says, less its verdict, for
+// files that get no verdict, such as a trust file.
+func Cause(err error) error {
+	if why, ok := errors.AsType[*check.Error](err); ok {
+		return errors.New(why.Detail)
+	}
+	return err
+}
+
+// IsHTML reports whether text looks like a web page, which is what gateways
+// send and browsers save in place of JSON.
+func IsHTML(text []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("<"))
+}
+
+// explain rewords a decoding error in terms of the document, not of Go types.
+func explain(text []byte, err error) error {
+	if why, ok := errors.AsType[*check.Error](err); ok {
+		return why
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return explainSyntax(text, syntax)
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return check.Malformedf(check.ReasonNotJSON, "not JSON: %s", clip(err))
+	}
+	path := dotted(semantic.JSONPointer)
+	switch want := wanted(semantic.GoType); {
+	case errors.Is(semantic.Err, json.ErrUnknownName):
+		return Invalid(path, "unknown member")
+	case path == "" && semantic.Err == nil:
+		return check.Malformedf(check.ReasonNotAProof, "the document is %s, not %s", KindName(semantic.JSONKind), want)
+	case semantic.Err == nil, want == "a string" && semantic.JSONKind != '"' && semantic.JSONKind != 0:
+		return Invalid(path, "is %s, want %s", KindName(semantic.JSONKind), want)
+	case semantic.JSONKind == '0' && want == wholeNumber:
+		return Invalid(path, "is not %s of 64 bits", want)
+	default:
+		return Invalid(path, "%s", clip(semantic.Err))
+	}
+}
+
+func explainSyntax(text []byte, err *jsontext.SyntacticError) error {
+	switch {
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return check.Malformedf(check.ReasonDuplicateMember, "%s: stands twice, so readers could disagree on its value", dotted(err.JSONPointer))
+	case len(bytes.TrimSpace(text)) == 0:
+		return check.Malformedf(check.ReasonNotJSON, "the document is empty")
+	case IsHTML(text):
+		return check.Malformedf(check.ReasonNotJSON, "this is an HTML page, not JSON")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return check.Malformedf(check.ReasonNotJSON, "the JSON breaks off after %d bytes", len(text))
+	default:
+		line := 1 + bytes.Count(text[:min(int(err.ByteOffset), len(text))], []byte("\n"))
+		return check.Malformedf(check.ReasonNotJSON, "not JSON: line %d: %s", line, clip(err.Err))
+	}
+}
+
+func clip(err error) string { return safetext.Escape(safetext.Clip(err.Error(), 200)) }
+
+func dotted(p jsontext.Pointer) string {
+	path := strings.ReplaceAll(strings.TrimPrefix(string(p), "/"), "/", ".")
+	return safetext.Escape(safetext.Clip(path, 120))
+}
+
+// KindName names a kind of JSON value for a message.
+func KindName(kind jsontext.Kind) string {
+	switch kind {
+	case '{':
+		return "an object"
+	case '[':
+		return "an array"
+	case '"':
+		return "a string"
+	case '0':
+		return "a number"
+	case 't', 'f':
+		return "a boolean"
+	default:
+		return "null"
+	}
+}
+
+const wholeNumber = "a whole number"
+
+// wanted names the JSON that a Go type is read from.
+func wanted(t reflect.Type) string {
+	if t == nil {
+		return "another type"
+	}
+	if reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return "a string"
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "a boolean"
+	case reflect.Int, reflect.Int64, reflect.Uint, reflect.Uint64:
+		return wholeNumber
+	case reflect.Float64:
+		return "a number"
+	case reflect.Slice, reflect.Array:
+		return "an array"
+	default:
+		return "an object"
+	}
+}

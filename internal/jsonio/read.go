@@ -1,0 +1,99 @@
+// Package jsonio is the one way in which proofkit reads untrusted JSON and
+// writes its own. Reading matches names exactly and refuses duplicates, and its
+// errors are short [*check.Error] values that name the member and the cause.
+package jsonio
+
+import (
+	"bytes"
+	"io"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/proofkit/proofkit/check"
+)
+
+// The limits on what is read.
+const (
+	MaxDocument = 1 << 20  // bytes in a proof, certificate, disclosure or trust file
+	MaxBody     = 32 << 20 // bytes in a JSON body, or in an envelope that holds one
+	MaxDepth    = 64       // levels in a document
+)
+
+// loneSurrogates admits escapes such as \ud800, which CPython writes and hashes.
+// It would admit raw bytes that are not UTF-8 too, so Text checks for those.
+var loneSurrogates = jsontext.AllowInvalidUTF8(true)
+
+// Read decodes a whole document, as a user saved it, into v.
+func Read(data []byte, v any, opts ...json.Options) error {
+	text, err := Text(data, MaxDocument)
+	if err != nil {
+		return err
+	}
+	if err := CheckDepth(text); err != nil {
+		return err
+	}
+	return Unmarshal(text, v, opts...)
+}
+
+// Text returns data as UTF-8 of at most limit bytes, with no byte order mark.
+func Text(data []byte, limit int) ([]byte, error) {
+	if len(data) > 2*limit+2 { // too large even as UTF-16
+		return nil, TooLarge(limit)
+	}
+	if !utf8.Valid(data) || bytes.HasPrefix(data, []byte("\ufeff")) {
+		var err error
+		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || !utf8.Valid(data) {
+			return nil, check.Malformedf(check.ReasonNotJSON, "the text is neither UTF-8 nor UTF-16 with a byte order mark")
+		}
+	}
+	if len(data) > limit {
+		return nil, TooLarge(limit)
+	}
+	return data, nil
+}
+
+// TextReader turns a stream with a byte order mark into UTF-8 without one.
+func TextReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// ReadAll reads a file that is meant to hold at most limit bytes of text. It
+// stops as soon as the file is too large for that in any encoding.
+func ReadAll(r io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, 2*int64(limit)+3))
+	if len(data) > 2*limit+2 {
+		return nil, TooLarge(limit)
+	}
+	return data, err
+}
+
+// TooLarge returns the error for a document of more than limit bytes.
+func TooLarge(limit int) *check.Error {
+	return check.Malformedf(check.ReasonTooLarge, "the document is larger than the limit of %d MiB", limit>>20)
+}
+
+// CheckDepth refuses text that nests deeper than MaxDepth. It leaves other faults to [Unmarshal].
+func CheckDepth(text []byte) error {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
+		return nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), loneSurrogates, jsontext.AllowDuplicateNames(true))
+	for dec.StackDepth() <= MaxDepth {
+		if _, err := dec.ReadToken(); err != nil {
+			return nil //nolint:nilerr // the end of the text, or a fault that Unmarshal words better
+		}
+	}
+	return check.Malformedf(check.ReasonTooDeep, "the document nests deeper than the limit of %d levels", MaxDepth)
+}
+
+// Unmarshal decodes text, which has passed [Text], into v.
+func Unmarshal(text []byte, v any, opts ...json.Options) error {
+	if err := json.Unmarshal(text, v, append(opts, loneSurrogates)...); err != nil {
+		return explain(text, err)
+	}
+	return nil
+}
