@@ -1,0 +1,130 @@
+package canon_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/commit/digest"
+)
+
+func zeros(n int) string { return strings.Repeat("0", n) }
+
+// halfway lies exactly between 1 and the next float.
+const halfway = "100000000000000011102230246251565404236316680908203125"
+
+// forms are also put to CPython, and seed the fuzzer.
+var forms = []struct{ text, want string }{
+	{" null\r\n", `null`},
+	{"\t[ true , false , [ ] , { } ] ", `[true,false,[],{}]`},
+
+	{"\"é\x7f😀\"", `"\u00e9\u007f\ud83d\ude00"`},
+	{`"\u00E9\u007F\uD83D\uDE00"`, `"\u00e9\u007f\ud83d\ude00"`},
+	{`"\u0041\/\u0022\u005c\u000a\u0000\u001f<>&"`, `"A/\"\\\n\u0000\u001f<>&"`},
+	{`"\b\f\n\r\t\\\""`, `"\b\f\n\r\t\\\""`},
+	{"\"\ufffd\u2028\U0010ffff\"", `"\ufffd\u2028\udbff\udfff"`},
+	{`"\ud800"`, `"\ud800"`},
+	{`"\ud83d"`, `"\ud83d"`},
+	{`["\ude00\ud83d"]`, `["\ude00\ud83d"]`},
+	{`"\ud800\u0041\ud800\\u"`, `"\ud800A\ud800\\u"`},
+
+	{`[1.0,-0.0,1E2,-0,0,-0e0]`, `[1.0,-0.0,100.0,0,0,-0.0]`},
+	{`[1e16,1e15,1e-7,0.00001,0.0001]`, `[1e+16,1000000000000000.0,1e-07,1e-05,0.0001]`},
+	{`[1.50,9999999999999999.0,1e23,1e-400,-1e-400]`, `[1.5,1e+16,1e+23,0.0,-0.0]`},
+	{`[4.9e-324,1.7976931348623158e308]`, `[5e-324,1.7976931348623157e+308]`},
+	{`[12345678901234567890,9007199254740993]`, `[12345678901234567890,9007199254740993]`},
+	{"-1" + zeros(4000), "-1" + zeros(4000)},
+	{"0." + zeros(200_000) + "25e200001", `2.5`},
+	{"-25" + zeros(200_000) + "E-200001", `-2.5`},
+	{halfway + zeros(1000) + "e-1053", `1.0`},
+	{halfway + zeros(1000) + "1e-1054", `1.0000000000000002`},
+	{"-0." + zeros(1000) + "e" + strings.Repeat("9", 30), `-0.0`},
+	{"1e-" + strings.Repeat("9", 1000), `0.0`},
+	{"1e+" + zeros(1000) + "2", `100.0`},
+
+	{`{"b":{"d":1,"c":[{"f":1,"e":2}]},"a":{}}`, `{"a":{},"b":{"c":[{"e":2,"f":1}],"d":1}}`},
+	{`{"😀":1,"＠":2}`, `{"\uff20":2,"\ud83d\ude00":1}`},
+	{`{"\ud83d\ude00":1,"\ue000":2,"\ud83d":3,"\ud7ff":4}`, `{"\ud7ff":4,"\ud83d":3,"\ue000":2,"\ud83d\ude00":1}`},
+	{`{"a\u0000":1,"a":2,"":3,"\n":4,"A":5}`, `{"":3,"\n":4,"A":5,"a":2,"a\u0000":1}`},
+	{`{"a":1,"b":2,"\u0061":3}`, `{"a":3,"b":2}`},
+	{`{"😀":{"b":1,"a":2},"\ud83d\ude00":2}`, `{"\ud83d\ude00":2}`},
+	{`{"\ud800":1,"\ud801":2,"\ufffd":3}`, `{"\ud800":1,"\ud801":2,"\ufffd":3}`},
+	{`{"seller":"a","Seller":"b","ſeller":"c"}`, `{"Seller":"b","seller":"a","\u017feller":"c"}`},
+}
+
+func TestAppend(t *testing.T) {
+	for _, c := range forms {
+		got, err := canon.Append([]byte("kept"), []byte(c.text))
+		if err != nil || string(got) != "kept"+c.want {
+			t.Errorf("Append(%.80s) = %.80s, %v; want %.80s", c.text, got, err, c.want)
+		}
+	}
+}
+
+var refusals = []struct{ text, cause string }{
+	{``, "empty"},
+	{" \n", "empty"},
+	{`NaN`, "not JSON"},
+	{`[Infinity]`, "not JSON"},
+	{`-Infinity`, "not JSON"},
+	{`1e400`, "too large"},
+	{`{"a":-1.8e308,"a":1}`, "too large"},
+	{"1" + zeros(1000) + ".0", "too large"},
+	{"1e" + strings.Repeat("9", 1000), "too large"},
+	{"\"\xff\"", "UTF-8"},
+	{"{\"\xc3\":1}", "UTF-8"},
+	{"[\"\xed\xa0\x80\"]", "UTF-8"},
+	{"\"\xf0\x9f\"", "UTF-8"},
+	{`{} {}`, "follows"},
+	{"1\x00", "follows"},
+	{`01`, "not JSON"},
+	{`1.`, "not JSON"},
+	{`[1,]`, "not JSON"},
+	{`{"a":`, "not JSON"},
+	{"\"\n\"", "not JSON"},
+	{`"\ud800\u12"`, "not JSON"},
+	{"\ufeff{}", "not JSON"},
+	{`{"` + zeros(5000) + `":?}`, "byte 5004"},
+}
+
+func TestRefusals(t *testing.T) {
+	for _, c := range refusals {
+		got, err := canon.Append([]byte("kept"), []byte(c.text))
+		if err == nil || !strings.Contains(err.Error(), c.cause) || len(err.Error()) > 120 || string(got) != "kept" {
+			t.Errorf("Append(%.40q) = %.40q, %v; want a short error with %q", c.text, got, err, c.cause)
+		}
+		if _, err := canon.Sum([]byte(c.text)); err == nil {
+			t.Errorf("Sum(%.40q) gave no error", c.text)
+		}
+	}
+}
+
+func TestDepth(t *testing.T) {
+	for _, ends := range [][2]string{{"[", "]"}, {`{"a":`, "}"}} {
+		for _, depth := range []int{canon.MaxDepth, canon.MaxDepth + 1, 100_000} {
+			text := strings.Repeat(ends[0], depth) + "0" + strings.Repeat(ends[1], depth)
+			got, err := canon.Append(nil, []byte(text))
+			if depth <= canon.MaxDepth && string(got) != text || errors.Is(err, canon.ErrTooDeep) != (depth > canon.MaxDepth) {
+				t.Errorf("%d levels of %s: %.20s, %v", depth, ends[0], got, err)
+			}
+		}
+	}
+}
+
+func TestSumOmits(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"b":1,"x":2,"a":3}`:             `{"a":3,"b":1}`,
+		`{"a":1,"x":{"c":1,"b":2}}`:       `{"a":1}`,
+		`{"x":1,"z":2}`:                   `{"z":2}`,
+		`{"x":1,"\u0078":2,"é":3}`:        `{}`,
+		`{"a":{"x":1},"X":2,"xx":3}`:      `{"X":2,"a":{"x":1},"xx":3}`,
+		`[{"x":1}]`:                       `[{"x":1}]`,
+		`"x"`:                             `"x"`,
+		`{"x":0,"a":1` + zeros(999) + `}`: `{"a":1` + zeros(999) + `}`,
+	} {
+		if got, err := canon.Sum([]byte(text), "x", "é"); err != nil || got != digest.Sum([]byte(want)) {
+			t.Errorf("Sum(%.40s) = %v, %v; want the hash of %.40s", text, got, err, want)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package canon
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+)
+
+// longFloat is the length past which strconv needs a float rescaled: it loses
+// count after 800 digits before the point, and reads five digits of exponent.
+const longFloat = 800
+
+// appendNumber appends the number at the start of text, and returns its length there.
+func appendNumber(dst, text []byte) ([]byte, int, error) {
+	n, float := 1, false
+	for ; n < len(text); n++ {
+		if c := text[n]; c < '0' || c > '9' {
+			if c != '.' && c != 'e' && c != 'E' && c != '+' && c != '-' {
+				break
+			}
+			float = true
+		}
+	}
+	literal := text[:n]
+	switch {
+	case string(literal) == "-0":
+		return append(dst, '0'), n, nil
+	case !float:
+		return append(dst, literal...), n, nil
+	case n > longFloat:
+		literal = rescale(literal)
+	}
+	f, err := strconv.ParseFloat(string(literal), 64)
+	if err != nil {
+		return dst, 0, errOverflow
+	}
+	return appendFloat(dst, f, 64), n, nil
+}
+
+// appendFloat appends the shortest digits that name f, laid out as Python's repr does.
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	if size := math.Abs(f); size >= 1e16 || size < 1e-4 && size != 0 {
+		return strconv.AppendFloat(dst, f, 'e', -1, bits)
+	}
+	dst = strconv.AppendFloat(dst, f, 'f', -1, bits)
+	if f == math.Trunc(f) {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}
+
+// rescale spells a float with the point before its first significant digit.
+func rescale(literal []byte) []byte {
+	var exponent int64
+	if e := bytes.IndexAny(literal, "eE"); e >= 0 {
+		// Out of range, this gives the nearest 32-bit value, which no digits can make up for.
+		exponent, _ = strconv.ParseInt(string(literal[e+1:]), 10, 32)
+		literal = literal[:e]
+	}
+	unsigned := bytes.TrimPrefix(literal, []byte("-"))
+	sign := literal[:len(literal)-len(unsigned)]
+	whole, fraction, _ := bytes.Cut(unsigned, []byte("."))
+	if string(whole) == "0" {
+		significant := bytes.TrimLeft(fraction, "0")
+		exponent -= int64(len(fraction) - len(significant))
+		whole, fraction = nil, significant
+	}
+	power := strconv.AppendInt([]byte("0e"), exponent+int64(len(whole)), 10)
+	return bytes.Join([][]byte{sign, []byte("0."), whole, fraction, power}, nil)
+}

@@ -1,0 +1,225 @@
+package canon
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync"
+)
+
+// A writer puts arrays and objects into canonical form. It relies on a decoder
+// having checked their grammar.
+//
+// It writes each value once, in the order of the text, and cuts what it writes
+// into pieces at the members of objects. Sorting an object only links its
+// pieces anew, so a value is not copied again for each object around it.
+type writer struct {
+	out     []byte
+	pieces  []piece
+	members []member // of the objects that are open
+	names   []byte   // of those members, unescaped
+	omit    []string
+}
+
+// A piece runs from start to the start of the piece that was cut after it.
+type piece struct {
+	start uint32 // offset in out
+	next  uint32 // the piece that follows it in canonical order
+}
+
+// A member is a name, a value and the comma or brace that follows them.
+type member struct {
+	prefix      uint64 // the name's first bytes, which decide most comparisons
+	from, to    uint32 // its name, in names
+	first, last uint32 // its pieces
+}
+
+// maxPooled is the size of the largest output whose writer is used again.
+const maxPooled = 4 << 20
+
+var writers = sync.Pool{New: func() any { return new(writer) }}
+
+// appendValid appends the canonical form of a value that a decoder has read.
+func appendValid(dst, value []byte, omit []string) ([]byte, error) {
+	if len(value) > maxSize {
+		return dst, errTooLarge
+	}
+	if value[0] != '{' && value[0] != '[' {
+		out, _, err := appendScalar(slices.Grow(dst, len(value)), value)
+		if err != nil {
+			return dst, err
+		}
+		return out, nil
+	}
+	w := writers.Get().(*writer)
+	*w = writer{
+		out:     slices.Grow(w.out[:0], len(value)),
+		pieces:  w.pieces[:0],
+		members: w.members[:0],
+		names:   w.names[:0],
+		omit:    append(w.omit[:0], omit...),
+	}
+	w.cut()
+	_, err := w.value(value, 0, 0)
+	if err == nil {
+		dst = w.appendPieces(dst)
+	}
+	if cap(w.out) <= maxPooled {
+		writers.Put(w)
+	}
+	return dst, err
+}
+
+// value writes the value at text[i], which stands inside depth arrays and
+// objects, and returns the offset of its end.
+func (w *writer) value(text []byte, i, depth int) (int, error) {
+	switch c := text[i]; {
+	case c != '{' && c != '[':
+		out, n, err := appendScalar(w.out, text[i:])
+		w.out = out
+		return i + n, err
+	case depth == MaxDepth:
+		return 0, ErrTooDeep
+	case c == '[':
+		return w.array(text, i, depth+1)
+	default:
+		return w.object(text, i, depth+1)
+	}
+}
+
+func (w *writer) array(text []byte, i, depth int) (_ int, err error) {
+	w.out = append(w.out, '[')
+	for i = skipSpace(text, i+1); text[i] != ']'; i = skipSpace(text, i) {
+		if text[i] == ',' {
+			w.out = append(w.out, ',')
+			i = skipSpace(text, i+1)
+		}
+		if i, err = w.value(text, i, depth); err != nil {
+			return 0, err
+		}
+	}
+	w.out = append(w.out, ']')
+	return i + 1, nil
+}
+
+func (w *writer) object(text []byte, i, depth int) (_ int, err error) {
+	w.out = append(w.out, '{')
+	opening, outerMembers, outerNames := w.lastPiece(), len(w.members), len(w.names)
+	for i = skipSpace(text, i+1); text[i] != '}'; i = skipSpace(text, i) {
+		if text[i] == ',' {
+			i = skipSpace(text, i+1)
+		}
+		if i, err = w.member(text, i, depth); err != nil {
+			return 0, err
+		}
+	}
+	w.link(opening, w.sort(w.members[outerMembers:]))
+	w.members, w.names = w.members[:outerMembers], w.names[:outerNames]
+	return i + 1, nil
+}
+
+// member writes the member at text[i], and lists it unless it is to be omitted.
+func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
+	m := member{first: w.cut(), from: uint32(len(w.names))}
+	end, err := w.value(text, i, depth)
+	if err != nil {
+		return 0, err
+	}
+	w.names = appendUnescaped(w.names, text[i+1:end-1])
+	m.to = uint32(len(w.names))
+	var padding [8]byte
+	m.prefix = binary.BigEndian.Uint64(append(w.names, padding[:]...)[m.from:])
+
+	w.out = append(w.out, ':')
+	colon := skipSpace(text, end)
+	if end, err = w.value(text, skipSpace(text, colon+1), depth); err != nil {
+		return 0, err
+	}
+	w.out = append(w.out, ',')
+	m.last = w.lastPiece()
+	if depth > 1 || !slices.Contains(w.omit, string(w.name(m))) {
+		w.members = append(grow(w.members), m)
+	}
+	return end, nil
+}
+
+func (w *writer) name(m member) []byte { return w.names[m.from:m.to] }
+
+// sort orders members by name, and keeps the last of those that share one.
+func (w *writer) sort(members []member) []member {
+	slices.SortFunc(members, func(a, b member) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return cmp.Or(bytes.Compare(w.name(a), w.name(b)), cmp.Compare(b.first, a.first))
+	})
+	return slices.CompactFunc(members, func(a, b member) bool {
+		return a.prefix == b.prefix && bytes.Equal(w.name(a), w.name(b))
+	})
+}
+
+// link closes an object: it leads from the piece that ends in the opening brace
+// through members to whatever is written next.
+func (w *writer) link(opening uint32, members []member) {
+	previous, after := opening, w.cut()
+	moved := false
+	for _, m := range members {
+		moved = moved || m.first != previous+1 || m.last != m.first
+		w.pieces[previous].next = m.first
+		previous = m.last
+	}
+	w.pieces[previous].next = after
+	if len(members) == 0 {
+		w.out = append(w.out, '}')
+	} else {
+		w.out[w.pieces[previous+1].start-1] = '}' // in place of the last comma
+	}
+	if !moved && after == previous+1 { // it was written in order, and needs no cuts
+		w.pieces = w.pieces[:opening+1]
+	}
+}
+
+// cut starts a new piece at the end of the output, and returns its number.
+func (w *writer) cut() uint32 {
+	n := uint32(len(w.pieces))
+	w.pieces = append(grow(w.pieces), piece{start: uint32(len(w.out)), next: n + 1})
+	return n
+}
+
+func (w *writer) lastPiece() uint32 { return uint32(len(w.pieces) - 1) }
+
+// appendPieces appends the output to dst in canonical order.
+func (w *writer) appendPieces(dst []byte) []byte {
+	dst = slices.Grow(dst, len(w.out))
+	end := w.cut()
+	for i := uint32(0); i != end; i = w.pieces[i].next {
+		dst = append(dst, w.out[w.pieces[i].start:w.pieces[i+1].start]...)
+	}
+	return dst
+}
+
+// grow doubles a full slice, which append would copy five times over in all.
+func grow[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return slices.Grow(s, len(s)+1)
+}
+
+// appendScalar appends the string, number or literal at the start of text, and
+// returns its length there.
+func appendScalar(dst, text []byte) ([]byte, int, error) {
+	switch text[0] {
+	case '"':
+		return appendString(dst, text)
+	case 't':
+		return append(dst, "true"...), len("true"), nil
+	case 'f':
+		return append(dst, "false"...), len("false"), nil
+	case 'n':
+		return append(dst, "null"...), len("null"), nil
+	default:
+		return appendNumber(dst, text)
+	}
+}
