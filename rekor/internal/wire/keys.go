@@ -1,0 +1,104 @@
+package wire
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/binary"
+	"encoding/pem"
+	"errors"
+	"fmt"
+
+	"github.com/proofkit/proofkit/internal/safetext"
+)
+
+// maxRSABits bounds the work that a stranger's key can ask for.
+const maxRSABits = 16384
+
+// LogID returns the ID of the log that signs with key.
+func LogID(key crypto.PublicKey) (Hash, error) {
+	der, err := x509.MarshalPKIXPublicKey(key)
+	return sha256.Sum256(der), err
+}
+
+// KeyHint returns what marks a log's signature on a checkpoint. Unlike that of
+// other signed notes, it does not depend on the signer's name.
+func KeyHint(logID Hash) uint32 { return binary.BigEndian.Uint32(logID[:]) }
+
+// KeyPEM returns key as a PEM block.
+func KeyPEM(key crypto.PublicKey) ([]byte, error) {
+	der, err := x509.MarshalPKIXPublicKey(key)
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), nil
+}
+
+// SignAsLog signs message as a log signs timestamps and checkpoints.
+func SignAsLog(key crypto.Signer, message []byte) ([]byte, error) {
+	if _, ok := key.Public().(ed25519.PublicKey); ok {
+		return key.Sign(rand.Reader, message, crypto.Hash(0))
+	}
+	sum := sha256.Sum256(message)
+	return key.Sign(rand.Reader, sum[:], crypto.SHA256)
+}
+
+// SignedByLog reports whether sig is what [SignAsLog] makes of message.
+func SignedByLog(key crypto.PublicKey, message, sig []byte) bool {
+	if key, ok := key.(ed25519.PublicKey); ok {
+		return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, message, sig)
+	}
+	sum := sha256.Sum256(message)
+	return verifyDigest(key, crypto.SHA256, sum[:], sig)
+}
+
+func verifyDigest(key crypto.PublicKey, hash crypto.Hash, sum, sig []byte) bool {
+	switch key := key.(type) {
+	case *ecdsa.PublicKey:
+		return ecdsa.VerifyASN1(key, sum, sig)
+	case *rsa.PublicKey:
+		return rsa.VerifyPKCS1v15(key, hash, sum, sig) == nil
+	case ed25519.PublicKey: // Ed25519ph, which refuses any hash but SHA-512
+		return ed25519.VerifyWithOptions(key, sum, sig, &ed25519.Options{Hash: hash}) == nil
+	default:
+		return false
+	}
+}
+
+// parseKey reads a public key, or that of the first certificate. The rest of a
+// certificate is ignored, since the caller judges the key itself.
+func parseKey(text []byte) (key crypto.PublicKey, err error) {
+	switch block, _ := pem.Decode(text); {
+	case block == nil:
+		return nil, errors.New("it is not PEM")
+	case block.Type == "PUBLIC KEY":
+		if key, err = x509.ParsePKIXPublicKey(block.Bytes); err != nil {
+			return nil, errors.New("it is not a public key of a known type")
+		}
+	case block.Type == "CERTIFICATE":
+		cert, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, errors.New("its certificate is unreadable")
+		}
+		key = cert.PublicKey
+	default:
+		return nil, fmt.Errorf("it is a PEM block of type %s", safetext.Quote(block.Type))
+	}
+	if key, ok := key.(*rsa.PublicKey); ok && key.N.BitLen() > maxRSABits {
+		return nil, fmt.Errorf("it is larger than the limit of %d bits", maxRSABits)
+	}
+	return key, nil
+}
+
+// tidyPEM writes the blocks of text afresh, as a log does before it hashes them.
+func tidyPEM(text []byte) []byte {
+	var tidy []byte
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		tidy = append(tidy, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
+	}
+	return tidy
+}

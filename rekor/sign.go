@@ -1,0 +1,40 @@
+package rekor
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/rand"
+	"crypto/rsa"
+	"errors"
+	"fmt"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/rekor/internal/wire"
+)
+
+// Sign returns a proposal for [Client.Submit]: a hashedrekord of sum, signed
+// with an ECDSA or RSA key. Sign once, store the bytes and retry with them.
+// ECDSA signatures are random, so signing again would make a second entry.
+func Sign(signer crypto.Signer, sum digest.Hash) (proposal []byte, err error) {
+	if signer == nil {
+		return nil, errors.New("there is no key to sign the log entry with")
+	}
+	key := signer.Public()
+	switch key.(type) {
+	case *ecdsa.PublicKey, *rsa.PublicKey:
+	default:
+		return nil, fmt.Errorf("a log entry for a SHA-256 digest needs an ECDSA or RSA key, not %T", key)
+	}
+	rekord := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:]}
+	if rekord.KeyPEM, err = wire.KeyPEM(key); err != nil {
+		return nil, fmt.Errorf("encoding the key of the log entry: %w", err)
+	}
+	if rekord.Signature, err = signer.Sign(rand.Reader, sum[:], crypto.SHA256); err != nil {
+		return nil, fmt.Errorf("signing the log entry: %w", err)
+	}
+	// A stored proposal with a bad signature would be refused on every retry.
+	if _, err := rekord.Signer(); err != nil {
+		return nil, fmt.Errorf("signing the log entry: %w", err)
+	}
+	return rekord.Body()
+}
