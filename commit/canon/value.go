@@ -4,6 +4,7 @@ import (
 	"encoding"
 	stdjson "encoding/json"
 	"errors"
+	"math"
 	"reflect"
 	"sync"
 
@@ -79,6 +80,9 @@ func marshalNumber(enc *jsontext.Encoder, pointer any) error {
 	v := reflect.ValueOf(pointer).Elem()
 	if quoted, _ := json.GetOption(enc.Options(), json.StringifyNumbers); quoted || !v.CanFloat() {
 		return errors.ErrUnsupported
+	}
+	if math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
+		return errors.ErrUnsupported // the encoder refuses it by name
 	}
 	return enc.WriteValue(appendFloat(enc.AvailableBuffer(), v.Float(), v.Type().Bits()))
 }

@@ -30,7 +30,7 @@ type piece struct {
 
 // A member is a name, a value and the comma or brace that follows them.
 type member struct {
-	prefix      uint64 // the name's first bytes, which decide most comparisons
+	rank        uint64 // eight bytes of its name, which decide most comparisons
 	from, to    uint32 // its name, in names
 	first, last uint32 // its pieces
 }
@@ -128,8 +128,6 @@ func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
 	}
 	w.names = appendUnescaped(w.names, text[i+1:end-1])
 	m.to = uint32(len(w.names))
-	var padding [8]byte
-	m.prefix = binary.BigEndian.Uint64(append(w.names, padding[:]...)[m.from:])
 
 	w.out = append(w.out, ':')
 	colon := skipSpace(text, end)
@@ -148,14 +146,30 @@ func (w *writer) name(m member) []byte { return w.names[m.from:m.to] }
 
 // sort orders members by name, and keeps the last of those that share one.
 func (w *writer) sort(members []member) []member {
+	if len(members) < 2 {
+		return members
+	}
+	shared := w.name(members[0]) // what all the names start with, and so decides nothing
+	for _, m := range members[1:] {
+		name, n := w.name(m), 0
+		for n < min(len(name), len(shared)) && name[n] == shared[n] {
+			n++
+		}
+		shared = shared[:n]
+	}
+	for i, m := range members {
+		var rank [8]byte
+		copy(rank[:], w.name(m)[len(shared):])
+		members[i].rank = binary.BigEndian.Uint64(rank[:])
+	}
 	slices.SortFunc(members, func(a, b member) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
 		}
 		return cmp.Or(bytes.Compare(w.name(a), w.name(b)), cmp.Compare(b.first, a.first))
 	})
 	return slices.CompactFunc(members, func(a, b member) bool {
-		return a.prefix == b.prefix && bytes.Equal(w.name(a), w.name(b))
+		return a.rank == b.rank && bytes.Equal(w.name(a), w.name(b))
 	})
 }
 
