@@ -1,0 +1,104 @@
+package tsa
+
+import (
+	"bytes"
+	"crypto/x509"
+	"slices"
+	"time"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/signature"
+)
+
+var timestamping = []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping}
+
+// chainWindows returns, for each chain from signer through certs to a root of
+// authority, the time during which all of its certificates are valid.
+//
+// The chains are built without regard to dates. crypto/x509 would stop at an
+// expired certificate, before it is known whether that one is a stranger's.
+func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority *Authority) ([]signature.Window, error) {
+	roots := authority.roots(signer, certs)
+	reachable := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
+		return root.Equal(signer) || slices.ContainsFunc(certs, func(cert *x509.Certificate) bool {
+			return cert != root && bytes.Equal(cert.RawIssuer, root.RawSubject)
+		})
+	})
+	if !reachable {
+		return nil, nil // spares every other authority the signature checks
+	}
+
+	options := x509.VerifyOptions{
+		Roots:         x509.NewCertPool(),
+		Intermediates: x509.NewCertPool(),
+		CurrentTime:   time.Unix(0, 0),
+		KeyUsages:     timestamping,
+	}
+	dated := make(map[*x509.Certificate]*x509.Certificate)
+	undated := func(cert *x509.Certificate) *x509.Certificate {
+		clone := *cert
+		clone.NotBefore, clone.NotAfter = options.CurrentTime, options.CurrentTime
+		dated[&clone] = cert
+		return &clone
+	}
+	for _, root := range roots {
+		options.Roots.AddCert(undated(root))
+	}
+	for _, cert := range certs {
+		// A copy of a root, self-signed or cross-signed, would only repeat a signature check.
+		isRoot := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
+			return bytes.Equal(root.RawSubject, cert.RawSubject) && bytes.Equal(root.RawSubjectPublicKeyInfo, cert.RawSubjectPublicKeyInfo)
+		})
+		if !isRoot {
+			options.Intermediates.AddCert(undated(cert))
+		}
+	}
+
+	chains, err := undated(signer).Verify(options)
+	windows := make([]signature.Window, len(chains))
+	for i, chain := range chains {
+		window := signature.Window{ValidFrom: signer.NotBefore, RetiredAt: signer.NotAfter}
+		for _, clone := range chain[1:] {
+			cert := dated[clone]
+			if cert.NotBefore.After(window.ValidFrom) {
+				window.ValidFrom = cert.NotBefore
+			}
+			if cert.NotAfter.Before(window.RetiredAt) {
+				window.RetiredAt = cert.NotAfter
+			}
+		}
+		if window.RetiredAt.IsZero() {
+			window.RetiredAt = window.RetiredAt.Add(time.Second) // the zero time would be no bound
+		}
+		windows[i] = window
+	}
+	return windows, err
+}
+
+// roots returns a.Roots, and a root for each of certs that has one of a.RootKeys.
+func (a *Authority) roots(signer *x509.Certificate, certs []*x509.Certificate) []*x509.Certificate {
+	roots := slices.Clone(a.Roots)
+	for _, cert := range certs {
+		switch {
+		case !slices.Contains(a.RootKeys, digest.Sum(cert.RawSubjectPublicKeyInfo)):
+		case cert == signer:
+			// The trusted key signed the attributes that name this very certificate.
+			roots = append(roots, cert)
+		default:
+			// Nothing vouches for this certificate, so only its key is kept, and
+			// its name, which finds the certificates that the key may have signed.
+			roots = append(roots, &x509.Certificate{
+				Raw:                     slices.Concat(cert.RawSubject, cert.RawSubjectPublicKeyInfo),
+				RawSubject:              cert.RawSubject,
+				RawSubjectPublicKeyInfo: cert.RawSubjectPublicKeyInfo,
+				PublicKey:               cert.PublicKey,
+				PublicKeyAlgorithm:      cert.PublicKeyAlgorithm,
+				NotAfter:                signer.NotAfter,
+				BasicConstraintsValid:   true,
+				IsCA:                    true,
+				MaxPathLen:              -1,
+			})
+		}
+	}
+	return roots
+}

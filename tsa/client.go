@@ -1,0 +1,146 @@
+package tsa
+
+import (
+	"context"
+	"crypto"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math/big"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/digitorus/timestamp"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/web"
+	"github.com/proofkit/proofkit/tsa/internal/wire"
+)
+
+// maxRest bounds Retry-After, which anyone on a plain HTTP link can forge.
+const maxRest = time.Hour
+
+// DefaultURLs returns the public services of FreeTSA, DigiCert and Sectigo.
+// Plain HTTP does no harm, since every answer is verified.
+func DefaultURLs() []string {
+	return []string{"https://freetsa.org/tsr", "http://timestamp.digicert.com", "http://timestamp.sectigo.com"}
+}
+
+// A Client obtains timestamps. It is safe for concurrent use, and must not be
+// changed or copied after its first use.
+type Client struct {
+	URLs        []string     // asked in order
+	Authorities []Authority  // an answer must verify under one of them
+	HTTPClient  *http.Client // http.DefaultClient if nil
+
+	mu      sync.Mutex
+	resting map[string]rest // by URL
+}
+
+// A rest is a service's request to be left alone.
+type rest struct {
+	until time.Time
+	cause error
+}
+
+// Stamp returns the first TimeStampResp for sum that verifies. It asks each URL
+// at most once, for up to 10 seconds, and if all fail it returns their errors
+// joined. A service that answered 429 or 503 with Retry-After is left alone for
+// that long, up to an hour.
+func (c *Client) Stamp(ctx context.Context, sum digest.Hash) (response []byte, stamp *Stamp, err error) {
+	if len(c.URLs) == 0 || len(c.Authorities) == 0 {
+		return nil, nil, errors.New("a timestamp client needs a URL and a trusted authority")
+	}
+	var causes []error
+	for _, service := range c.URLs {
+		response, stamp, err := c.ask(ctx, service, sum)
+		if err == nil {
+			return response, stamp, nil
+		}
+		causes = append(causes, err)
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return nil, nil, errors.Join(causes...)
+}
+
+func (c *Client) ask(ctx context.Context, service string, sum digest.Hash) ([]byte, *Stamp, error) {
+	address, err := url.Parse(service)
+	if err != nil {
+		// The error itself repeats the URL, which may hold a password.
+		return nil, nil, fmt.Errorf("the URL of a timestamp authority cannot be read: %w", errors.Unwrap(err))
+	}
+	random := make([]byte, 8)
+	rand.Read(random)
+	request := timestamp.Request{
+		HashAlgorithm: crypto.SHA256,
+		HashedMessage: sum[:],
+		Certificates:  true,
+		Nonce:         new(big.Int).SetBytes(random),
+	}
+	query, err := request.Marshal()
+	if err != nil {
+		return nil, nil, err
+	}
+	response, err := c.post(ctx, service, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	stamp, err := c.accept(response, &request)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the answer of %s is not a valid timestamp: %w", address.Host, err)
+	}
+	return response, stamp, nil
+}
+
+// post sends a query, unless the service is resting: then it repeats the service's last error.
+func (c *Client) post(ctx context.Context, service string, query []byte) ([]byte, error) {
+	c.mu.Lock()
+	last := c.resting[service]
+	c.mu.Unlock()
+	if time.Now().Before(last.until) {
+		return nil, last.cause
+	}
+
+	answer, err := web.Do(ctx, c.HTTPClient, web.Request{
+		Method: http.MethodPost,
+		URL:    service,
+		Header: http.Header{"Content-Type": {wire.QueryType}, "Accept": {wire.ReplyType}},
+		Body:   query,
+		Limit:  maxSize,
+	})
+	if err == nil {
+		return answer.Body, nil
+	}
+	if status := web.Status(err); status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		until := time.Now().Add(min(web.RetryAfter(err), maxRest))
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.resting == nil {
+			c.resting = make(map[string]rest)
+		}
+		if until.After(c.resting[service].until) {
+			c.resting[service] = rest{until, err}
+		}
+	}
+	return nil, err
+}
+
+// accept verifies that answer is a whole response to this very request.
+func (c *Client) accept(answer []byte, request *timestamp.Request) (*Stamp, error) {
+	var response wire.Response
+	if !decode(answer, &response) {
+		return nil, errors.New("it is not an RFC 3161 response in DER")
+	}
+	t, err := parseResponse(&response)
+	if err != nil {
+		return nil, err
+	}
+	if t.info.Nonce == nil || t.info.Nonce.Cmp(request.Nonce) != 0 {
+		return nil, errors.New("it does not repeat the nonce of the request")
+	}
+	return t.verify(request.HashAlgorithm, request.HashedMessage, c.Authorities)
+}
