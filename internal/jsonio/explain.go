@@ -39,14 +39,18 @@ func IsHTML(text []byte) bool {
 
 // explain rewords a decoding error in terms of the document, not of Go types.
 func explain(text []byte, err error) error {
+	semantic, isSemantic := errors.AsType[*json.SemanticError](err)
 	if why, ok := errors.AsType[*check.Error](err); ok {
+		if isSemantic && semantic.JSONPointer != "" && why.Reason == check.ReasonInvalidMember {
+			// A type that reads itself knows only the end of the path.
+			return check.Malformedf(why.Reason, "%s.%s", dotted(semantic.JSONPointer), why.Detail)
+		}
 		return why
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return explainSyntax(text, syntax)
 	}
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
+	if !isSemantic {
 		return check.Malformedf(check.ReasonNotJSON, "not JSON: %s", clip(err))
 	}
 	path := dotted(semantic.JSONPointer)
@@ -72,6 +76,8 @@ func explainSyntax(text []byte, err *jsontext.SyntacticError) error {
 		return check.Malformedf(check.ReasonNotJSON, "the document is empty")
 	case IsHTML(text):
 		return check.Malformedf(check.ReasonNotJSON, "this is an HTML page, not JSON")
+	case strings.Count(string(err.JSONPointer), "/") > maxBodyDepth:
+		return check.Malformedf(check.ReasonTooDeep, "the document nests deeper than the limit of %d levels (%d in a body)", MaxDepth, maxBodyDepth)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return check.Malformedf(check.ReasonNotJSON, "the JSON breaks off after %d bytes", len(text))
 	default:

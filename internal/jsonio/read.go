@@ -21,6 +21,8 @@ const (
 	MaxDocument = 1 << 20  // bytes in a proof, certificate, disclosure or trust file
 	MaxBody     = 32 << 20 // bytes in a JSON body, or in an envelope that holds one
 	MaxDepth    = 64       // levels in a document
+
+	maxBodyDepth = 1000 // levels in a body, which package canon enforces
 )
 
 // loneSurrogates admits escapes such as \ud800, which CPython writes and hashes.

@@ -1,0 +1,26 @@
+// Package flight lets concurrent callers share one call, each under its own context.
+package flight
+
+import (
+	"context"
+
+	"golang.org/x/sync/singleflight"
+)
+
+// A Group runs one call at a time for each key. The zero value is ready.
+type Group[T any] struct{ calls singleflight.Group }
+
+// Do returns the result of call, or of the call with this key that is under
+// way. The call outlives a caller that gives up, since others may be waiting
+// for it, so it must have a timeout of its own.
+func (g *Group[T]) Do(ctx context.Context, key string, call func(context.Context) (T, error)) (value T, err error) {
+	if ctx.Err() != nil {
+		return value, context.Cause(ctx)
+	}
+	select {
+	case result := <-g.calls.DoChan(key, func() (any, error) { return call(context.WithoutCancel(ctx)) }):
+		return result.Val.(T), result.Err
+	case <-ctx.Done():
+		return value, context.Cause(ctx)
+	}
+}

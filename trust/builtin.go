@@ -1,0 +1,163 @@
+package trust
+
+import (
+	"crypto"
+	"crypto/x509"
+	"encoding/base64"
+	"math/big"
+	"time"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/signature"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+// builtInIssuers is the key history that ArkForge publishes.
+func builtInIssuers() []Issuer {
+	return []Issuer{{
+		Name: "arkforge.tech",
+		URL:  "https://trust.arkforge.tech",
+		History: signature.History{
+			Keys: []signature.Key{
+				{
+					ID:     "key-1",
+					Public: must(signature.ParsePublicKey("ed25519:ZLlGE0eN0eTNUE9vaK1tStf6AuoFUWqJBvqx7QgxfEY")),
+					Window: pinnedWindow("2026-02-26T00:00:00Z", ""),
+				},
+				{
+					ID:     "key-2",
+					Public: must(signature.ParsePublicKey("ed25519:JDExMYvtm2iej7qeb8bXfPIB92zH0IlSL8cRNZ9KkNw")),
+					Window: pinnedWindow("2026-10-03T10:00:00Z", ""),
+				},
+				{
+					ID:     "key-3",
+					Public: must(signature.ParsePublicKey("ed25519:iTF1dhjQEoDsx2bl4b_hbfy73w6k4ZU61xEOSWegzS8")),
+					Window: pinnedWindow("2026-10-03T10:00:00Z", ""),
+				},
+			},
+			RekorKeys: []signature.RekorKey{
+				{
+					ID: "rekor-1",
+					Public: pinnedKey("MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEZCQKftNdG+Yb8NRMldmdsJELOGAD75BNH9+IhSEB4tT69sXaUYkDIUncGyjx" +
+						"Y0ZdrVB/el5y3UW5xVM8Cmaq9A=="),
+					Window: pinnedWindow("2026-03-03T00:00:00Z", ""),
+				},
+				{
+					ID: "rekor-2",
+					Public: pinnedKey("MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEQqptqem1rg6GP76Vgh/K66wQE1dwTGVOIKFSnmIs1QmweXr+3z1u+75L03w6" +
+						"qNXAeYUVCjgE0UrlnAdijD3uGg=="),
+					Window: pinnedWindow("2026-10-03T10:00:00Z", ""),
+				},
+				{
+					ID: "rekor-3",
+					Public: pinnedKey("MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEqpLSS9ldkWH3+sPBo2+K5bReoF7t3fNOOMLAIP2t3VAVgT8syCHSEnzTyueh" +
+						"BIdyggQtNp1w6Kxc81sVAM7mKg=="),
+					Window: pinnedWindow("2026-10-03T10:00:00Z", ""),
+				},
+			},
+		},
+	}}
+}
+
+// builtInAuthorities pins each authority's root by its key. The signers are
+// pinned too, since ArkForge's tokens carry no certificates.
+func builtInAuthorities() []tsa.Authority {
+	return []tsa.Authority{
+		{
+			Name:     "freetsa.org",
+			RootKeys: []digest.Hash{must(digest.Parse("52c54ba340885605314daa1857c8763b94087d05c636092938d4e2d1818e99b5"))},
+			Signers: []tsa.Signer{
+				{
+					Serial: pinnedSerial("c2e986160da8e9cd"),
+					Window: pinnedWindow("2026-02-15T19:44:22Z", "2040-02-02T19:44:22Z"),
+					Key: pinnedKey("MHYwEAYHKoZIzj0CAQYFK4EEACIDYgAEohXhobLWy4cYsdKOFALpjUsB1FJTntwwb7PH2LOfNMAA1ufaKhkgsdeW6etU0pl5" +
+						"MC5tSVuPF52yy4sz+mbY3L7IVdx/bs9m0ud7IA14YNcC2yIQLa2gvnxwsrR3rlWr"),
+				},
+				{
+					Serial: pinnedSerial("c1e986160da8e982"),
+					Window: pinnedWindow("2016-03-13T01:57:39Z", "2026-03-11T01:57:39Z"),
+					Key: pinnedKey("MIICIjANBgkqhkiG9w0BAQEFAAOCAg8AMIICCgKCAgEAtZEEjE5IbzTp3Ahif8I3UWIjaYS4LLEwvv9RfPw4+EvOXGWodNqy" +
+						"YhrgvOfjNWPg7ek0/V+IIxWfB4SICCJ0YMHtiCYXBvQoEzQ1nfu4G9E1P8F5YQrxqMjIZdwA6iOzqJvmvQO6hansgn1gVlkF" +
+						"4i1qWE7ROArhUCgM7jl+mKAS84BGQAeGJEO8B3y5X0Ia8xcS2Wg8223/uvPIululZq5SPUWdYXc0bU2EDieIa3wBxbiQ14ou" +
+						"J7uo3S+aKBLhV9YvkhxlliVIBp3Nt9Bt4YHeDpVw1m+HIgzii2KKtVkG8+4MIQ9wUej0hYr4uaktCeRq8tnLpb/PrRaM32BE" +
+						"kaSwZgOxFMr3Ax8GXn7u+lPFdfNJDAWdLjLdx2rE1MTHEGg7l/0b5ZG8YQVRhtiPmgORswe2+R7ZVNqjb5rNah4Uqi5K3xdG" +
+						"S1TbGNu2/+MAgCRlRzcENs5Od7rl3m/g8/nW5/++tGHnlOkvsJUfiq5hpBLM6bIQdGNci+MnrhoPa0pkbrD4RjvGO/hFUwQ1" +
+						"0Z6AJRHsn2bDSWlS2L7LabCqTUxB9gUV/n3LuJMZzdpZumrqS+POrnGOb8tszX25/FC7FbEvNmWwqjByicLm3UsRHOSLotnv" +
+						"21prmlBgaTNPs09vx64zDws0IIqsgN8yZv3ZBGWHa6LLiY2VBTFbbnsCAwEAAQ=="),
+				},
+			},
+		},
+		{
+			Name:     "digicert.com",
+			RootKeys: []digest.Hash{must(digest.Parse("59df317bfa9f4f0ab7ca514d7772296aa2c765b87664d08b96e57399e364729c"))},
+			Signers: []tsa.Signer{
+				{
+					Serial: pinnedSerial("a80ef184b8df10582d1c476a7957468"),
+					Window: pinnedWindow("2025-06-04T00:00:00Z", "2036-09-03T23:59:59Z"),
+					Key: pinnedKey("MIICIjANBgkqhkiG9w0BAQEFAAOCAg8AMIICCgKCAgEA0EasLRLGntDqrmBWsytXum9R/4ZwCgHfyjfMGUIwYzKomd8U1nH7" +
+						"C8Dr0cVMF3BsfAFI54um8+dnxk36+jx0Tb+k+87H9WPxNyFPJIDZHhAqlUPt281mHrBbZHqRK71Em3/hCGC5KyyneqiZ7syv" +
+						"FXJ9A72wzHpkBaMUNg7MOLxI6E9RaUueHTQKWXymOtRwJXcrcTTPPT2V1D/+cFllESviH8YjoPFvZSjKs3SKO1QNUdFd2adw" +
+						"44wDcKgH+JRJE5Qg0NP3yiSyi5MxgU6cehGHr7zou1znOM8odbkqoK+lJ25LCHBSai25CFyD23DZgPfDrJJJK77epTwMP6eK" +
+						"A0kWa3osAe8fcpK40uhktzUd/Yk0xUvhDU6lvJukx7jphx40DQt82yepyekl4i0r8OEps/FNO4ahfvAk12hE5FVs9HVVWcO5" +
+						"J4dVmVzix4A77p3awLbr89A90/nWGjXMGn7FQhmSlIUDy9Z2hSgctaepZTd0ILIUbWuhKuAeNIeWrzHKYueMJtItnj2Q+aTy" +
+						"LLKLM0MheP/9w6CtjuuVHJOVoIJ/DtpJRE7Ce7vMRHoRon4CWIvuiNN1Lk9Y+xZ66lazs2kKFSTnnkrT3pXWETTJkhd76CID" +
+						"BbTRofOsNyEhzZtCGmnQigpFHti58CSmvEyJcAlDVcKacJ+A9/z7eacCAwEAAQ=="),
+				},
+			},
+		},
+		{
+			Name:     "sectigo.com",
+			RootKeys: []digest.Hash{must(digest.Parse("a4db8668c6796ebf476ddc5ace453a9260dbd4dbb09f51ecec9a839003824795"))},
+			Signers: []tsa.Signer{
+				{
+					Serial: pinnedSerial("a4293b6e1eddd7a7340887ad7a4eb724"),
+					Window: pinnedWindow("2025-03-27T00:00:00Z", "2036-03-21T23:59:59Z"),
+					Key: pinnedKey("MIICIjANBgkqhkiG9w0BAQEFAAOCAg8AMIICCgKCAgEA04SV9G6kU3jyPRBLeBIHPNyUgVNnYayfsGOyYEXrn3+SkDYTLs1c" +
+						"rcw/ol2swE1TzB2aR/5JIjKNf75QBha2Ddj+4NEPKDxHEd4dEn7RTWMcTIfm492TW22I8LfH+A7Ehz0/safc6BbsNBzjHTt7" +
+						"FngNfhfJoYOrkugSaT8F0IzUh6VUwoHdYDpiln9dh0n0m545d5A5tJD92iFAIbKHQWGbCQNYplqpAFasHBn77OqW37P9BhOA" +
+						"Sdmjp3IijYiFdcA0WQIe60vzvrk0HG+iVcwVZjz+t5OcXGTcxqOAzk1frDNZ1aw8nFhGEvG0ktJQknnJZE3D40GofV7O8Wzg" +
+						"aAnZmoUn4PCpvH36vD4XaAF2CjiPsJWiY/j2xLsJuqx3JtuI4akH0MmGzlBUylhXvdNVXcjAuIEcEQKtOBR9lU4wXQpISrbO" +
+						"T8ux+96GzBq8TdbhoFcmYaOBZKlwPP7pOp5Mzx/UMhyBA93PQhiCdPfIVOCINsUY4U23p4KJ3F1HqP3H6Slw3lHACnLilGET" +
+						"XRg5X/Fp8G8qlG5Y+M49ZEGUp2bneRLZoyHTyynHvFISpefhBCV0KdRZHPcuSL5OAGWnBjAlRtHvsMBrI3AAA0Tu1oGvPa/4" +
+						"yeeiAyu+9y3SLC98gDVbySnXnkujjhIh+oaatsk/oyf5R2vcxHahajMCAwEAAQ=="),
+				},
+			},
+		},
+	}
+}
+
+// builtInLogs is Sigstore's public Rekor v1 log.
+func builtInLogs() []rekor.Log {
+	return []rekor.Log{{
+		URL:    rekor.PublicURL,
+		Window: pinnedWindow("2021-01-12T11:53:27Z", ""),
+		Key: pinnedKey("MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE2G2Y+2tabdTV5BcGiBIx0a9fAFwrkBbmLSGtks4L3qX6yYY0zufBnhC8Ur/i" +
+			"y55GhWP/9A/bY2LhC30M9+RYtw=="),
+	}}
+}
+
+// pinnedKey reads a SubjectPublicKeyInfo in base64.
+func pinnedKey(text string) crypto.PublicKey {
+	return must(x509.ParsePKIXPublicKey(must(base64.StdEncoding.DecodeString(text))))
+}
+
+func pinnedSerial(digits string) *big.Int {
+	serial, _ := new(big.Int).SetString(digits, 16)
+	return serial
+}
+
+func pinnedWindow(from, until string) signature.Window {
+	w := signature.Window{ValidFrom: must(time.Parse(time.RFC3339, from))}
+	if until != "" {
+		w.RetiredAt = must(time.Parse(time.RFC3339, until))
+	}
+	return w
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic("trust: a built-in pin is damaged: " + err.Error())
+	}
+	return value
+}

@@ -1,0 +1,165 @@
+package trust
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/keytext"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/web"
+	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+// file is the JSON of a trust file.
+type file struct {
+	Issuers     []Issuer        `json:"issuers,omitzero"`
+	Authorities []fileAuthority `json:"timestamp_authorities,omitzero"`
+	Logs        []fileLog       `json:"logs,omitzero"`
+}
+
+type fileAuthority struct {
+	Name          string               `json:"name"`
+	Roots         keytext.Certificates `json:"roots_pem,omitzero"`
+	RootKeys      []digest.Hash        `json:"root_keys_sha256,omitzero"`
+	Certificates  keytext.Certificates `json:"certificates_pem,omitzero"`
+	Signers       []fileSigner         `json:"signers,omitzero"`
+	keytext.Dates `json:",embed"`
+}
+
+type fileSigner struct {
+	Serial        string            `json:"serial"`
+	Public        keytext.PublicKey `json:"public_pem"`
+	keytext.Dates `json:",embed"`
+}
+
+type fileLog struct {
+	URL           string            `json:"url,omitzero"`
+	Public        keytext.PublicKey `json:"public_pem"`
+	keytext.Dates `json:",embed"`
+}
+
+// Parse reads a trust file, or Sigstore's trusted_root.json as a source of logs
+// and authorities. A section that the file leaves out stays built in.
+func Parse(data []byte) (Trust, error) {
+	var members map[string]jsonio.Raw
+	if err := jsonio.Read(data, &members); err != nil {
+		return Trust{}, jsonio.Cause(err)
+	}
+	if strings.Contains(string(members["mediaType"]), "sigstore.trustedroot") {
+		return parseTrustedRoot(data)
+	}
+	// A misspelt section would leave the built-in one in force unnoticed.
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if name != "issuers" && name != "timestamp_authorities" && name != "logs" && !isRemark(name, members[name]) {
+			return Trust{}, fmt.Errorf(`%s is not a section of a trust file: those are "issuers", "timestamp_authorities" and "logs" (an issuer's key document is added as an issuer instead)`, safetext.Quote(name))
+		}
+	}
+	var f file
+	if err := jsonio.Read(data, &f); err != nil {
+		return Trust{}, jsonio.Cause(err)
+	}
+	t, err := f.trust()
+	return t, jsonio.Cause(err)
+}
+
+// isRemark reports whether a member is a note for people.
+func isRemark(name string, value jsonio.Raw) bool {
+	return value == nil || strings.HasPrefix(name, "_") || strings.HasPrefix(name, "$") || name == "comment" || name == "note"
+}
+
+func (f file) trust() (Trust, error) {
+	for i, issuer := range f.Issuers {
+		if err := issuer.validate(); err != nil {
+			return Trust{}, fmt.Errorf("issuers.%d: %w", i, err)
+		}
+	}
+	authorities, err := convert("timestamp_authorities", f.Authorities, fileAuthority.authority)
+	if err != nil {
+		return Trust{}, err
+	}
+	logs, err := convert("logs", f.Logs, fileLog.log)
+	if err != nil {
+		return Trust{}, err
+	}
+	return Trust{f.Issuers, authorities, logs}, nil
+}
+
+func (issuer Issuer) validate() error {
+	switch {
+	case issuer.Name == "":
+		return errors.New("name is missing")
+	case issuer.URL != "":
+		return web.CheckSecure(issuer.URL)
+	}
+	return nil
+}
+
+func (a fileAuthority) authority() (tsa.Authority, error) {
+	if a.Name == "" {
+		return tsa.Authority{}, errors.New("name is missing")
+	}
+	signers, err := convert("signers", a.Signers, fileSigner.signer)
+	return tsa.Authority{
+		Name: a.Name, Roots: a.Roots, RootKeys: a.RootKeys, Certificates: a.Certificates, Signers: signers, Window: a.Window(),
+	}, err
+}
+
+func (s fileSigner) signer() (tsa.Signer, error) {
+	serial, ok := new(big.Int).SetString(s.Serial, 16)
+	switch {
+	case !ok:
+		return tsa.Signer{}, errors.New("serial is not a number in hex")
+	case s.Public.Key == nil:
+		return tsa.Signer{}, errors.New("public_pem is missing")
+	}
+	return tsa.Signer{Serial: serial, Key: s.Public.Key, Window: s.Window()}, nil
+}
+
+func (l fileLog) log() (rekor.Log, error) {
+	if l.Public.Key == nil {
+		return rekor.Log{}, errors.New("public_pem is missing")
+	}
+	return rekor.Log{URL: l.URL, Key: l.Public.Key, Window: l.Window()}, nil
+}
+
+// convert maps the elements of a section, and keeps a nil section apart from an empty one.
+func convert[From, To any](name string, section []From, each func(From) (To, error)) ([]To, error) {
+	if section == nil {
+		return nil, nil
+	}
+	converted := make([]To, len(section))
+	for i, element := range section {
+		var err error
+		if converted[i], err = each(element); err != nil {
+			return nil, fmt.Errorf("%s.%d: %w", name, i, err)
+		}
+	}
+	return converted, nil
+}
+
+// MarshalJSON writes t as a trust file, leaving out the sections that are nil.
+func (t Trust) MarshalJSON() ([]byte, error) {
+	authorities, _ := convert("", t.Authorities, func(a tsa.Authority) (fileAuthority, error) {
+		signers, _ := convert("", a.Signers, func(s tsa.Signer) (fileSigner, error) {
+			return fileSigner{s.Serial.Text(16), keytext.PublicKey{Key: s.Key}, keytext.DatesOf(s.Window)}, nil
+		})
+		return fileAuthority{a.Name, a.Roots, a.RootKeys, a.Certificates, signers, keytext.DatesOf(a.Window)}, nil
+	})
+	logs, _ := convert("", t.Logs, func(l rekor.Log) (fileLog, error) {
+		return fileLog{l.URL, keytext.PublicKey{Key: l.Key}, keytext.DatesOf(l.Window)}, nil
+	})
+	return jsonio.Marshal(file{t.Issuers, authorities, logs}, jsonio.Indented)
+}
+
+// UnmarshalJSON is [Parse], for a trust that is part of a larger configuration.
+func (t *Trust) UnmarshalJSON(data []byte) (err error) {
+	*t, err = Parse(data)
+	return err
+}

@@ -1,0 +1,64 @@
+// Package trust says whose signatures count: issuers, timestamp authorities and
+// transparency logs.
+//
+// The zero [Trust] is the built-in one: ArkForge's keys, FreeTSA, DigiCert,
+// Sectigo and Sigstore's public log. Use [Parse] to read a trust file or
+// Sigstore's trusted_root.json, and [Trust.WithIssuer] to accept one more issuer
+// without touching the witnesses. Nothing that a document carries is trusted by
+// itself, and the system's certificate store plays no part in timestamps.
+package trust
+
+import (
+	"slices"
+
+	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/signature"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+// A Trust has three sections. A nil section stands for the built-in one; to
+// trust nobody in a section, make it empty but not nil.
+type Trust struct {
+	Issuers     []Issuer
+	Authorities []tsa.Authority
+	Logs        []rekor.Log
+}
+
+// An Issuer is a party whose proofs are accepted.
+type Issuer struct {
+	// Name is what reports call the issuer.
+	Name string `json:"name"`
+	// URL is the base of the issuer's API, if it has one: https, or http on
+	// loopback. A verifier that is online reads the key history from there.
+	URL string `json:"url,omitzero"`
+	// History holds the pinned keys.
+	signature.History `json:",embed"`
+}
+
+// Effective returns t with the built-in sections in place of its nil ones.
+func (t Trust) Effective() Trust {
+	if t.Issuers == nil {
+		t.Issuers = builtInIssuers()
+	}
+	if t.Authorities == nil {
+		t.Authorities = builtInAuthorities()
+	}
+	if t.Logs == nil {
+		t.Logs = builtInLogs()
+	}
+	return t
+}
+
+// WithIssuer returns t with one more issuer after those that it has. An issuer
+// cannot pass for another: a name that is taken gets a suffix, and a key that
+// is listed twice belongs to the first issuer.
+func (t Trust) WithIssuer(issuer Issuer) Trust {
+	if t.Issuers == nil {
+		t.Issuers = builtInIssuers()
+	}
+	for slices.ContainsFunc(t.Issuers, func(known Issuer) bool { return known.Name == issuer.Name }) {
+		issuer.Name += " (added)"
+	}
+	t.Issuers = append(slices.Clip(t.Issuers), issuer)
+	return t
+}
