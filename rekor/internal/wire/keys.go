@@ -12,6 +12,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"math/big"
 
 	"github.com/proofkit/proofkit/internal/safetext"
 )
@@ -59,7 +60,7 @@ func SignedByLog(key crypto.PublicKey, message, sig []byte) bool {
 func verifyDigest(key crypto.PublicKey, hash crypto.Hash, sum, sig []byte) bool {
 	switch key := key.(type) {
 	case *ecdsa.PublicKey:
-		return ecdsa.VerifyASN1(key, sum, sig)
+		return ecdsa.VerifyASN1(key, sum, sig) || verifyP1363(key, sum, sig)
 	case *rsa.PublicKey:
 		return rsa.VerifyPKCS1v15(key, hash, sum, sig) == nil
 	case ed25519.PublicKey: // Ed25519ph, which refuses any hash but SHA-512
@@ -67,6 +68,13 @@ func verifyDigest(key crypto.PublicKey, hash crypto.Hash, sum, sig []byte) bool 
 	default:
 		return false
 	}
+}
+
+// verifyP1363 checks a signature that is r and s side by side. WebCrypto makes
+// these, and Rekor logs them as they are.
+func verifyP1363(key *ecdsa.PublicKey, sum, sig []byte) bool {
+	half := (key.Params().BitSize + 7) / 8
+	return len(sig) == 2*half && ecdsa.Verify(key, sum, new(big.Int).SetBytes(sig[:half]), new(big.Int).SetBytes(sig[half:]))
 }
 
 // parseKey reads a public key, or that of the first certificate. The rest of a
