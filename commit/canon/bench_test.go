@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
 
 	"github.com/proofkit/proofkit/commit/canon"
@@ -71,7 +72,7 @@ func BenchmarkShapes(b *testing.B) {
 		{"deep", repeat(strings.Repeat(`{"b":`, canon.MaxDepth)+`"`, "x", `"`+strings.Repeat(`,"a":0}`, canon.MaxDepth))},
 		{"integer", repeat("", "7", "")},
 		{"float", repeat("0.", "7", "")},
-		{"tiny-floats", repeat("[", "5e-324,", "0]")},
+		{"long-keys", func(size int) []byte { return fmt.Appendf(nil, `{"%[1]sb":0,"%[1]sa":0}`, zeros(size/2)) }},
 	} {
 		for _, megabytes := range []int{3, 30} {
 			b.Run(fmt.Sprintf("%s/%dMB", shape.name, megabytes), func(b *testing.B) { benchmarkAppend(b, shape.text(megabytes*1e6)) })
@@ -94,13 +95,16 @@ func BenchmarkSmall(b *testing.B) {
 			}
 		}
 	})
-	b.Run("15-values", func(b *testing.B) {
-		var values [15]canon.Value
-		text := []byte("[" + strings.Repeat(`"api.example.com",true,null,`, 4) + `"bound",true,null]`)
-		for b.Loop() {
-			if err := json.Unmarshal(text, &values); err != nil {
-				b.Fatal(err)
-			}
+	b.Run("15-values/canon", benchmarkValues[canon.Value])
+	b.Run("15-values/raw", benchmarkValues[jsontext.Value])
+}
+
+func benchmarkValues[V any](b *testing.B) {
+	text := []byte("[" + strings.Repeat(`"api.example.com",true,null,`, 4) + `"bound",true,null]`)
+	for b.Loop() {
+		var values [15]V
+		if err := json.Unmarshal(text, &values); err != nil {
+			b.Fatal(err)
 		}
-	})
+	}
 }

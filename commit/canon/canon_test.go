@@ -2,6 +2,9 @@ package canon_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -47,6 +50,7 @@ var forms = []struct{ text, want string }{
 	{`{"😀":1,"＠":2}`, `{"\uff20":2,"\ud83d\ude00":1}`},
 	{`{"\ud83d\ude00":1,"\ue000":2,"\ud83d":3,"\ud7ff":4}`, `{"\ud7ff":4,"\ud83d":3,"\ue000":2,"\ud83d\ude00":1}`},
 	{`{"a\u0000":1,"a":2,"":3,"\n":4,"A":5}`, `{"":3,"\n":4,"A":5,"a":2,"a\u0000":1}`},
+	{`{"1234567\u0000":1,"12345678":2,"1234567":3,"12345678":4,"1234567":5}`, `{"1234567":5,"1234567\u0000":1,"12345678":4}`},
 	{`{"a":1,"b":2,"\u0061":3}`, `{"a":3,"b":2}`},
 	{`{"😀":{"b":1,"a":2},"\ud83d\ude00":2}`, `{"\ud83d\ude00":2}`},
 	{`{"\ud800":1,"\ud801":2,"\ufffd":3}`, `{"\ud800":1,"\ud801":2,"\ufffd":3}`},
@@ -109,6 +113,18 @@ func TestDepth(t *testing.T) {
 				t.Errorf("%d levels of %s: %.20s, %v", depth, ends[0], got, err)
 			}
 		}
+	}
+}
+
+func TestManyNames(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 8))
+	text, members := []byte(`{"":0`), map[string]any{"": 0}
+	for i := range 20_000 {
+		name := zeros(r.IntN(30)) + strconv.FormatInt(r.Int64N(1000), 2)
+		text, members[name] = fmt.Appendf(text, ",%q:%d", name, i), i
+	}
+	if got, err := canon.Append(nil, append(text, '}')); err != nil || string(got) != model(members) {
+		t.Errorf("got %.200s, %v; want %.200s", got, err, model(members))
 	}
 }
 

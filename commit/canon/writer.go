@@ -1,9 +1,6 @@
 package canon
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"slices"
 	"sync"
 )
@@ -19,6 +16,7 @@ type writer struct {
 	pieces  []piece
 	members []member // of the objects that are open
 	names   []byte   // of those members, unescaped
+	ties    []tie    // what sort has yet to order
 	omit    []string
 }
 
@@ -26,13 +24,6 @@ type writer struct {
 type piece struct {
 	start uint32 // offset in out
 	next  uint32 // the piece that follows it in canonical order
-}
-
-// A member is a name, a value and the comma or brace that follows them.
-type member struct {
-	rank        uint64 // eight bytes of its name, which decide most comparisons
-	from, to    uint32 // its name, in names
-	first, last uint32 // its pieces
 }
 
 // maxPooled is the size of the largest output whose writer is used again.
@@ -58,6 +49,7 @@ func appendValid(dst, value []byte, omit []string) ([]byte, error) {
 		pieces:  w.pieces[:0],
 		members: w.members[:0],
 		names:   w.names[:0],
+		ties:    w.ties,
 		omit:    append(w.omit[:0], omit...),
 	}
 	w.cut()
@@ -140,37 +132,6 @@ func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
 		w.members = append(grow(w.members), m)
 	}
 	return end, nil
-}
-
-func (w *writer) name(m member) []byte { return w.names[m.from:m.to] }
-
-// sort orders members by name, and keeps the last of those that share one.
-func (w *writer) sort(members []member) []member {
-	if len(members) < 2 {
-		return members
-	}
-	shared := w.name(members[0]) // what all the names start with, and so decides nothing
-	for _, m := range members[1:] {
-		name, n := w.name(m), 0
-		for n < min(len(name), len(shared)) && name[n] == shared[n] {
-			n++
-		}
-		shared = shared[:n]
-	}
-	for i, m := range members {
-		var rank [8]byte
-		copy(rank[:], w.name(m)[len(shared):])
-		members[i].rank = binary.BigEndian.Uint64(rank[:])
-	}
-	slices.SortFunc(members, func(a, b member) int {
-		if a.rank != b.rank {
-			return cmp.Compare(a.rank, b.rank)
-		}
-		return cmp.Or(bytes.Compare(w.name(a), w.name(b)), cmp.Compare(b.first, a.first))
-	})
-	return slices.CompactFunc(members, func(a, b member) bool {
-		return a.rank == b.rank && bytes.Equal(w.name(a), w.name(b))
-	})
 }
 
 // link closes an object: it leads from the piece that ends in the opening brace
