@@ -2,9 +2,7 @@ package rekor
 
 import (
 	"crypto"
-	"crypto/ecdsa"
 	"crypto/rand"
-	"crypto/rsa"
 	"errors"
 	"fmt"
 
@@ -12,18 +10,19 @@ import (
 	"github.com/proofkit/proofkit/rekor/internal/wire"
 )
 
-// Sign returns a proposal for [Client.Submit]: a hashedrekord of sum, signed
-// with an ECDSA or RSA key. Sign once, store the bytes and retry with them.
-// ECDSA signatures are random, so signing again would make a second entry.
+// Sign returns a proposal for [Client.Submit]: a hashedrekord of sum. The key
+// must be one that Rekor takes with SHA-256: ECDSA P-256, or RSA of 2048, 3072
+// or 4096 bits.
+//
+// Sign once, store the bytes and retry with them. ECDSA signatures are random,
+// so signing again would make a second entry.
 func Sign(signer crypto.Signer, sum digest.Hash) (proposal []byte, err error) {
 	if signer == nil {
 		return nil, errors.New("there is no key to sign the log entry with")
 	}
 	key := signer.Public()
-	switch key.(type) {
-	case *ecdsa.PublicKey, *rsa.PublicKey:
-	default:
-		return nil, fmt.Errorf("a log entry for a SHA-256 digest needs an ECDSA or RSA key, not %T", key)
+	if !wire.Admitted(key, crypto.SHA256) {
+		return nil, errors.New("a log entry needs an ECDSA P-256 key, or an RSA key of 2048, 3072 or 4096 bits")
 	}
 	rekord := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:]}
 	if rekord.KeyPEM, err = wire.KeyPEM(key); err != nil {

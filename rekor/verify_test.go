@@ -8,7 +8,6 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/sha512"
 	"encoding/base64"
 	"fmt"
 	"math/big"
@@ -126,29 +125,32 @@ func TestBodyIsCheckedThoughTheLogSignedIt(t *testing.T) {
 }
 
 func TestKeyTypes(t *testing.T) {
-	sum512 := sha512.Sum512(nil)
-	for name, key := range map[string]crypto.Signer{
-		"P-384":   must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)),
-		"RSA":     must(rsa.GenerateKey(rand.Reader, 2048)),
-		"Ed25519": ed25519.NewKeyFromSeed(sum[:]),
+	for name, c := range map[string]struct {
+		key  crypto.Signer
+		hash crypto.Hash
+	}{
+		"P-384":   {must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), crypto.SHA384},
+		"RSA":     {must(rsa.GenerateKey(rand.Reader, 2048)), crypto.SHA256},
+		"Ed25519": {ed25519.NewKeyFromSeed(sum[:]), crypto.SHA512},
 	} {
 		t.Run(name, func(t *testing.T) {
+			key := c.key
 			log := must(rekortest.New(rekortest.Options{Key: key}))
-			r := wire.Rekord{Hash: crypto.SHA512, Sum: sum512[:], KeyPEM: must(wire.KeyPEM(key.Public()))}
-			r.Signature = must(key.Sign(rand.Reader, r.Sum, crypto.SHA512))
+			r := wire.Rekord{Hash: c.hash, Sum: c.hash.New().Sum(nil), KeyPEM: must(wire.KeyPEM(key.Public()))}
+			r.Signature = must(key.Sign(rand.Reader, r.Sum, c.hash))
 			entry := must(log.Add(must(r.Body()), noon))
-			if _, err := rekor.Verify(entry.JSON, crypto.SHA512, r.Sum, []rekor.Log{log.Trust()}); err != nil {
+			if _, err := rekor.Verify(entry.JSON, c.hash, r.Sum, []rekor.Log{log.Trust()}); err != nil {
 				t.Error(err)
 			}
 			moved := bytes.Replace(entry.JSON, []byte(`"integratedTime":`), []byte(`"integratedTime":1`), 1)
-			if _, err := rekor.Verify(moved, crypto.SHA512, r.Sum, []rekor.Log{log.Trust()}); classify(err) != fails {
+			if _, err := rekor.Verify(moved, c.hash, r.Sum, []rekor.Log{log.Trust()}); classify(err) != fails {
 				t.Errorf("a moved time: %v", err)
 			}
 			r.Signature[9] ^= 1
 			if _, err := r.Signer(); err == nil {
 				t.Error("a changed signature holds")
 			}
-			if _, err := rekor.Sign(key, sum); (err != nil) != (name == "Ed25519") {
+			if _, err := rekor.Sign(key, sum); (err == nil) != (c.hash == crypto.SHA256) {
 				t.Errorf("Sign: %v", err)
 			}
 		})

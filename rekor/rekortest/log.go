@@ -112,11 +112,15 @@ func (l *Log) Add(proposal []byte, at time.Time) (*rekor.Entry, error) {
 // admit checks a proposal and returns the body to keep for it.
 func admit(proposal []byte) ([]byte, error) {
 	rekord, err := wire.ParseRekord(proposal)
+	var key crypto.PublicKey
 	if err == nil {
-		_, err = rekord.Signer()
+		key, err = rekord.Signer()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the proposal is not valid: %w", err)
+	}
+	if !wire.Admitted(key, rekord.Hash) {
+		return nil, fmt.Errorf("the log does not take the proposal's kind of key with %v", rekord.Hash)
 	}
 	return rekord.Body()
 }

@@ -131,6 +131,15 @@ func TestAddKeepsTheFirstTime(t *testing.T) {
 	}
 }
 
+func TestKeyMustGoWithTheHash(t *testing.T) {
+	p384 := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
+	r := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:], KeyPEM: must(wire.KeyPEM(p384.Public()))}
+	r.Signature = must(ecdsa.SignASN1(rand.Reader, p384, r.Sum))
+	if w := call(must(rekortest.New(rekortest.Options{})), http.MethodPost, entries, must(r.Body())); w.Code != http.StatusBadRequest {
+		t.Errorf("P-384 with SHA-256: %d, %s", w.Code, w.Body)
+	}
+}
+
 func TestPathLengthIsBounded(t *testing.T) {
 	for _, length := range []int{-1, 33} {
 		if _, err := rekortest.New(rekortest.Options{PathLength: length}); err == nil {

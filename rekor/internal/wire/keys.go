@@ -39,6 +39,23 @@ func KeyPEM(key crypto.PublicKey) ([]byte, error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), nil
 }
 
+// Admitted reports whether Rekor, as it is set up by default, takes a new entry
+// in which key signs a digest made with hash.
+func Admitted(key crypto.PublicKey, hash crypto.Hash) bool {
+	switch key := key.(type) {
+	case *ecdsa.PublicKey:
+		bits := key.Params().BitSize
+		return bits == 256 && hash == crypto.SHA256 || bits == 384 && hash == crypto.SHA384 || bits == 521 && hash == crypto.SHA512
+	case *rsa.PublicKey:
+		bits := 8 * key.Size()
+		return hash == crypto.SHA256 && (bits == 2048 || bits == 3072 || bits == 4096)
+	case ed25519.PublicKey:
+		return hash == crypto.SHA512
+	default:
+		return false
+	}
+}
+
 // SignAsLog signs message as a log signs timestamps and checkpoints.
 func SignAsLog(key crypto.Signer, message []byte) ([]byte, error) {
 	if _, ok := key.Public().(ed25519.PublicKey); ok {
