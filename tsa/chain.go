@@ -12,12 +12,12 @@ import (
 
 var timestamping = []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping}
 
-// chainWindows returns, for each chain from signer through certs to a root of
-// authority, the time during which all of its certificates are valid.
+// chainWindows returns a window for each chain from signer through certs to a
+// root of authority. It holds at exactly if the whole chain is valid then.
 //
 // The chains are built without regard to dates. crypto/x509 would stop at an
 // expired certificate, before it is known whether that one is a stranger's.
-func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority *Authority) ([]signature.Window, error) {
+func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority *Authority, at time.Time) ([]signature.Window, error) {
 	roots := authority.roots(signer, certs)
 	reachable := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
 		return root.Equal(signer) || slices.ContainsFunc(certs, func(cert *x509.Certificate) bool {
@@ -28,28 +28,25 @@ func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority
 		return nil, nil // spares every other authority the signature checks
 	}
 
-	options := x509.VerifyOptions{
-		Roots:         x509.NewCertPool(),
-		Intermediates: x509.NewCertPool(),
-		CurrentTime:   time.Unix(0, 0),
-		KeyUsages:     timestamping,
-	}
-	dated := make(map[*x509.Certificate]*x509.Certificate)
+	// Roots is never nil, which would mean the system's store.
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: at, KeyUsages: timestamping}
+	original := make(map[*x509.Certificate]*x509.Certificate)
 	undated := func(cert *x509.Certificate) *x509.Certificate {
 		clone := *cert
-		clone.NotBefore, clone.NotAfter = options.CurrentTime, options.CurrentTime
-		dated[&clone] = cert
+		clone.NotBefore, clone.NotAfter = at, at
+		original[&clone] = cert
 		return &clone
 	}
 	for _, root := range roots {
 		options.Roots.AddCert(undated(root))
 	}
 	for _, cert := range certs {
-		// A copy of a root, self-signed or cross-signed, would only repeat a signature check.
-		isRoot := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
-			return bytes.Equal(root.RawSubject, cert.RawSubject) && bytes.Equal(root.RawSubjectPublicKeyInfo, cert.RawSubjectPublicKeyInfo)
+		// A copy of a valid root, self-signed or cross-signed, would only repeat a signature check.
+		redundant := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
+			return validity(root).Contains(at) && bytes.Equal(root.RawSubject, cert.RawSubject) &&
+				bytes.Equal(root.RawSubjectPublicKeyInfo, cert.RawSubjectPublicKeyInfo)
 		})
-		if !isRoot {
+		if !redundant {
 			options.Intermediates.AddCert(undated(cert))
 		}
 	}
@@ -57,22 +54,17 @@ func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority
 	chains, err := undated(signer).Verify(options)
 	windows := make([]signature.Window, len(chains))
 	for i, chain := range chains {
-		window := signature.Window{ValidFrom: signer.NotBefore, RetiredAt: signer.NotAfter}
-		for _, clone := range chain[1:] {
-			cert := dated[clone]
-			if cert.NotBefore.After(window.ValidFrom) {
-				window.ValidFrom = cert.NotBefore
-			}
-			if cert.NotAfter.Before(window.RetiredAt) {
-				window.RetiredAt = cert.NotAfter
+		for _, clone := range chain {
+			if windows[i] = validity(original[clone]); !windows[i].Contains(at) {
+				break
 			}
 		}
-		if window.RetiredAt.IsZero() {
-			window.RetiredAt = window.RetiredAt.Add(time.Second) // the zero time would be no bound
-		}
-		windows[i] = window
 	}
 	return windows, err
+}
+
+func validity(cert *x509.Certificate) signature.Window {
+	return signature.Window{ValidFrom: cert.NotBefore, RetiredAt: cert.NotAfter}
 }
 
 // roots returns a.Roots, and a root for each of certs that has one of a.RootKeys.
@@ -93,7 +85,6 @@ func (a *Authority) roots(signer *x509.Certificate, certs []*x509.Certificate) [
 				RawSubjectPublicKeyInfo: cert.RawSubjectPublicKeyInfo,
 				PublicKey:               cert.PublicKey,
 				PublicKeyAlgorithm:      cert.PublicKeyAlgorithm,
-				NotAfter:                signer.NotAfter,
 				BasicConstraintsValid:   true,
 				IsCA:                    true,
 				MaxPathLen:              -1,

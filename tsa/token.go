@@ -121,23 +121,20 @@ func (t *token) parseAttributes() error {
 	if !decode(only(attributes, wire.OIDMessageDigest), &t.contentDigest) {
 		return unreadable("message digest")
 	}
-	for _, attribute := range attributes {
-		var defaultHash crypto.Hash
-		switch {
-		case attribute.Type.Equal(wire.OIDSigningCert):
-			defaultHash = crypto.SHA1
-		case attribute.Type.Equal(wire.OIDSigningCertV2):
-			defaultHash = crypto.SHA256
-		default:
+	for _, version := range []struct {
+		oid         asn1.ObjectIdentifier
+		defaultHash crypto.Hash
+	}{{wire.OIDSigningCert, crypto.SHA1}, {wire.OIDSigningCertV2, crypto.SHA256}} {
+		if !slices.ContainsFunc(attributes, func(a wire.Attribute) bool { return a.Type.Equal(version.oid) }) {
 			continue
 		}
 		var named wire.SigningCertificate
-		if !decode(only(attributes, attribute.Type), &named) || len(named.IDs) == 0 {
+		if !decode(only(attributes, version.oid), &named) || len(named.IDs) == 0 {
 			return unreadable("signing certificate attribute")
 		}
 		id := named.IDs[0] // any others are of the chain
 		if id.Hash.Algorithm == nil {
-			id.Hash = wire.HashID(defaultHash)
+			id.Hash = wire.HashID(version.defaultHash)
 		}
 		t.signerCerts = append(t.signerCerts, id)
 	}
@@ -194,7 +191,7 @@ func (t *token) checkNamed(cert *x509.Certificate) error {
 		if hash == 0 {
 			return unsupported(id.Hash)
 		}
-		if !slices.Equal(id.Sum, wire.Sum(hash, cert.Raw)) {
+		if !bytes.Equal(id.Sum, wire.Sum(hash, cert.Raw)) {
 			return errors.New("its signed attributes name another certificate than the signer's")
 		}
 	}

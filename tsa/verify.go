@@ -123,7 +123,7 @@ func (v *verification) pinned(authority *Authority) []signature.Window {
 	return windows
 }
 
-// chained returns the validity of each chain from the token's signer to a root of authority.
+// chained returns a window for each chain from the token's signer to a root of authority.
 func (v *verification) chained(authority *Authority) []signature.Window {
 	if len(authority.Roots) == 0 && len(authority.RootKeys) == 0 {
 		return nil
@@ -132,7 +132,7 @@ func (v *verification) chained(authority *Authority) []signature.Window {
 	certs := v.available(*authority)
 	for _, cert := range certs {
 		if v.pointsTo(cert) && v.checkSigner(cert) == nil {
-			found, err := chainWindows(cert, certs, authority)
+			found, err := chainWindows(cert, certs, authority, v.time)
 			if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.IncompatibleUsage {
 				v.misissued = true
 			}

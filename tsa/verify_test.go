@@ -1,0 +1,255 @@
+package tsa_test
+
+import (
+	"crypto"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/proofkit/proofkit/signature"
+	"github.com/proofkit/proofkit/tsa"
+	"github.com/proofkit/proofkit/tsa/internal/mint"
+	"github.com/proofkit/proofkit/tsa/internal/wire"
+)
+
+const (
+	badSignature = "false: its signature does not verify"
+	badUsage     = "false: its signer's certificate does not have timestamping"
+)
+
+var (
+	self    party // signs its own certificates
+	always  = signature.Window{}
+	retired = signature.Window{RetiredAt: genTime.Add(-1)}
+)
+
+func usages(critical bool, oids ...asn1.ObjectIdentifier) edit {
+	return func(c *x509.Certificate) {
+		c.ExtraExtensions = []pkix.Extension{{Id: wire.OIDExtKeyUsage, Critical: critical, Value: mint.Value(oids).FullBytes}}
+	}
+}
+
+func noUsage(c *x509.Certificate) { c.ExtraExtensions = nil }
+
+func TestSignatureIsAlwaysChecked(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signer()
+	expect(t, "held certificate", "pass", signer.token(), root.asRoot(signer))
+	expect(t, "held certificate, flipped", badSignature, signer.altered(flipSignature), root.asRoot(signer))
+	expect(t, "pin", "pass", signer.token(), signer.asPin(always))
+	expect(t, "pin, flipped", badSignature, signer.altered(flipSignature), signer.asPin(always))
+	expect(t, "embedded certificate", "pass", signer.token(signer), root.asRoot())
+	expect(t, "embedded certificate, flipped", badSignature, signer.altered(flipSignature, signer), root.asRoot())
+	expect(t, "no trust, flipped", badSignature, signer.altered(flipSignature, signer))
+	expect(t, "no certificate anywhere", "unknown", signer.token(), root.asRoot())
+	expect(t, "held certificate without a root", "unknown", signer.token(), tsa.Authority{Certificates: certs(signer, root)})
+
+	backdate := func(d *wire.SignedData) {
+		d.Content.Bytes = []byte(strings.Replace(string(d.Content.Bytes), "20200601", "20200501", 1))
+	}
+	expect(t, "time edited", "false: its content is not what", signer.altered(backdate), signer.asPin(always))
+	expect(t, "time edited, no trust", "false: its content is not what", signer.altered(backdate))
+}
+
+func TestImprint(t *testing.T) {
+	signer := self.signer()
+	other := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint.Sum = make([]byte, 32) })
+	expect(t, "another hash", "other hash", other, signer.asPin(always))
+	expect(t, "another hash, no trust", "other hash", other)
+	expect(t, "another function", "other hash",
+		signer.signedWith(func(d *mint.Draft) { d.Info.Imprint.Hash = wire.HashID(crypto.SHA512) }), signer.asPin(always))
+
+	weak := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint = wire.Imprint{Hash: wire.HashID(crypto.SHA1), Sum: stamped[:20]} })
+	if _, err := tsa.Verify(weak, crypto.SHA1, stamped[:20], []tsa.Authority{signer.asPin(always)}); err == nil {
+		t.Error("a SHA-1 imprint passed")
+	}
+}
+
+func TestSignerCertificate(t *testing.T) {
+	timestamping, serverAuth := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 8}, asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}
+	root := self.ca("root")
+	good := root.signer()
+	for name, usage := range map[string]edit{
+		"no usage":           noUsage,
+		"usage not critical": usages(false, timestamping),
+		"another usage":      usages(true, serverAuth),
+		"a second usage":     usages(true, timestamping, serverAuth),
+		"an unknown usage":   usages(true, timestamping, asn1.ObjectIdentifier{2, 999}),
+	} {
+		bad := root.signer(usage)
+		expect(t, name+" behind a decoy", badUsage, bad.token(good, bad), root.asRoot())
+		expect(t, name+" but pinned", "pass", bad.token(bad), bad.asPin(always))
+	}
+	stranger := self.signer(noUsage)
+	expect(t, "self-signed with no usage", badUsage, stranger.token(stranger), root.asRoot())
+
+	naming := func(oid asn1.ObjectIdentifier, hash crypto.Hash, named ...party) []byte {
+		var value wire.SigningCertificate
+		for _, p := range named {
+			id := wire.CertID{Sum: wire.Sum(hash, p.cert.Raw)}
+			if hash == crypto.SHA512 {
+				id.Hash = wire.HashID(hash)
+			}
+			value.IDs = append(value.IDs, id)
+		}
+		return good.signedWith(func(d *mint.Draft) { d.Attributes[1] = mint.Attribute(oid, value) }, good)
+	}
+	const misnamed = "false: its signed attributes name"
+	expect(t, "named first of two", "pass", naming(wire.OIDSigningCert, crypto.SHA1, good, root), root.asRoot())
+	expect(t, "named by SHA-512", "pass", naming(wire.OIDSigningCertV2, crypto.SHA512, good), root.asRoot())
+	expect(t, "named second", misnamed, naming(wire.OIDSigningCert, crypto.SHA1, root, good), root.asRoot())
+	expect(t, "another named", misnamed, naming(wire.OIDSigningCertV2, crypto.SHA256, root), root.asRoot())
+	expect(t, "another named but pinned", "pass", naming(wire.OIDSigningCertV2, crypto.SHA256, root), good.asPin(always))
+	expect(t, "none named", misnamed, good.signedWith(func(d *mint.Draft) { d.Attributes = d.Attributes[:1] }, good), root.asRoot())
+
+	sameSerial := func(c *x509.Certificate) { c.SerialNumber = good.cert.SerialNumber }
+	twin, namesake := root.signer(sameSerial), self.signer(sameSerial)
+	expect(t, "decoy with the signer's serial", "pass", good.token(twin, good), root.asRoot())
+	expect(t, "stranger with a pinned serial", "unknown", namesake.token(namesake), good.asPin(always))
+
+	keyed := root.signer(func(c *x509.Certificate) { c.SubjectKeyId = []byte("key") })
+	byKeyID := keyed.signedWith(func(d *mint.Draft) {
+		d.Signer.Version, d.Signer.ID = 3, asn1.RawValue{Class: asn1.ClassContextSpecific, Bytes: []byte("key")}
+	})
+	expect(t, "key identifier", "pass", byKeyID, root.asRoot(keyed))
+	expect(t, "key identifier, pinned", "pass", byKeyID, good.asPin(always), keyed.asPin(always))
+	expect(t, "key identifier of a stranger", "unknown", byKeyID, good.asPin(always))
+}
+
+func TestChain(t *testing.T) {
+	old := self.ca("old root")
+	root := self.ca("root")
+	cross := old.caWithKey("root", root.key)
+	middle := root.ca("intermediate")
+	signer := middle.signer()
+	expect(t, "in order", "pass", signer.token(signer, middle, root), root.asRoot())
+	expect(t, "shuffled", "pass", signer.token(root, signer, middle), root.asRoot())
+	expect(t, "held intermediate", "pass", signer.token(signer), root.asRoot(middle))
+	expect(t, "missing intermediate", "unknown", signer.token(signer), root.asRoot())
+	expect(t, "through a cross-signed root", "pass", signer.token(cross, middle, signer), old.asRoot())
+	expect(t, "to a cross-signed root", "pass", signer.token(cross, middle, signer), root.asRoot())
+	expect(t, "past an expired copy of the root", "pass", signer.token(cross, middle, signer),
+		tsa.Authority{Name: "trusted", Roots: certs(self.caWithKey("root", root.key, expired), old)})
+	expect(t, "embedded root", "unknown", signer.token(signer, middle, root), self.ca("root").asRoot())
+	expect(t, "beside a certificate of another kind", "pass", signer.altered(func(d *wire.SignedData) {
+		d.Certificates = append(d.Certificates, asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 2, IsCompound: true})
+	}, signer, middle), root.asRoot())
+
+	underLeaf := signer.signer(func(c *x509.Certificate) { c.Subject.CommonName = "under a leaf" })
+	expect(t, "issued by a leaf", "unknown", underLeaf.token(underLeaf, signer, middle), root.asRoot())
+	web := root.ca("web", func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} })
+	underWeb := web.signer()
+	expect(t, "issued by a CA for servers", "false: its signer's certificate comes from a CA", underWeb.token(underWeb, web), root.asRoot())
+}
+
+func TestRootKeys(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signer()
+	attacker := self.ca("root")
+	forger := attacker.signer()
+	expect(t, "self-signed", "pass", signer.token(signer, root), root.asRootKey())
+	expect(t, "cross-signed", "pass", signer.token(signer, self.ca("other").caWithKey("root", root.key)), root.asRootKey())
+	expect(t, "its dates are ignored", "pass", signer.token(signer, attacker.caWithKey("root", root.key, expired)), root.asRootKey())
+	expect(t, "absent", "unknown", signer.token(signer), root.asRootKey())
+	expect(t, "beside a root of the same name", "unknown", forger.token(forger, attacker, root), root.asRootKey())
+	expect(t, "certified by the attacker", "unknown",
+		forger.token(forger, attacker, attacker.caWithKey("root", root.key)), root.asRootKey())
+
+	posing := party{attacker.signerWithKey(root.key).cert, attacker.key}
+	expect(t, "posing as the signer", badSignature, posing.token(posing), root.asRootKey())
+	lone := self.signer()
+	expect(t, "really the signer", "pass", lone.token(lone), lone.asRootKey())
+}
+
+func TestSystemStoreIsNoRoot(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signer()
+	store := filepath.Join(t.TempDir(), "roots.pem")
+	if err := os.WriteFile(store, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.cert.Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("SSL_CERT_FILE", store)
+	token := signer.token(signer, root)
+	expect(t, "no authority", "unknown", token)
+	expect(t, "empty authority", "unknown", token, tsa.Authority{Signers: []tsa.Signer{{}}})
+	expect(t, "another root", "unknown", token, self.ca("root").asRoot())
+}
+
+func TestWindows(t *testing.T) {
+	root := self.ca("root")
+	signer, late := root.signer(), root.signer(expired)
+	early := root.signer(func(c *x509.Certificate) { c.NotBefore = genTime.AddDate(0, 0, 1) })
+	expect(t, "expired since", "pass", signer.token(signer), root.asRoot())
+	expect(t, "expired before", "outside", late.token(late), root.asRoot())
+	expect(t, "not yet valid", "outside", early.token(early), root.asRoot())
+	expect(t, "expired under a root key", "outside", late.token(late, root), root.asRootKey())
+	expect(t, "expired stranger", "unknown", late.token(late, root), self.ca("root").asRoot())
+	expect(t, "expired root", "outside", signer.token(signer), self.caWithKey("root", root.key, expired).asRoot())
+	expect(t, "signingTime is not judged", "pass", signer.signedWith(func(d *mint.Draft) {
+		d.Attributes = append(d.Attributes, mint.Attribute(asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 9, 5}, year(2030)))
+	}, signer), root.asRoot())
+
+	stale := root.ca("intermediate", expired)
+	under := stale.signer()
+	expect(t, "expired intermediate", "outside", under.token(under, stale), root.asRoot())
+	expect(t, "renewed intermediate", "pass", under.token(under, stale), root.asRoot(root.caWithKey("intermediate", stale.key)))
+
+	token := signer.token(signer)
+	expect(t, "pin at its bounds", "pass", token, signer.asPin(signature.Window{ValidFrom: genTime, RetiredAt: genTime}))
+	expect(t, "pin retired", "outside", token, signer.asPin(retired))
+	expect(t, "pin not yet valid", "outside", token, signer.asPin(signature.Window{ValidFrom: genTime.Add(1)}))
+	expect(t, "pin retired, flipped", badSignature, signer.altered(flipSignature), signer.asPin(retired))
+	both := signer.asPin(retired)
+	both.Roots = certs(root)
+	expect(t, "pin retired under its own root", "outside", token, both)
+	expect(t, "pin retired, another authority accepts", "pass", token, signer.asPin(retired), root.asRoot())
+
+	for name, closed := range map[string]tsa.Authority{"root": root.asRoot(), "pin": signer.asPin(always)} {
+		closed.Name, closed.Window = "closed", retired
+		expect(t, name+" of a retired authority", "outside", token, closed)
+		expect(t, name+" borrows no window", "outside", token, self.ca("root").asRoot(signer), closed, self.signer().asPin(always))
+		expect(t, name+" shared with an open authority", "pass", token, closed, root.asRoot())
+	}
+}
+
+func TestAlgorithms(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signerWithKey(must(rsa.GenerateKey(rand.Reader, 2048)))
+	trusted := root.asRoot(signer)
+	hashed := func(hash crypto.Hash) []byte {
+		return signer.signedWith(func(d *mint.Draft) { d.Signer.Digest, d.Options = wire.HashID(hash), hash })
+	}
+	for _, hash := range []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512} {
+		expect(t, "RSA with "+hash.String(), "pass", hashed(hash), trusted)
+	}
+	expect(t, "RSA with SHA-1", "unknown", hashed(crypto.SHA1), trusted, signer.asPin(always))
+
+	pss := func(salt int) []byte {
+		parameters := wire.PSSParameters{Hash: wire.HashID(crypto.SHA256), SaltLength: salt}
+		parameters.Mask.Function, parameters.Mask.Hash = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 8}, parameters.Hash
+		return signer.signedWith(func(d *mint.Draft) {
+			d.Signer.Algorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10}, Parameters: mint.Value(parameters)}
+			d.Options = &rsa.PSSOptions{Hash: crypto.SHA256, SaltLength: salt}
+		})
+	}
+	expect(t, "PSS", "pass", pss(32), trusted)
+	expect(t, "PSS with a rare salt", "unknown", pss(24), trusted)
+
+	example := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{2, 999}}
+	expect(t, "unknown scheme", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = example }), trusted)
+	expect(t, "unknown digest", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = example }), trusted)
+
+	edwards := party{signer.cert, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
+	expect(t, "Ed25519", "pass", signer.signedWith(func(d *mint.Draft) {
+		d.Signer.Digest, d.Signer.Algorithm = wire.HashID(crypto.SHA512), pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 3, 101, 112}}
+		d.Key, d.Options = edwards.key, crypto.Hash(0)
+	}), edwards.asPin(always))
+}
