@@ -43,7 +43,7 @@ func Read(data []byte, v any, opts ...json.Options) error {
 
 // Text returns data as UTF-8 of at most limit bytes, with no byte order mark.
 func Text(data []byte, limit int) ([]byte, error) {
-	if len(data) > 2*limit+2 { // too large even as UTF-16
+	if int64(len(data)) > MaxEncoded(limit) {
 		return nil, TooLarge(limit)
 	}
 	if !utf8.Valid(data) || bytes.HasPrefix(data, []byte("\ufeff")) {
@@ -58,6 +58,9 @@ func Text(data []byte, limit int) ([]byte, error) {
 	return data, nil
 }
 
+// MaxEncoded returns the most bytes that limit bytes of text take in a file: as UTF-16.
+func MaxEncoded(limit int) int64 { return 2*int64(limit) + 2 }
+
 // TextReader turns a stream with a byte order mark into UTF-8 without one.
 func TextReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
@@ -66,8 +69,8 @@ func TextReader(r io.Reader) io.Reader {
 // ReadAll reads a file that is meant to hold at most limit bytes of text. It
 // stops as soon as the file is too large for that in any encoding.
 func ReadAll(r io.Reader, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, 2*int64(limit)+3))
-	if len(data) > 2*limit+2 {
+	data, err := io.ReadAll(io.LimitReader(r, MaxEncoded(limit)+1))
+	if int64(len(data)) > MaxEncoded(limit) {
 		return nil, TooLarge(limit)
 	}
 	return data, err

@@ -64,6 +64,9 @@ const (
 // Has reports whether f is in the set.
 func (s Set) Has(f Field) bool { return s&(1<<f) != 0 }
 
+// Len returns the number of fields in the set.
+func (s Set) Len() int { return bits.OnesCount16(uint16(s)) }
+
 // Add puts f in the set.
 func (s *Set) Add(f Field) { *s |= 1 << f }
 

@@ -1,0 +1,113 @@
+package anchor
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/trust"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+// A Verifier checks witnesses against one trust. It is safe for concurrent use.
+type Verifier struct {
+	authorities            []tsa.Authority
+	logs                   []rekor.Log
+	authorityNote, logNote string
+	fetcher                *fetcher // nil when offline
+	stamps                 *memo[stamp]
+	records                *memo[*record]
+}
+
+// suppliedNote follows the name of a witness that is not a built-in one.
+const suppliedNote = " (from the supplied trust file, not built in)"
+
+// NewVerifier returns a verifier of the authorities and logs in t. Unless it is
+// offline, it fetches entries that a document lacks with client, or with the
+// default client if that is nil.
+func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
+	effective := t.Effective()
+	v := &Verifier{authorities: effective.Authorities, logs: effective.Logs, stamps: newMemo[stamp](), records: newMemo[*record]()}
+	if t.Authorities != nil {
+		v.authorityNote = suppliedNote
+	}
+	if t.Logs != nil {
+		v.logNote = suppliedNote
+	}
+	if !offline {
+		v.fetcher = newFetcher(v.logs, client)
+	}
+	return v
+}
+
+// Findings is what the witnesses of one hash show.
+type Findings struct {
+	Timestamp, Log check.Result
+	// Time is the earliest that a passing witness gives, or zero if none passed.
+	Time time.Time
+}
+
+// A SubmitterPolicy judges the key that made a genuine log entry at a time,
+// since anyone may log any hash. To accept the key it returns no reason, and a
+// phrase that says whose the key is. Otherwise it returns the reason and why.
+type SubmitterPolicy func(key crypto.PublicKey, at time.Time) (reason check.Reason, detail string)
+
+// AnySubmitter is the policy for a hash that needs only to have existed.
+func AnySubmitter(crypto.PublicKey, time.Time) (check.Reason, string) {
+	return "", "any key may submit"
+}
+
+// Verify checks the witnesses of h. The error is a malformed [*check.Error];
+// every other outcome, a log that is down included, is in the findings.
+func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, policy SubmitterPolicy) (f Findings, err error) {
+	if err := w.CheckForm(); err != nil {
+		return Findings{}, err
+	}
+	var loggedAt time.Time
+	f.Timestamp, f.Time = v.checkTimestamp(h, w.Timestamp)
+	if f.Log, loggedAt, err = v.checkLog(ctx, h, w.Log, policy); err != nil {
+		return Findings{}, err
+	}
+	if f.Time.IsZero() || !loggedAt.IsZero() && loggedAt.Before(f.Time) {
+		f.Time = loggedAt
+	}
+	return f, nil
+}
+
+// A stamp is a verified token, with the sentence that reports it.
+type stamp struct {
+	time   time.Time
+	detail string
+}
+
+func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, time.Time) {
+	const name = check.NameTimestamp
+	if !t.present() {
+		return name.Because(check.ReasonNotPresent, "the document carries no timestamp token"), time.Time{}
+	}
+	s, err := v.stamps.do(memoKey(h, t.Token), func() (stamp, error) {
+		imprint := stamped(h)
+		s, err := tsa.Verify(t.Token, crypto.SHA256, imprint[:], v.authorities)
+		if err != nil {
+			return stamp{}, err
+		}
+		return stamp{s.Time, s.Authority + v.authorityNote + " timestamped it at " + s.Time.Format(time.RFC3339)}, nil
+	})
+	reason := check.ReasonBadToken
+	switch {
+	case err == nil:
+		return name.Pass(s.detail), s.time
+	case errors.Is(err, tsa.ErrUnknownAuthority):
+		return name.Because(check.ReasonUnknownAuthority, "the timestamp token could not be checked: "+err.Error()), time.Time{}
+	case errors.Is(err, tsa.ErrOtherHash):
+		reason = check.ReasonWitnessOfOtherHash
+	case errors.Is(err, tsa.ErrOutsideWindow):
+		reason = check.ReasonKeyOutsideWindow
+	}
+	return name.Because(reason, "the timestamp token is not valid: "+err.Error()), time.Time{}
+}

@@ -1,0 +1,62 @@
+package anchor
+
+import (
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/rekor"
+)
+
+// Witnesses is the two members in which a proof or certificate carries its
+// witnesses. Either may be nil.
+type Witnesses struct {
+	Timestamp *Timestamp `json:"timestamp_authority,omitzero"`
+	Log       *LogEntry  `json:"transparency_log,omitzero"`
+}
+
+// A Timestamp is a timestamp_authority member. Only its token counts.
+type Timestamp struct {
+	Status   string `json:"status,omitzero"`
+	Provider string `json:"provider,omitzero"`
+	// Token is a TimeStampResp in DER.
+	Token jsonio.Base64 `json:"tsr_base64,omitzero"`
+}
+
+// A LogEntry is a transparency_log member.
+type LogEntry struct {
+	Provider       string `json:"provider,omitzero"`
+	Status         string `json:"status,omitzero"`
+	UUID           string `json:"uuid,omitzero"`
+	LogIndex       *int64 `json:"log_index,omitzero"`
+	IntegratedTime *int64 `json:"integrated_time,omitzero"`
+	// Entry is the log's own JSON. Without it, a verifier has to ask the log.
+	Entry jsonio.Raw `json:"entry,omitzero"`
+}
+
+// alreadyExists is the uuid that ArkForge records when the log refuses a duplicate.
+const alreadyExists = "_already_exists"
+
+func (t *Timestamp) present() bool { return t != nil && len(t.Token) > 0 }
+
+func (l *LogEntry) present() bool { return l != nil && l.UUID != "" && l.UUID != alreadyExists }
+
+// Portable reports whether the witnesses can be verified without asking a log.
+func (w Witnesses) Portable() bool { return !w.Log.present() || w.Log.Entry != nil }
+
+// CheckForm returns a malformed [*check.Error] for a member of the wrong type or spelling.
+func (w Witnesses) CheckForm() error {
+	if w.Log.present() {
+		if err := rekor.CheckUUID(w.Log.UUID); err != nil {
+			return jsonio.Invalid("transparency_log.uuid", "%v", err)
+		}
+	}
+	if w.Log != nil && w.Log.Entry != nil && !w.Log.Entry.IsObject() {
+		return jsonio.Invalid("transparency_log.entry", "is not an object")
+	}
+	return nil
+}
+
+// stamped returns the imprint of the timestamp of h: the hash of its raw bytes.
+func stamped(h digest.Hash) digest.Hash { return digest.Sum(h[:]) }
+
+// logged returns the digest in the log entry of h: the hash of its hex text.
+func logged(h digest.Hash) digest.Hash { return digest.Sum([]byte(h.String())) }

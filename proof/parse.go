@@ -1,0 +1,146 @@
+package proof
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/web"
+	"github.com/proofkit/proofkit/proof/exchange"
+)
+
+// Parse reads a proof in any of its shapes: a public or an owner's view, a
+// stored record, or a proxy's envelope, in UTF-8 or in UTF-16 with a byte order
+// mark. It verifies nothing. Its error is a malformed [*check.Error].
+//
+// A proof is at most 1 MiB and 64 levels deep. An envelope is at most 32 MiB,
+// and the response body in it at most 1,000 levels deep.
+func Parse(data []byte) (*Proof, error) {
+	text, err := jsonio.Text(data, jsonio.MaxBody)
+	if err != nil {
+		return nil, err
+	}
+	p, wraps, err := parseRecord(text)
+	if err == nil && !wraps {
+		return p, nil
+	}
+	var outer envelope
+	outerErr := jsonio.Unmarshal(text, &outer)
+	switch inner := outer.holder(); {
+	case inner != nil && outerErr != nil:
+		return nil, outerErr
+	case inner != nil:
+		return outer.open(text, inner)
+	case err == nil || outerErr != nil || outer.Hashes != nil || outer.Version != nil || len(text) > jsonio.MaxDocument:
+		return p, err
+	case web.ErrorMessage(text) != "":
+		return nil, check.Malformedf(check.ReasonNotAProof, "this is an API's error, not a proof: %s", web.ErrorMessage(text))
+	case outer.ID != nil:
+		return nil, err
+	}
+	if why := check.Refused("", err); why.Reason != check.ReasonInvalidMember {
+		return nil, err
+	}
+	return nil, check.Malformedf(check.ReasonNotAProof, "this is not a proof: it has no hashes.chain")
+}
+
+// parseRecord reads a bare proof, and reports whether it may hold another.
+func parseRecord(text []byte) (p *Proof, wraps bool, err error) {
+	if len(text) > jsonio.MaxDocument {
+		return nil, false, jsonio.TooLarge(jsonio.MaxDocument)
+	}
+	if err := jsonio.CheckDepth(text); err != nil {
+		return nil, false, err
+	}
+	p = new(Proof)
+	doc := struct {
+		Record *record    `json:",embed"`
+		Proof  jsonio.Raw `json:"proof"`
+		Result jsonio.Raw `json:"result"`
+	}{Record: &p.record}
+	if err := jsonio.Unmarshal(text, &doc); err != nil {
+		return nil, false, err
+	}
+	if err := p.record.checkForm(); err != nil {
+		return nil, false, err
+	}
+	return p, doc.Proof.IsObject() || doc.Result.IsObject(), nil
+}
+
+// An envelope is a proxy's answer, or a client's log with one under "result".
+type envelope struct {
+	Proof    jsonio.Raw `json:"proof"`
+	Response ifObject[struct {
+		Body span `json:"body"`
+	}] `json:"service_response"`
+	Result ifObject[envelope] `json:"result"`
+
+	// These tell a damaged proof from JSON of another kind.
+	Hashes  jsonio.Raw `json:"hashes"`
+	Version jsonio.Raw `json:"spec_version"`
+	ID      jsonio.Raw `json:"proof_id"`
+}
+
+// holder returns the envelope that has the proof in it, or nil.
+func (e *envelope) holder() *envelope {
+	if e.Proof.IsObject() {
+		return e
+	}
+	if e.Result.value != nil && e.Result.value.Proof.IsObject() {
+		return e.Result.value
+	}
+	return nil
+}
+
+// open reads the proof in inner, which is e or its result.
+func (e *envelope) open(text []byte, inner *envelope) (*Proof, error) {
+	// With two proofs in one document, a reader could take the one that was not verified.
+	if e.Hashes != nil || inner.Hashes != nil || inner.Result.value != nil && inner.Result.value.holder() != nil {
+		return nil, jsonio.Invalid("proof", "stands beside another proof, so the document is ambiguous")
+	}
+	var body span
+	if inner.Response.value != nil {
+		body = inner.Response.value.Body
+	}
+	// The body has a depth limit of its own.
+	if err := jsonio.CheckDepth(slices.Concat(text[:body.start], []byte("0")[:min(1, body.end)], text[body.end:])); err != nil {
+		return nil, err
+	}
+	p, _, err := parseRecord(inner.Proof)
+	if err == nil && body.end > 0 {
+		p.envelopeBody = exchange.NewBody(slices.Clone(text[body.start:body.end]))
+	}
+	return p, err
+}
+
+// An ifObject is a member that is unknown, and so ignored, unless it is an object.
+type ifObject[T any] struct{ value *T }
+
+func (o *ifObject[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '{' {
+		return dec.SkipValue()
+	}
+	o.value = new(T)
+	return json.UnmarshalDecode(dec, o.value)
+}
+
+// A span is the place of a body in an envelope's text. It is zero for null.
+type span struct{ start, end int64 }
+
+func (s *span) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	// A body is the upstream's text, in which the last of two equal names wins.
+	return json.UnmarshalDecode(dec, (*rawSpan)(s), jsontext.AllowDuplicateNames(true))
+}
+
+type rawSpan span
+
+func (s *rawSpan) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	value, err := dec.ReadValue()
+	if err == nil && value.Kind() != 'n' {
+		*s = rawSpan{dec.InputOffset() - int64(len(value)), dec.InputOffset()}
+	}
+	return err
+}
