@@ -1,0 +1,56 @@
+package sqlstore
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// The errors of this package match these where they apply.
+var (
+	ErrFull        = errors.New("the store is full")
+	ErrLocked      = errors.New("the store is locked by another process")
+	ErrReadOnly    = errors.New("the store is read-only")
+	ErrNotDatabase = errors.New("the store is damaged or is not a database")
+	ErrDuplicate   = errors.New("the store has that key already")
+	ErrNewerSchema = errors.New("the store was written by a newer version of proofkit")
+	ErrNoSchema    = errors.New("the store has not been set up")
+)
+
+const syntaxError = "42601"
+
+// causes knows SQLite's errors by its own words, which every driver passes on.
+var causes = [...]struct {
+	cause           error
+	sqlite, sqlCode string
+}{
+	{ErrFull, "database or disk is full", "53100"},
+	{ErrLocked, "database is locked", "55P03"},
+	{ErrReadOnly, "readonly database", "25006"},
+	{ErrNotDatabase, "file is not a database", "XX001"},
+	{ErrNotDatabase, "database disk image is malformed", "XX002"},
+	{ErrDuplicate, "UNIQUE constraint failed", "23505"},
+}
+
+// explain puts the cause of a driver's error in front of it.
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	state, message := sqlState(err), err.Error()
+	for _, c := range causes {
+		if state == c.sqlCode || state == "" && strings.Contains(message, c.sqlite) {
+			return fmt.Errorf("%w: %w", c.cause, err)
+		}
+	}
+	return err
+}
+
+// sqlState returns PostgreSQL's code for err, or "".
+func sqlState(err error) string {
+	var coded interface{ SQLState() string }
+	if errors.As(err, &coded) {
+		return coded.SQLState()
+	}
+	return ""
+}

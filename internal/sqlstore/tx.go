@@ -1,0 +1,156 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Tx is a transaction. It is valid until the function that it was passed to
+// returns. After a statement fails, that function must return an error.
+type Tx struct {
+	store *Store
+	conn  *sql.Conn
+	// ctx is the caller's, and running is the one that statements get.
+	ctx, running context.Context
+}
+
+func (s *Store) newTx(ctx context.Context) (*Tx, error) {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return nil, explain(err)
+	}
+	if s.postgres {
+		return &Tx{s, conn, ctx, ctx}, nil
+	}
+	// The pool drops an interrupted SQLite connection, and with it a database in memory.
+	return &Tx{s, conn, ctx, context.WithoutCancel(ctx)}, nil
+}
+
+// acquire runs a statement that takes a lock, waiting for other processes.
+func (tx *Tx) acquire(statement string) error {
+	for deadline := time.Now().Add(tx.store.lockTimeout); ; time.Sleep(time.Millisecond) {
+		_, err := tx.conn.ExecContext(tx.running, statement)
+		if err = explain(err); !errors.Is(err, ErrLocked) || tx.store.postgres || time.Now().After(deadline) {
+			return err
+		}
+		tx.rollback()
+		if cancelled := tx.ctx.Err(); cancelled != nil {
+			return errors.Join(cancelled, err)
+		}
+	}
+}
+
+// finish runs a statement that ends the transaction, whether or not its context has ended.
+func (tx *Tx) finish(statement string) error {
+	ctx := context.WithoutCancel(tx.ctx)
+	if tx.store.postgres {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 3*lockTimeout)
+		defer cancel()
+	}
+	_, err := tx.conn.ExecContext(ctx, statement)
+	return explain(err)
+}
+
+func (tx *Tx) commit() error {
+	if err := tx.ctx.Err(); err != nil {
+		return err
+	}
+	return tx.finish("COMMIT")
+}
+
+func (tx *Tx) rollback() {
+	// SQLite refuses when the error has already ended the transaction, which is as good.
+	if err := tx.finish("ROLLBACK"); err != nil && tx.store.postgres {
+		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps the connection out of the pool
+	}
+}
+
+func (tx *Tx) text(query string) string {
+	if tx.store.postgres {
+		return query
+	}
+	return strings.ReplaceAll(query, "$", "?") // to SQLite, $1 is a name and ?1 a position
+}
+
+// Exec runs a statement, and returns the number of rows that it changed.
+func (tx *Tx) Exec(query string, args ...any) (int64, error) {
+	result, err := tx.conn.ExecContext(tx.running, tx.text(query), args...)
+	if err != nil {
+		return 0, explain(err)
+	}
+	return result.RowsAffected()
+}
+
+// A Row is the first row of a query.
+type Row struct{ row *sql.Row }
+
+// Row runs a query for one row.
+func (tx *Tx) Row(query string, args ...any) Row {
+	return Row{tx.conn.QueryRowContext(tx.running, tx.text(query), args...)}
+}
+
+// Scan copies the row into dest. It returns [sql.ErrNoRows] if there is none.
+func (r Row) Scan(dest ...any) error { return explain(r.row.Scan(dest...)) }
+
+// Each runs a query, and calls visit for each row. Visit must not use the transaction.
+func (tx *Tx) Each(visit func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := tx.conn.QueryContext(tx.running, tx.text(query), args...)
+	if err != nil {
+		return explain(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := errors.Join(tx.ctx.Err(), visit(rows)); err != nil {
+			return err
+		}
+	}
+	return explain(rows.Err())
+}
+
+// Insert adds rows of equal length to a table, which is named with its columns: "notes (id, body)".
+func (tx *Tx) Insert(table string, rows [][]any) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	// PostgreSQL pays for each round trip, and SQLite for each statement that it parses.
+	if tx.store.postgres {
+		for chunk := range slices.Chunk(rows, 128) {
+			if _, err := tx.Exec(insertion(table, len(chunk), len(rows[0])), slices.Concat(chunk...)...); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	statement, err := tx.conn.PrepareContext(tx.running, "INSERT INTO "+table+" VALUES (?"+strings.Repeat(",?", len(rows[0])-1)+")")
+	if err != nil {
+		return explain(err)
+	}
+	defer statement.Close()
+	for _, row := range rows {
+		if _, err := statement.ExecContext(tx.running, row...); err != nil {
+			return explain(err)
+		}
+	}
+	return nil
+}
+
+func insertion(table string, rows, columns int) string {
+	var text strings.Builder
+	text.WriteString("INSERT INTO " + table + " VALUES ($1")
+	for n := 1; n < rows*columns; n++ {
+		if n%columns == 0 {
+			text.WriteString("),($")
+		} else {
+			text.WriteString(",$")
+		}
+		text.WriteString(strconv.Itoa(n + 1))
+	}
+	return text.String() + ")"
+}
