@@ -1,0 +1,64 @@
+package certificate
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/resave"
+)
+
+// maxExplained is the largest file that is held in memory, to find out why it does not match.
+const maxExplained = 4 << 20
+
+// hashFile reads r to its end. It also returns the content, if that has at most keep bytes.
+func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, content []byte, err error) {
+	hash, chunk := sha256.New(), make([]byte, 128<<10)
+	for ctx.Err() == nil {
+		n, err := r.Read(chunk)
+		hash.Write(chunk[:n])
+		if f.Bytes += int64(n); f.Bytes <= keep {
+			content = append(content, chunk[:n]...)
+		} else {
+			content = nil
+		}
+		if errors.Is(err, io.EOF) {
+			f.SHA256 = digest.Hash(hash.Sum(nil))
+			return f, content, nil
+		}
+		if err != nil {
+			return File{}, nil, err
+		}
+	}
+	return File{}, nil, context.Cause(ctx)
+}
+
+// checkFile compares the reader's copy of a file, which may be nil, with the body's word on it.
+func checkFile(ctx context.Context, name check.Name, r io.Reader, stated File) (check.Result, error) {
+	if r == nil {
+		return name.Because(check.ReasonNotPresent, "the file was not supplied"), nil
+	}
+	got, content, err := hashFile(ctx, r, maxExplained)
+	if err != nil {
+		return check.Result{}, fmt.Errorf("%s could not be read: %w", name, err)
+	}
+	if got == stated {
+		return name.Pass(fmt.Sprintf("the supplied file is the one named in the body (%d bytes)", got.Bytes)), nil
+	}
+	detail := fmt.Sprintf("the supplied file (%d bytes) is not the one named in the body (%d bytes)", got.Bytes, stated.Bytes)
+	switch {
+	case got.SHA256 == stated.SHA256:
+		detail += ": the hash is right, and the stated size is not"
+	case got.Bytes > maxExplained:
+		detail += "; a change of line ends or encoding would also cause this"
+	default:
+		if cause := resave.Explain(content, stated.SHA256); cause != "" {
+			detail += ": " + cause
+		}
+	}
+	return name.Because(check.ReasonFileMismatch, detail), nil
+}

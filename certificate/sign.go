@@ -1,0 +1,163 @@
+package certificate
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/signature"
+)
+
+// SignOptions is what signing needs beside the body.
+type SignOptions struct {
+	// Key is an Ed25519 key.
+	Key crypto.Signer
+	// ServedRows and Transcript are hashed as streams. One may be nil if the body
+	// names that file already. If both say what a file is, they must agree.
+	ServedRows, Transcript io.Reader
+	// IssuedAt is the present if zero.
+	IssuedAt time.Time
+}
+
+// Sign returns the bytes of a certificate file. Store and send them as they
+// are: any change to the body, even of white space, undoes the signature.
+// It refuses a body that [Verify] would refuse.
+func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
+	if err := body.checkRules(); err != nil {
+		return nil, jsonio.Cause(err)
+	}
+	text, err := jsonio.Marshal(body)
+	if err != nil {
+		return nil, fmt.Errorf("body: %w", err)
+	}
+	return SignJSON(ctx, text, opts)
+}
+
+// SignJSON is [Sign] for a body that is JSON already, in UTF-8 or UTF-16. It
+// lays the body out anew and fills in "files". Unknown members, at any depth,
+// and the digits of numbers are kept.
+func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error) {
+	key, err := signature.PublicKeyOf(opts.Key)
+	if err != nil {
+		return nil, err
+	}
+	d := draft{seal: seal{Receipt: receipt{IssuedAt: opts.IssuedAt.UTC(), PublicKey: key}}}
+	if opts.IssuedAt.IsZero() {
+		d.seal.Receipt.IssuedAt = time.Now().UTC().Truncate(time.Second)
+	}
+	if err := jsonio.Read(body, &d.body); err != nil {
+		return nil, fmt.Errorf("body: %w", jsonio.Cause(err))
+	}
+	// A trial with blank hashes finds a bad body before large files are read or the key is used.
+	blank, err := d.write(nil)
+	if err == nil {
+		_, err = parse(blank)
+	}
+	if err != nil {
+		return nil, jsonio.Cause(err)
+	}
+	if err := d.body.Files.ServedRows.fill(ctx, opts.ServedRows); err != nil {
+		return nil, fmt.Errorf("served rows: %w", err)
+	}
+	if err := d.body.Files.Transcript.fill(ctx, opts.Transcript); err != nil {
+		return nil, fmt.Errorf("transcript: %w", err)
+	}
+	data, err := d.write(opts.Key)
+	if err != nil {
+		return nil, err
+	}
+	if _, report := Verify(ctx, data, Options{}); report.Err() != nil {
+		return nil, fmt.Errorf("the certificate would not verify: %s", report.Detail)
+	}
+	return data, nil
+}
+
+// A draft is a certificate in the making. What it need not change stays text.
+type draft struct {
+	body struct {
+		Files struct {
+			ServedRows draftFile      `json:"served_rows"`
+			Transcript draftFile      `json:"transcript"`
+			Rest       jsontext.Value `json:",embed"`
+		} `json:"files"`
+		Rest jsontext.Value `json:",embed"`
+	}
+	seal seal
+}
+
+type draftFile struct {
+	File File           `json:",embed"`
+	Rest jsontext.Value `json:",embed"`
+}
+
+func (f *draftFile) fill(ctx context.Context, r io.Reader) error {
+	stated := f.File
+	if r == nil {
+		if stated.SHA256 == (digest.Hash{}) {
+			return errors.New("the file is neither supplied nor named in the body")
+		}
+		return nil
+	}
+	var err error
+	if f.File, _, err = hashFile(ctx, r, 0); err != nil {
+		return err
+	}
+	if stated != (File{}) && stated != f.File {
+		return errors.New(`the body's "files" names another file than the one supplied`)
+	}
+	return nil
+}
+
+// write returns the file, which has a blank signature if key is nil.
+func (d *draft) write(key crypto.Signer) ([]byte, error) {
+	if len(d.body.Rest) == 0 {
+		return nil, jsonio.Invalid("body", "says nothing about a run")
+	}
+	files, err := jsonio.Marshal(d.body.Files)
+	if err != nil {
+		return nil, err
+	}
+	whole := slices.Concat(d.body.Rest[:len(d.body.Rest)-1], []byte(`,"files":`), files, []byte("}"))
+	body, err := jsonio.Marshal(jsonio.Raw(whole), jsonio.Indented, jsontext.WithIndentPrefix("  "))
+	if err != nil {
+		return nil, err
+	}
+	d.seal.BodyDigest = digest.Prefixed(digest.Sum(body))
+	d.seal.Receipt.BodyDigest = d.seal.BodyDigest
+	if key != nil {
+		if d.seal.Signature, err = d.seal.Receipt.sign(key); err != nil {
+			return nil, err
+		}
+	}
+	return appendMembers(fmt.Appendf(nil, "{\n  \"spec_version\": %q,\n  \"body\": %s", Version, body), d.seal)
+}
+
+func (r receipt) sign(key crypto.Signer) (signature.Signature, error) {
+	text, err := jsonio.Marshal(r)
+	if err != nil {
+		return signature.Signature{}, err
+	}
+	message, err := signedMessage(text)
+	if err != nil {
+		return signature.Signature{}, err
+	}
+	return signature.Sign(key, message)
+}
+
+// appendMembers ends an open object with the members of a struct. An encoder
+// would lay out the body again, so the text so far never passes through one.
+func appendMembers[T any](open []byte, members T) ([]byte, error) {
+	text, err := jsonio.Marshal(members, jsonio.Indented)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(open, []byte(","), text[len("{"):], []byte("\n")), nil
+}

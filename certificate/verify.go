@@ -1,0 +1,159 @@
+package certificate
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/resave"
+)
+
+// The failure classes of a file that never reaches its checks. Any other
+// failure class is the name of the first of the five checks that failed.
+const (
+	ClassMalformed          = "malformed"
+	ClassUnsupportedVersion = string(check.ReasonUnsupportedVersion)
+	ClassTooLarge           = string(check.ReasonTooLarge)
+)
+
+// Options is what a reader holds beside the certificate.
+type Options struct {
+	// ServedRows and Transcript are read as streams. The check of a nil one is skipped.
+	ServedRows, Transcript io.Reader
+	// Witnesses checks the timestamp and log entry that a certificate may carry.
+	// If it is nil they are not looked at, and the report says nothing of them.
+	Witnesses *anchor.Verifier
+}
+
+// Verify checks the bytes of a certificate file, under whatever key it names.
+// The certificate is nil unless the verdict is verified. The report is never nil.
+//
+// The fields body, public_key and fingerprint are in the report's Proven if it
+// is verified, and otherwise in Claimed, unless the file is malformed.
+func Verify(ctx context.Context, data []byte, opts Options) (*Certificate, *check.Report) {
+	d, err := parse(data)
+	if err != nil {
+		report := check.Refused(check.KindCertificate, err)
+		report.FailureClass = ClassMalformed
+		if class := string(report.Reason); class == ClassUnsupportedVersion || class == ClassTooLarge {
+			report.FailureClass = class
+		}
+		return nil, report
+	}
+	report := &check.Report{Kind: check.KindCertificate, ID: d.id.String(), SpecVersion: Version}
+	if err := d.runChecks(ctx, opts, report); err != nil {
+		// The fault is in a witness or in the reader's own file, so it is no failure class.
+		refused := check.Refused(check.KindCertificate, err)
+		refused.ID, refused.SpecVersion, refused.FailureClass = report.ID, Version, report.FailureClass
+		return nil, refused
+	}
+	report.Proven, report.Claimed = d.fields()
+	if report.Decide(0); report.Verdict != check.VerdictVerified {
+		return nil, report
+	}
+	return &Certificate{d.id, d.body, d.seal.Receipt.PublicKey, d.seal.Receipt.IssuedAt}, report
+}
+
+func (d *document) runChecks(ctx context.Context, opts Options, report *check.Report) error {
+	add := func(results ...check.Result) {
+		for _, r := range results {
+			if r.Status == check.StatusFail && !r.Independent && report.FailureClass == "" {
+				report.FailureClass = string(r.Name)
+			}
+		}
+		report.Checks = append(report.Checks, results...)
+	}
+	add(d.checkBodyDigest(), d.checkReceiptBody(), d.checkSignature())
+	genuine := report.FailureClass == ""
+
+	rows, err := checkFile(ctx, check.NameServedRows, opts.ServedRows, d.body.Files.ServedRows)
+	if err != nil {
+		return err
+	}
+	transcript, err := checkFile(ctx, check.NameTranscript, opts.Transcript, d.body.Files.Transcript)
+	if err != nil {
+		return err
+	}
+	add(rows, transcript)
+
+	if opts.Witnesses == nil || !d.anchored() {
+		return nil
+	}
+	var witnesses anchor.Witnesses
+	if err := jsonio.Unmarshal(d.text, &witnesses); err != nil {
+		return err
+	}
+	found, err := opts.Witnesses.Verify(ctx, digest.Sum(d.message), witnesses, anchor.AnySubmitter)
+	if err != nil {
+		return err
+	}
+	add(found.Timestamp, found.Log)
+	if genuine { // the witnesses saw a receipt, which dates no body but its own
+		report.WitnessedAt = found.Time
+	}
+	return nil
+}
+
+func (d *document) anchored() bool { return d.raw.Timestamp != nil || d.raw.Log != nil }
+
+// indentation matches what is left of an indented body when its line ends are gone.
+var indentation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{[ \t]|,(\t|  )[ \t]*"`) })
+
+func (d *document) checkBodyDigest() check.Result {
+	const name, remedy = check.NameBodyDigest, "; copy the file byte for byte, and send it with curl --data-binary, not -d"
+	body, stated := []byte(d.raw.Body), digest.Hash(d.seal.BodyDigest)
+	if digest.Sum(body) == stated {
+		return name.Pass("the body is byte for byte the one that was digested")
+	}
+	detail := "the body is not the one that was digested: "
+	switch cause := resave.Explain(body, stated); {
+	case cause != "":
+		detail += cause + remedy
+	case !bytes.ContainsAny(body, "\r\n") && indentation().Match(body):
+		detail += "it is indented but on one line, so its line ends appear to have been stripped" + remedy
+	default:
+		detail += "it was edited or re-indented after signing"
+	}
+	return name.Because(check.ReasonDigestMismatch, detail)
+}
+
+func (d *document) checkReceiptBody() check.Result {
+	if d.seal.Receipt.BodyDigest != d.seal.BodyDigest {
+		return check.NameReceiptBody.Because(check.ReasonReceiptMismatch, "the receipt is for another body")
+	}
+	return check.NameReceiptBody.Pass("the receipt names the same digest")
+}
+
+func (d *document) checkSignature() check.Result {
+	const name = check.NameSignature
+	key := d.seal.Receipt.PublicKey
+	verifier, err := key.Verifier()
+	switch {
+	case err != nil:
+		return name.Because(check.ReasonBadSignature, err.Error())
+	case !verifier.Verify(d.message, d.seal.Signature):
+		return name.Because(check.ReasonBadSignature, "the signature is not that of the receipt by the key that it names")
+	}
+	return name.Pass("the receipt is signed by the key with fingerprint " + key.Fingerprint())
+}
+
+func (d *document) fields() (signed, stated check.Fields) {
+	body := jsontext.Value(d.raw.Body).Clone()
+	_ = body.Compact() // it has been parsed, and this keeps every string and number as written
+	text := func(name, value string) check.Field {
+		return check.Field{Name: name, Value: []byte(canon.String(value))}
+	}
+	r := d.seal.Receipt
+	signed = check.Fields{{Name: "body", Value: []byte(body)}, text("public_key", r.PublicKey.String()), text("fingerprint", r.PublicKey.Fingerprint())}
+	return signed, check.Fields{text("issued_at", r.IssuedAt.Format(time.RFC3339Nano))}
+}
