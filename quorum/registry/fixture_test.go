@@ -1,0 +1,146 @@
+package registry
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
+	"github.com/proofkit/proofkit/quorum"
+)
+
+const goldenPath = "../../certificate/testdata/certificate.json"
+
+// byName takes a key of the form "account" or "account/key id" at its word.
+type byName struct{}
+
+func (byName) Authenticate(r *http.Request) (Caller, error) {
+	key := strings.TrimSpace(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer"))
+	account, _, _ := strings.Cut(key, "/")
+	switch key {
+	case "", "unknown":
+		return Caller{}, ErrUnauthenticated
+	case "browser":
+		return Caller{Account: "ada", Paid: true}, nil
+	case "outage":
+		return Caller{}, errors.New("secret cause")
+	}
+	return Caller{account, key, account != "free"}, nil
+}
+
+// A site is a registry on loopback, with a pool of its own.
+type site struct {
+	t       testing.TB
+	store   *Store
+	handler http.Handler
+	url     string
+}
+
+func newSite(t testing.TB, d sqltest.Database) *site {
+	t.Helper()
+	store, err := OpenStore(t.Context(), d.Open(t))
+	must(t, err)
+	handler := NewHandler(store, byName{}, nil)
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return &site{t, store, handler, server.URL}
+}
+
+func (s *site) as(key string) *Client { return &Client{URL: s.url, APIKey: key} }
+
+func (s *site) submit(key string, file []byte, v Visibility, wantCreated bool) Row {
+	s.t.Helper()
+	row, created, err := s.as(key).Submit(s.t.Context(), file, v)
+	if err != nil || created != wantCreated {
+		s.t.Fatalf("created = %v, want %v: %v", created, wantCreated, err)
+	}
+	return row
+}
+
+func (s *site) rows(key string) (rows []Row) {
+	s.t.Helper()
+	for row, err := range s.as(key).Rows(s.t.Context()) {
+		must(s.t, err)
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (s *site) cells() []quorum.Standing {
+	s.t.Helper()
+	cells, err := s.as("").Cells(s.t.Context())
+	must(s.t, err)
+	return cells
+}
+
+func (s *site) wantCounts(listed, fingerprints int, reached bool) {
+	s.t.Helper()
+	same(s.t, s.cells(), []quorum.Standing{{
+		Cell:   quorum.Cell{Window: "2023-01-01/2023-03-31", Arms: "masked,shifted,true_date"},
+		Counts: quorum.Counts{Listed: listed, Fingerprints: fingerprints},
+		Quorum: reached, Needs: quorum.Counts{Listed: 5, Fingerprints: 3},
+	}})
+}
+
+func (s *site) serve(method, target, key string, body []byte) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(method, target, bytes.NewReader(body))
+	if key != "" {
+		r.Header.Set("Authorization", "Bearer "+key)
+	}
+	w := httptest.NewRecorder()
+	s.handler.ServeHTTP(w, r)
+	return w
+}
+
+func signOptions(seed byte) certificate.SignOptions {
+	return certificate.SignOptions{
+		Key:        ed25519.NewKeyFromSeed(bytes.Repeat([]byte{seed}, ed25519.SeedSize)),
+		ServedRows: strings.NewReader("rows"), Transcript: strings.NewReader("transcript"),
+	}
+}
+
+// signed returns a certificate of the named run, signed with the key that seed stands for.
+func signed(t testing.TB, run string, seed byte, edits ...func(*certificate.Body)) []byte {
+	t.Helper()
+	body := certificate.Body{
+		RunID: run, Harness: "test", Model: "test", Valid: true,
+		Window: "2023-01-01/2023-03-31", Arms: []string{"true_date", "shifted", "masked"},
+		ArmDeltas:       []certificate.ArmDelta{{Arm: "shifted", Baseline: "true_date", Metric: "sharpe", N: 62, Delta: -0.4, Low: -0.7, High: -0.1}},
+		PositiveControl: certificate.PositiveControl{Name: "planted_leak", Detected: true, Score: 0.9},
+	}
+	for _, edit := range edits {
+		edit(&body)
+	}
+	file, err := certificate.Sign(t.Context(), body, signOptions(seed))
+	must(t, err)
+	return file
+}
+
+func golden(t testing.TB) []byte {
+	t.Helper()
+	file, err := os.ReadFile(goldenPath)
+	must(t, err)
+	return file
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

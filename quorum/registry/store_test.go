@@ -1,0 +1,225 @@
+package registry
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/sqlstore"
+	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
+	"github.com/proofkit/proofkit/quorum"
+)
+
+func TestOneKeyCannotReachQuorum(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		for i := range 5 {
+			s.submit(fmt.Sprint("account", i), signed(t, fmt.Sprint(i), 1), Listed, true)
+		}
+		s.wantCounts(5, 1, false)
+		s.submit("ada", signed(t, "second", 2, func(b *certificate.Body) { slices.Reverse(b.Arms) }), Listed, true)
+		s.wantCounts(6, 2, false)
+		third := signed(t, "third", 3, func(b *certificate.Body) { b.Valid = false })
+		if row := s.submit("ada", third, "", true); row.Valid || row.Visibility != Private {
+			t.Errorf("row = %+v, want a private one that is not valid", row)
+		}
+		s.wantCounts(6, 2, false)
+		s.submit("ada", third, Listed, false)
+		s.wantCounts(7, 3, true)
+		s.submit("ada", third, Private, false)
+		newSite(t, d).wantCounts(6, 2, false)
+	})
+}
+
+func TestOnlyVisibilityMoves(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		file := append([]byte("\ufeff"), signed(t, "run", 1)...)
+		want := s.submit("ada/first", file, Listed, true)
+		if want.Account != "ada" || want.KeyID != "ada/first" || time.Since(want.RegisteredAt) > time.Hour || want.ArmDeltas[0].N != 62 {
+			t.Errorf("row = %+v", want)
+		}
+		// Age the row, so that a time written anew would show.
+		must(t, s.store.db.Write(t.Context(), func(tx *sqlstore.Tx) error {
+			_, err := tx.Exec(`UPDATE registry_rows SET record = replace(record, $1, '2020-01-01T00:00:00Z')`, want.RegisteredAt.Format(time.RFC3339))
+			return err
+		}))
+		want.RegisteredAt = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+
+		resigned := signed(t, "run", 2)
+		for _, v := range []Visibility{"", Listed, Private, Private, "", Listed} {
+			if v != "" {
+				want.Visibility = v
+			}
+			same(t, s.submit("ada/second", resigned, v, false), want)
+			same(t, s.rows("ada"), []Row{want})
+			if want.Visibility == Listed {
+				s.wantCounts(1, 1, false)
+			} else {
+				same(t, s.serve(http.MethodGet, cellsPath, "", nil).Body.String(), "{\"cells\":[]}\n")
+			}
+		}
+		kept, err := s.store.File(t.Context(), want.ID)
+		must(t, err)
+		same(t, kept, file)
+		if _, err := s.store.File(t.Context(), digest.Hash{}); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("File of no row: %v", err)
+		}
+	})
+}
+
+func TestConflictRevealsNothing(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		listed := s.submit("ada", signed(t, "listed", 1), Listed, true)
+		s.submit("bea", signed(t, "private", 2), Private, true)
+		a := s.serve(http.MethodPost, certificatesPath+"?visibility=private", "eve", signed(t, "listed", 3))
+		b := s.serve(http.MethodPost, certificatesPath+"?visibility=listed", "eve", signed(t, "private", 2))
+		if a.Code != http.StatusConflict || b.Code != a.Code || !strings.Contains(a.Body.String(), CodeAlreadyRegistered) {
+			t.Errorf("%d and %d: %s", a.Code, b.Code, a.Body)
+		}
+		same(t, a.Body.String(), b.Body.String())
+		same(t, a.Header(), b.Header())
+		same(t, s.rows("eve"), nil)
+		s.wantCounts(1, 1, false)
+		same(t, s.serve(http.MethodGet, certificatesPath+"?after="+listed.ID.String(), "eve", nil).Body.String(),
+			s.serve(http.MethodGet, certificatesPath+"?after="+digest.Hash{}.String(), "eve", nil).Body.String())
+	})
+}
+
+func TestAccountsRaceForOneCertificate(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		sites, file := []*site{newSite(t, d), newSite(t, d)}, signed(t, "run", 1)
+		statuses, start := make([]int, 32), make(chan struct{})
+		var all sync.WaitGroup
+		for i := range statuses {
+			all.Go(func() {
+				<-start
+				statuses[i] = sites[i%2].serve(http.MethodPost, certificatesPath+"?visibility=listed", fmt.Sprint("account", i), file).Code
+			})
+		}
+		close(start)
+		all.Wait()
+		winner := slices.Index(statuses, http.StatusCreated)
+		slices.Sort(statuses)
+		same(t, statuses, append([]int{http.StatusCreated}, slices.Repeat([]int{http.StatusConflict}, 31)...))
+		same(t, len(sites[0].rows(fmt.Sprint("account", winner))), 1)
+		sites[1].wantCounts(1, 1, false)
+	})
+}
+
+func TestCountsFollowTheRowsUnderRaces(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		sites := []*site{newSite(t, d), newSite(t, d)}
+		files := make([][]byte, 18)
+		for i := range files {
+			files[i] = signed(t, fmt.Sprint(i), byte(i%4), func(b *certificate.Body) { b.Window = fmt.Sprint(i % 3) })
+		}
+		for round := range uint64(4) {
+			var all sync.WaitGroup
+			for worker := range uint64(6) {
+				all.Go(func() {
+					random := rand.New(rand.NewPCG(round, worker))
+					for range 10 {
+						v := []Visibility{Listed, Private, ""}[random.IntN(3)]
+						if _, _, err := sites[worker%2].as("ada").Submit(t.Context(), files[random.IntN(len(files))], v); err != nil {
+							t.Error(err)
+						}
+					}
+				})
+			}
+			all.Wait()
+			var tally quorum.Tally
+			for _, row := range sites[0].rows("ada") {
+				if row.Visibility == Listed {
+					tally.Add(row.ID.String(), row.Cell, row.Fingerprint)
+				}
+			}
+			same(t, sites[1].cells(), tally.Standings())
+		}
+	})
+}
+
+func TestCellsMatchExactlyAndSortByBytes(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		want := []string{"", "1", "1.0", "B", "_", "a", "a ", "a'; --", `a\x00`, "e\u0301", "z", "\u00e9", "\uff5e", "\U0001f600"}
+		for _, window := range slices.Backward(want) {
+			s.submit("ada", signed(t, "run", 1, func(b *certificate.Body) { b.Window = window }), Listed, true)
+		}
+		var got []string
+		for _, cell := range s.cells() {
+			got = append(got, cell.Window)
+		}
+		same(t, got, want)
+	})
+}
+
+func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
+	odd := signed(t, "odd\x00", 1, func(b *certificate.Body) {
+		b.ArmDeltas[0] = certificate.ArmDelta{Arm: "\x00", Metric: "HALF", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64}
+		for i := range 500 { // far more than fits in an index entry
+			b.Arms = append(b.Arms, digest.Sum([]byte{byte(i), byte(i >> 8)}).String())
+		}
+	})
+	_, report := certificate.Verify(t.Context(), odd, certificate.Options{})
+	body := bytes.Replace(report.Proven.Get("body"), []byte(`"HALF"`), []byte(`"\ud800","more":`+strings.Repeat("9", 5000)), 1)
+	odd, err := certificate.SignJSON(t.Context(), body, signOptions(1))
+	must(t, err)
+	odd = bytes.Replace(odd, []byte("{"), []byte(`{"transparency_log":7,"timestamp_authority":{"tsr_base64":"?"},`), 1)
+
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		row := s.submit("ada", odd, Listed, true)
+		same(t, row.ArmDeltas, []certificate.ArmDelta{{Arm: "\x00", Metric: "\ufffd", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64}})
+		same(t, s.rows("ada"), []Row{row})
+		same(t, s.cells()[0].Cell, row.Cell)
+		if text := s.serve(http.MethodGet, certificatesPath, "ada", nil).Body.Bytes(); !jsontext.Value(text).IsValid() {
+			t.Errorf("a strict reader refuses %.300s", text)
+		}
+	})
+}
+
+func TestPages(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		var want []Row
+		for i := range maxPageRows + 2 {
+			want = append(want, s.submit("ada", signed(t, fmt.Sprint(i), 1), "", true))
+			if i == 1 {
+				s.submit("bea", signed(t, "other", 1), Listed, true)
+			}
+		}
+		same(t, s.rows("ada/another key"), want)
+		p, err := s.store.rows(t.Context(), "ada", &want[0].ID, 2)
+		must(t, err)
+		same(t, p, page{want[1:3], want[2].ID.String()})
+		p, err = s.store.rows(t.Context(), "ada", &want[len(want)-3].ID, 2)
+		must(t, err)
+		same(t, p, page{Rows: want[len(want)-2:]})
+	})
+}
+
+func TestLargeRowsMakeShortPages(t *testing.T) {
+	s := newSite(t, sqltest.SQLite(t))
+	for i := range 6 {
+		s.submit("ada", signed(t, fmt.Sprint(i), 1, func(b *certificate.Body) { b.PositiveControl.Name = strings.Repeat("x", 900<<10) }), "", true)
+	}
+	p, err := s.store.rows(t.Context(), "ada", nil, maxPageRows)
+	if err != nil || len(p.Rows) != 5 || p.Next != p.Rows[4].ID.String() {
+		t.Errorf("%d rows, next %q: %v", len(p.Rows), p.Next, err)
+	}
+}
