@@ -55,3 +55,14 @@ func fetchHistory(ctx context.Context, client *http.Client, address string) (sig
 	}
 	return history, nil
 }
+
+// Refreshed returns the issuer with its live key history merged into its pins.
+// With an error, or if it has no URL, it returns the issuer as it is.
+func (issuer Issuer) Refreshed(ctx context.Context, client *http.Client) (Issuer, error) {
+	if issuer.URL == "" {
+		return issuer, nil
+	}
+	history, err := fetchHistory(ctx, client, strings.TrimRight(issuer.URL, "/")+pubkeyPath)
+	issuer.History = issuer.Merge(history)
+	return issuer, err
+}

@@ -8,7 +8,6 @@ import (
 	"iter"
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -70,7 +69,7 @@ func NewKeyring(t Trust, offline bool, client *http.Client) (*Keyring, error) {
 			return b.Name == issuer.Name && b.URL == issuer.URL && slices.Equal(b.Keys, issuer.Keys)
 		})
 		if !offline {
-			live.url = strings.TrimRight(issuer.URL, "/")
+			live.url = issuer.URL
 		}
 		known, err := live.index(issuer.History)
 		if err := errors.Join(issuer.validate(), err); err != nil {
@@ -162,7 +161,7 @@ func (i *LiveIssuer) keys(ctx context.Context, maxAge time.Duration) *knownKeys 
 		if latest := i.known.Load(); latest != known {
 			return latest, nil
 		}
-		fresh := i.refresh(ctx, *known)
+		fresh := i.refresh(ctx, known)
 		i.known.Store(fresh)
 		return fresh, nil
 	})
@@ -173,12 +172,9 @@ func (i *LiveIssuer) keys(ctx context.Context, maxAge time.Duration) *knownKeys 
 }
 
 // refresh merges the live history into old. If the issuer is down, old stands.
-func (i *LiveIssuer) refresh(ctx context.Context, old knownKeys) *knownKeys {
-	fresh := &old
-	history, err := fetchHistory(ctx, i.client, i.url+pubkeyPath)
-	if err == nil {
-		fresh, _ = i.index(old.Merge(history)) // both hold only keys that were found sound
-	}
+func (i *LiveIssuer) refresh(ctx context.Context, old *knownKeys) *knownKeys {
+	issuer, err := Issuer{URL: i.url, History: old.History}.Refreshed(ctx, i.client)
+	fresh, _ := i.index(issuer.History) // each of its keys has been found sound
 	fresh.asked, fresh.err = time.Now(), err
 	return fresh
 }

@@ -37,8 +37,8 @@ func IsHTML(text []byte) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("<"))
 }
 
-// explain rewords a decoding error in terms of the document, not of Go types.
-func explain(text []byte, err error) error {
+// Explain rewords a decoding error in terms of the document, not of Go types.
+func Explain(text []byte, err error) error {
 	semantic, isSemantic := errors.AsType[*json.SemanticError](err)
 	if why, ok := errors.AsType[*check.Error](err); ok {
 		if isSemantic && semantic.JSONPointer != "" && why.Reason == check.ReasonInvalidMember {

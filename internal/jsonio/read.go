@@ -98,7 +98,7 @@ func CheckDepth(text []byte) error {
 // Unmarshal decodes text, which has passed [Text], into v.
 func Unmarshal(text []byte, v any, opts ...json.Options) error {
 	if err := json.Unmarshal(text, v, append(opts, loneSurrogates)...); err != nil {
-		return explain(text, err)
+		return Explain(text, err)
 	}
 	return nil
 }

@@ -1,0 +1,107 @@
+package proofkit
+
+import (
+	"context"
+	"iter"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/proof"
+)
+
+// A Bundle is a verified proof in the form to keep or hand over.
+type Bundle struct {
+	// Document is the proof's public view on one line, with its log entry
+	// inside if that could be had. It is nil unless the proof is verified.
+	Document []byte
+	// Report is the report on the proof that was given. It is never nil.
+	Report *check.Report
+}
+
+// Bundle verifies a proof and makes its bundle, which needs no server to be
+// verified again. It asks the issuer for a later copy of a pending proof, and the
+// log for an entry that the proof lacks. The bundle opens the identity fields,
+// those that were disclosed already, and the named ones, as [proof.Proof.Public]
+// does. The error is that of the report.
+func (v *Verifier) Bundle(ctx context.Context, in Input, open ...string) (Bundle, error) {
+	b, err := v.bundle(ctx, in, open)
+	if err != nil {
+		b = Bundle{Report: check.Refused(check.KindProof, err)}
+	}
+	b.Report.Source = in.Source
+	return b, b.Report.Err()
+}
+
+// BundleAll is [Verifier.Bundle] for many proofs, in the manner of [Verifier.Audit].
+func (v *Verifier) BundleAll(ctx context.Context, inputs iter.Seq[Input], open ...string) iter.Seq2[Bundle, error] {
+	bundle := func(ctx context.Context, in Input) Bundle {
+		b, _ := v.Bundle(ctx, in, open...) // the report has the error
+		return b
+	}
+	return func(yield func(Bundle, error) bool) {
+		seen := seenProofs{}
+		for b, err := range inOrder(ctx, v.workers(), inputs, bundle) {
+			if err == nil {
+				seen.mark(b.Report)
+			}
+			if !yield(b, err) {
+				return
+			}
+		}
+	}
+}
+
+func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle, error) {
+	p, err := v.read(ctx, in)
+	if err != nil {
+		if isCertificate(in.Document) {
+			err = check.Malformedf(check.ReasonNotAProof, "this is a certificate, which needs no bundle: keep the file as it is")
+		}
+		return Bundle{}, err
+	}
+	if p.Pending() && in.ID == "" {
+		if p, err = v.refresh(ctx, p, in); err != nil {
+			return Bundle{}, err
+		}
+	}
+	report := v.verifyProof(ctx, p, in)
+	if report.Verdict == check.VerdictVerified && !p.Witnesses().Portable() && v.issuers != nil {
+		witnesses, err := v.policy.Witnesses.Embed(ctx, p.Witnesses())
+		if err != nil {
+			return Bundle{}, &check.Error{Verdict: check.VerdictIncomplete, Reason: check.ReasonLogUnreachable, Detail: err.Error()}
+		}
+		// The log may have been asked again, so these bytes need not be those just verified.
+		p = p.WithWitnesses(witnesses)
+		report = v.verifyProof(ctx, p, in)
+	}
+	if report.Verdict != check.VerdictVerified {
+		return Bundle{Report: report}, nil
+	}
+	public, err := p.Public(open...)
+	if err != nil {
+		return Bundle{}, check.Malformedf(check.ReasonInvalidDisclosure, "%v", jsonio.Cause(err))
+	}
+	document, err := public.MarshalJSON()
+	if len(document) > jsonio.MaxDocument {
+		err = jsonio.TooLarge(jsonio.MaxDocument)
+	}
+	return Bundle{document, report}, err
+}
+
+// refresh returns a pending proof with what its issuer has added since.
+func (v *Verifier) refresh(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, error) {
+	report := v.verifyProof(ctx, p, in)
+	api := v.issuers.serving(report.Issuer)
+	if api == nil || report.Verdict == check.VerdictFailed {
+		return p, nil
+	}
+	later, err := api.fetch(ctx, p.ID())
+	if err != nil {
+		return nil, err
+	}
+	refreshed, same := p.Refreshed(later)
+	if !same {
+		return nil, check.Malformedf(check.ReasonWrongProof, "under the id %s the issuer now serves a proof with another chain hash", p.ID())
+	}
+	return refreshed, nil
+}

@@ -1,0 +1,52 @@
+package proofkit
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/signature"
+)
+
+// isCertificate reports whether a document says that it is a certificate, however damaged it is.
+func isCertificate(document []byte) bool {
+	var head struct {
+		Version string `json:"spec_version"`
+	}
+	if text, err := jsonio.Text(document, jsonio.MaxBody); err == nil {
+		_ = jsonio.Unmarshal(text, &head) // what was read before a fault is enough
+	}
+	return strings.HasPrefix(head.Version, "certificate/")
+}
+
+func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Report {
+	if in.Disclosure != nil || in.Request != nil || in.Response != nil || in.RequestBody != nil || in.ResponseBody != nil {
+		return check.Refused(check.KindCertificate,
+			check.Malformedf(check.ReasonNotAProof, "this is a certificate, so it cannot be compared with a disclosure, a request or a response"))
+	}
+	if in.utf16 {
+		in.Document = []byte("\xff\xfe") // the verifier refuses the file for its byte order mark
+	}
+	_, report := certificate.Verify(ctx, in.Document, certificate.Options{Witnesses: v.policy.Witnesses})
+	if len(report.Checks) > 0 {
+		report.Checks = append(report.Checks, v.checkSigner(slices.Concat(report.Proven, report.Claimed)))
+		report.Decide(0)
+	}
+	return report
+}
+
+// checkSigner keeps a certificate that anyone signed from passing where a proof was expected.
+func (v *Verifier) checkSigner(fields check.Fields) check.Result {
+	const name = check.NameSigner
+	text, _ := fields.Text("public_key")
+	switch key, err := signature.ParsePublicKey(text); {
+	case err == nil && slices.Contains(v.signers, key):
+		return name.Pass("you named the key " + text)
+	case v.anySigner:
+		return name.Pass("you accept any key, and this one is " + text)
+	}
+	return name.Because(check.ReasonSignerNotNamed, "anyone can sign a certificate, and you did not name the key "+text+" as a signer")
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/safetext"
+)
+
+func bundleCommand() *cobra.Command {
+	var flags checkFlags
+	var open []string
+	var target string
+	cmd := &cobra.Command{
+		Use:   "bundle [ID | FILE | DIR | -]...",
+		Short: "Make a copy of a proof that can be verified offline for good",
+		Long: `Write the public view of each verified proof, one a line, with its log entry inside. A
+pending proof is first fetched again from its issuer. A proof that is not verified is left
+out and named on standard error; the exit codes are those of verify.
+
+A bundle opens the four identity fields, what the input had disclosed already, and the
+--open fields. It holds no other secret, so it does not replace an owner's view. A proof
+from before version 3.0 opens all its fields or none.`,
+		Example: `  proofkit bundle prf_20260923_072144_2ad720 -o proof.json
+  proofkit bundle owner-view.json --open seller,response_hash -o for-the-court.json
+  proofkit bundle archive/ -o archive.jsonl`,
+	}
+	flags.register(cmd)
+	cmd.Flags().StringSliceVar(&open, "open", nil, "also open these fields (`FIELD,...|all`); takes an owner's view")
+	cmd.Flags().StringVarP(&target, "output", "o", "", "write to this `file` instead of standard output")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		inputs, err := flags.inputs(args, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		verifier, err := flags.verifier(cmd)
+		if err != nil {
+			return err
+		}
+		var sum summary
+		write := func(w io.Writer) error {
+			return writeBundles(newOutput(w, cmd.ErrOrStderr()), verifier.BundleAll(cmd.Context(), inputs, open...), &sum)
+		}
+		if target == "" || target == "-" {
+			err = write(cmd.OutOrStdout())
+		} else if err = checkNotAmong(target, slices.Concat(args, flags.files, flags.issuers, []string{flags.file, flags.disclose})); err == nil {
+			err = replaceFile(target, write)
+		}
+		return sum.finish(cmd.ErrOrStderr(), err)
+	}
+	return cmd
+}
+
+func writeBundles(out *output, bundles iter.Seq2[proofkit.Bundle, error], sum *summary) (err error) {
+	defer func() { err = errors.Join(err, out.close()) }()
+	withoutEntry := 0
+	for bundle, err := range bundles {
+		if err != nil {
+			return err
+		}
+		report := bundle.Report
+		sum.add(report)
+		out.advance()
+		if bundle.Document == nil {
+			out.say(safetext.Escape(fmt.Sprintf("proofkit: %s is left out: %v", report.Source, report.Err())))
+			continue
+		}
+		if report.Check(check.NameTransparencyLog).Reason == check.ReasonOffline {
+			withoutEntry++
+		}
+		if _, err := out.Write(append(bundle.Document, '\n')); err != nil {
+			return err
+		}
+	}
+	if withoutEntry > 0 {
+		out.say(fmt.Sprintf("proofkit: bundles without their log entry, which cannot be fetched offline: %d", withoutEntry))
+	}
+	return nil
+}
+
+// checkNotAmong keeps a bundle, which has no secrets, from replacing an input that has them.
+func checkNotAmong(target string, inputs []string) error {
+	existing, err := os.Stat(target)
+	if err != nil || !existing.Mode().IsRegular() {
+		return nil //nolint:nilerr // there is no file to lose
+	}
+	infos := []os.FileInfo{existing}
+	if path, err := filepath.Abs(target); err == nil && strings.Contains(strings.ToLower(filepath.Ext(path)), ".json") {
+		for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
+			if info, err := os.Stat(dir); err == nil {
+				infos = append(infos, info)
+			}
+		}
+	}
+	for _, input := range inputs {
+		info, err := os.Stat(input)
+		if input == "-" {
+			info, err = os.Stdin.Stat()
+		}
+		if err == nil && slices.ContainsFunc(infos, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			return fmt.Errorf("-o: %s is one of the inputs, and would be lost", target)
+		}
+	}
+	return nil
+}
+
+// replaceFile puts what write produces at path, whole. If write fails or
+// produces nothing, whatever was there stays. The file is private, since a
+// bundle may open secrets.
+func replaceFile(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // such as /dev/stdout
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(file), file.Close())
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".proofkit-*.tmp")
+	if err != nil {
+		return fmt.Errorf("-o: cannot write in %s: %w", filepath.Dir(path), errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	err = errors.Join(write(draft), draft.Sync())
+	size, seekErr := draft.Seek(0, io.SeekEnd)
+	if err := errors.Join(err, seekErr, draft.Close()); err != nil || size == 0 {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/cli"
+)
+
+const verifyHelp = `Verify proofs and certificates. An input is a proof's id, a file, a directory (every .json
+and .jsonl file below it), or - for standard input.
+
+Exit codes; with several documents, that of the first row that occurred:
+  2  malformed   not a document that can be checked, or a wrong call
+  1  failed      the document is false
+  4  incomplete  something could not be decided, such as an unknown key or a log that is down
+  3  waiting     the proof's batch is not anchored yet
+  0  verified
+
+A verified proof does not establish:
+  1. that the response is right, only that the service gave it;
+  2. that no call bypassed the proxy;
+  3. anything independent of the issuer before its batch has closed;
+  4. the values that it shows in the clear, until their commitments are opened;
+  5. that the agent's identity was really checked, only that the issuer said so;
+  6. informational members such as transaction_success, upstream_status_code and disputed;
+  7. a qualified timestamp in the sense of eIDAS;
+  8. if it is self-issued, more than what its issuer recorded, and by when.`
+
+func verifyCommand() *cobra.Command {
+	var flags checkFlags
+	var asJSON, quiet bool
+	cmd := &cobra.Command{
+		Use:   "verify [ID | FILE | DIR | -]...",
+		Short: "Verify proofs and certificates",
+		Long:  verifyHelp,
+		Example: `  proofkit verify prf_20260923_072144_2ad720
+  proofkit verify --offline --min-witnesses 2 bundle.json
+  proofkit verify --issuer their-keys.json --disclose opened.json --response body.json proof.json
+  proofkit verify --offline --quiet archive/`,
+	}
+	flags.register(cmd)
+	cmd.Flags().StringArrayVar(&flags.signers, "signer", nil, "accept certificates that this key signed (`KEY|any`, repeatable)")
+	cmd.Flags().StringVar(&flags.request, "request", "", "a `file` with the request that the proof must be about")
+	cmd.Flags().StringVar(&flags.response, "response", "", "a `file` with the response that the proof must be about")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each document")
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the documents that are not verified")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		inputs, err := flags.inputs(args, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		verifier, err := flags.verifier(cmd)
+		if err != nil {
+			return err
+		}
+		out := newOutput(cmd.OutOrStdout(), cmd.ErrOrStderr())
+		var sum summary
+		printed := false
+		for report, stopped := range verifier.Audit(cmd.Context(), inputs) {
+			if err = stopped; err != nil {
+				break
+			}
+			sum.add(report)
+			out.advance()
+			switch {
+			case quiet && report.Verdict == check.VerdictVerified:
+			case asJSON:
+				err = cli.WriteJSON(out, report)
+			default:
+				if printed {
+					fmt.Fprintln(out)
+				}
+				printed, err = true, cli.WriteText(out, report)
+			}
+			if err != nil {
+				break
+			}
+		}
+		return sum.finish(cmd.ErrOrStderr(), errors.Join(err, out.close()))
+	}
+	return cmd
+}

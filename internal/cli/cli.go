@@ -1,0 +1,118 @@
+// Package cli is what the three commands share: running under cobra with exit
+// codes and signals, the flags that say whom to trust, and printing reports.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/safetext"
+)
+
+// The exit codes that are not those of a verdict.
+const (
+	exitWrongCall   = 2
+	exitInterrupted = 130
+)
+
+// An ExitError ends a command with a code of its own.
+type ExitError struct {
+	Code int
+	Err  error // nil if all has been said
+}
+
+func (e *ExitError) Error() string {
+	if e.Err == nil {
+		return fmt.Sprintf("exit status %d", e.Code)
+	}
+	return e.Err.Error()
+}
+
+func (e *ExitError) Unwrap() error { return e.Err }
+
+// Exit returns the error that ends a command, in silence, with the code of a verdict.
+func Exit(verdict check.Verdict) error {
+	if verdict == check.VerdictVerified {
+		return nil
+	}
+	return &ExitError{Code: verdict.ExitCode()}
+}
+
+// Main runs a program and exits. The commands' context ends at the first
+// interrupt or SIGTERM; a second one kills the process.
+//
+// An error is printed, and exits with the code of its [ExitError] or its
+// [check.Error], or else with 2.
+func Main(root *cobra.Command) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(Run(ctx, root))
+}
+
+// Run is [Main] without the signals and the exit. It returns the exit code.
+func Run(ctx context.Context, root *cobra.Command) int {
+	root.Version = version()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+	if !root.Runnable() {
+		root.RunE = func(cmd *cobra.Command, _ []string) error {
+			cmd.PrintErr(cmd.UsageString())
+			return &ExitError{Code: exitWrongCall}
+		}
+	}
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	code := exitWrongCall
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		code, err = exit.Code, exit.Err
+	} else if ctx.Err() != nil {
+		code, err = exitInterrupted, errors.New("interrupted")
+	} else if why, ok := errors.AsType[*check.Error](err); ok {
+		code = why.Verdict.ExitCode()
+	}
+	if err != nil {
+		// Cobra's suggestions take several lines. Indented, none can pass for other output.
+		lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), "\n")
+		for i, line := range lines {
+			lines[i] = safetext.Escape(line)
+		}
+		root.PrintErrf("%s: %s\n", root.Name(), strings.Join(lines, "\n    "))
+	}
+	return code
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// ReadFile reads a file that is meant to hold at most 1 MiB of text, such as a
+// trust file or a key, and refuses a huge one without reading it all.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := jsonio.ReadAll(file, jsonio.MaxDocument)
+	if errors.Is(err, check.ErrMalformed) {
+		return nil, fmt.Errorf("%s: %w", path, jsonio.Cause(err))
+	}
+	return data, err
+}

@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/fatih/color"
+	"golang.org/x/term"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/safetext"
+)
+
+// maxShown is how much of a value the text report shows.
+const maxShown = 600
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// WriteJSON writes a report as one line.
+func WriteJSON(w io.Writer, report *check.Report) error {
+	line, err := jsonio.Marshal(report)
+	if err == nil {
+		_, err = w.Write(append(line, '\n'))
+	}
+	return err
+}
+
+// WriteText writes a report for people. It is in colour if standard output is a
+// terminal and NO_COLOR is not set. No text from a document can start a line.
+func WriteText(w io.Writer, report *check.Report) error {
+	var t text
+	t.head(report)
+	t.checks(report.Checks)
+	if report.Kind == check.KindProof && len(report.Checks) > 0 {
+		t.proofFields(report)
+	}
+	_, err := io.WriteString(w, t.String())
+	return err
+}
+
+type text struct{ strings.Builder }
+
+// line writes one line, with each argument escaped.
+func (t *text) line(format string, args ...string) {
+	escaped := make([]any, len(args))
+	for i, arg := range args {
+		escaped[i] = safetext.Escape(arg)
+	}
+	fmt.Fprintf(t, format+"\n", escaped...)
+}
+
+func paint(format string, worse, better bool) string {
+	switch {
+	case worse:
+		return color.New(color.FgRed, color.Bold).Sprint(format)
+	case better:
+		return color.New(color.FgGreen).Sprint(format)
+	}
+	return color.New(color.FgYellow).Sprint(format)
+}
+
+func (t *text) head(r *check.Report) {
+	verdict := paint("%s", r.Verdict == check.VerdictFailed || r.Verdict == check.VerdictMalformed, r.Verdict == check.VerdictVerified)
+	t.line(verdict+"  %s", strings.ToUpper(string(r.Verdict)), r.Source)
+	switch r.Verdict {
+	case check.VerdictVerified:
+		t.line("  Every check that applies has passed.")
+	case check.VerdictWaiting:
+		t.line("  Nothing is wrong so far. The proof's batch is not anchored yet: get a later copy and check that.")
+	case check.VerdictIncomplete:
+		t.line("  Nothing shows it to be false, but it is not verified: %s.", r.Detail)
+	case check.VerdictFailed:
+		t.line("  Do not rely on this document: %s.", r.Detail)
+	default:
+		t.line("  It cannot be checked: %s.", r.Detail)
+	}
+	if r.Duplicate {
+		t.line("  It is a copy of a proof that came earlier, and is counted once.")
+	}
+	if len(r.Checks) == 0 {
+		return
+	}
+	t.line("")
+	if r.Kind == check.KindProof {
+		t.line("  Proof       %s, version %s (neither is signed)", safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), cmp.Or(r.SpecVersion, "not stated"))
+		t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
+		t.line("  Chain hash  %s", r.ChainHash)
+	} else {
+		t.line("  Certificate %s", safetext.Clip(r.ID, maxShown))
+		if key, ok := r.Proven.Text("public_key"); ok {
+			t.line("  Signed by   %s", key)
+		}
+	}
+	if r.WitnessedAt.IsZero() {
+		t.line("  Witnessed   by no independent party that could be checked")
+	} else {
+		t.line("  Witnessed   %s", r.WitnessedAt.UTC().Format("2006-01-02 15:04:05 UTC"))
+	}
+}
+
+func (t *text) checks(results []check.Result) {
+	if len(results) > 0 {
+		t.line("\n  Checks (* rests on an independent witness, not on the signer)")
+	}
+	for _, c := range results {
+		name := string(c.Name)
+		if c.Independent {
+			name += "*"
+		}
+		t.line("    "+paint("%-11s", c.Status == check.StatusFail, c.Status == check.StatusPass)+" %-17s  %s", string(c.Status), name, c.Detail)
+	}
+}
+
+func (t *text) proofFields(r *check.Report) {
+	t.line("\n  Proven: bound to the issuer's signature")
+	t.fields(r.Proven)
+	switch {
+	case r.Verdict != check.VerdictVerified:
+		t.line("    No field is proven, because the proof is not verified.")
+	case len(r.Proven) == 0:
+		t.line("    No field is proven. This copy shows only that the issuer signed some record with this chain hash.")
+	case r.Proven.Get("request_hash") == nil && r.Proven.Get("response_hash") == nil:
+		t.line("    This copy does not prove which request and response it is about. The proof's owner can disclose that.")
+	}
+	if identity := r.Proven.Get("agent_identity"); identity != nil && string(identity) != "null" {
+		if string(r.Proven.Get("agent_identity_verified")) == "true" {
+			t.line("    That the agent's identity was verified is the issuer's own statement.")
+		} else {
+			t.line("    The agent's identity is only what the caller stated. The issuer did not verify it.")
+		}
+	}
+	if len(r.Claimed) > 0 {
+		t.line("\n  Claimed: stated in the document, but not proven")
+		t.fields(r.Claimed)
+	}
+}
+
+func (t *text) fields(fields check.Fields) {
+	for _, f := range fields {
+		value := string(f.Value)
+		if len(value) > maxShown {
+			value = safetext.Clip(value, maxShown) + " (cut short; --json has all of it)"
+		}
+		t.line("    %-23s  %s", f.Name, value)
+	}
+}

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/proofkit/proofkit/trust"
+)
+
+// TrustUsage is the help text of a --trust flag.
+const TrustUsage = "a trust `file`, or Sigstore's trusted_root.json; each section in it replaces the built-in one"
+
+// LoadTrust reads the file of a --trust flag. With no path it returns the built-in trust.
+func LoadTrust(path string) (trust.Trust, error) {
+	if path == "" {
+		return trust.Trust{}, nil
+	}
+	data, err := ReadFile(path)
+	if err != nil {
+		return trust.Trust{}, fmt.Errorf("--trust: %w", err)
+	}
+	t, err := trust.Parse(data)
+	if err != nil {
+		return trust.Trust{}, fmt.Errorf("--trust: %s: %w", path, err)
+	}
+	return t, nil
+}

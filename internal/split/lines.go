@@ -1,0 +1,108 @@
+// Package split cuts a stream of UTF-8 into JSON documents, in bounded memory.
+// It finds where each ends, and leaves what is in it to whoever reads it.
+package split
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+)
+
+// maxSkipped is how much of an overlong line is passed over in search of the
+// next. Past it the line is taken to be endless.
+const maxSkipped = 8 * jsonio.MaxBody
+
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// A Piece is the text of one document, or why it could not be had.
+type Piece struct {
+	// Place is ":" and a line number, "#" and a position, or empty for the only document.
+	Place string
+	Text  []byte
+	Err   error
+}
+
+func tooLarge(more string) error {
+	return check.Malformedf(check.ReasonTooLarge, "the document is larger than the limit of %d MiB (%d MiB for a proxy's envelope)%s",
+		jsonio.MaxDocument>>20, jsonio.MaxBody>>20, more)
+}
+
+const restUnread = "; what follows it was not read"
+
+// Lines yields each line that is not blank. A bad line spoils no other.
+func Lines(r *bufio.Reader) iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		for number := 1; ; number++ {
+			line, err := readLine(r)
+			piece := Piece{Place: ":" + strconv.Itoa(number), Text: line}
+			if errors.Is(err, bufio.ErrBufferFull) {
+				piece.Err = tooLarge("")
+				if err = skipLine(r); errors.Is(err, bufio.ErrBufferFull) {
+					piece.Err = tooLarge(restUnread)
+				}
+			} else if err != nil && !errors.Is(err, io.EOF) {
+				piece.Err = err
+			}
+			if piece.Err != nil {
+				piece.Text = nil
+			}
+			if (piece.Err != nil || len(bytes.TrimSpace(line)) > 0) && !yield(piece) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// readLine returns a copy of the next line, or of its start with bufio.ErrBufferFull.
+func readLine(r *bufio.Reader) (line []byte, err error) {
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull) && len(line) <= jsonio.MaxBody; {
+		var part []byte
+		part, err = r.ReadSlice('\n')
+		if len(line) > 0 && len(part) > cap(line)-len(line) {
+			line = slices.Grow(line, max(len(line), len(part))) // append alone grows a long line by only a quarter
+		}
+		line = append(line, part...)
+	}
+	return line, err
+}
+
+func skipLine(r *bufio.Reader) (err error) {
+	err = bufio.ErrBufferFull
+	for skipped := 0; errors.Is(err, bufio.ErrBufferFull) && skipped < maxSkipped; skipped += r.Size() {
+		_, err = r.ReadSlice('\n')
+	}
+	return err
+}
+
+// Stream is [Lines] if the first line that is not blank is a whole object, and otherwise [Values].
+func Stream(r *bufio.Reader) iter.Seq[Piece] {
+	var head []byte
+	var err error
+	for blank := true; blank && err == nil && len(head) <= jsonio.MaxBody; {
+		var line []byte
+		line, err = readLine(r)
+		head, blank = append(head, line...), len(bytes.TrimSpace(line)) == 0
+	}
+	rest := io.Reader(r)
+	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		rest = ended{err} // a terminal would wait for a second end of input
+	}
+	whole := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(head), rest), r.Size())
+	if first := jsontext.Value(head); first.Kind() == '{' && first.IsValid(lenient...) {
+		return Lines(whole)
+	}
+	return Values(whole)
+}
+
+type ended struct{ err error }
+
+func (e ended) Read([]byte) (int, error) { return 0, e.err }
