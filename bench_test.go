@@ -1,0 +1,147 @@
+package proofkit_test
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/versus"
+)
+
+const batchSize = 100
+
+var realisticWorld = sync.OnceValue(prooftest.NewRealisticWorld)
+
+func benchVerifier(b *testing.B) *proofkit.Verifier {
+	b.Helper()
+	v, err := proofkit.NewVerifier(proofkit.Options{Trust: realisticWorld().Trust(), Offline: true, MinWitnesses: 2})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return v
+}
+
+func benchVerify(b *testing.B, v *proofkit.Verifier, document []byte) {
+	if _, err := v.Verify(b.Context(), proofkit.Input{Document: document}); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func benchBatches(n int) (proofs [][]byte) {
+	for range n {
+		proofs = append(proofs, realisticWorld().PublicBatch(batchSize)...)
+	}
+	return proofs
+}
+
+// signatureFloor returns a function that verifies the signature of each proof, and does nothing else.
+func signatureFloor(b *testing.B, proofs [][]byte) func() {
+	key := realisticWorld().Key
+	var messages, signatures [][]byte
+	for _, text := range proofs {
+		message := []byte(prooftest.ChainHash(prooftest.ParseDoc(text)).String())
+		messages, signatures = append(messages, message), append(signatures, ed25519.Sign(key, message))
+	}
+	public := key.Public().(ed25519.PublicKey)
+	return func() {
+		for i := range messages {
+			if !ed25519.Verify(public, messages[i], signatures[i]) {
+				b.Fatal("bad signature")
+			}
+		}
+	}
+}
+
+// The goal for a public proof is at most 1.5 times its signature.
+func BenchmarkVerifyKnownBatch(b *testing.B) {
+	w := realisticWorld()
+	shapes := []struct {
+		name   string
+		proofs func() [][]byte
+	}{
+		{"public", func() [][]byte { return benchBatches(1) }},
+		{"owner", func() [][]byte { return [][]byte{w.Proof("3.1").JSON()} }},
+		{"owner-2.0", func() [][]byte { return [][]byte{w.Proof("2.0").JSON()} }},
+		{"owner-2.1", func() [][]byte { return [][]byte{w.Proof("2.1").JSON()} }},
+	}
+	for _, shape := range shapes {
+		b.Run(shape.name, func(b *testing.B) {
+			v, proofs := benchVerifier(b), shape.proofs()
+			versus.Run(b, "ed25519", signatureFloor(b, proofs), len(proofs), func() {
+				for _, text := range proofs {
+					benchVerify(b, v, text)
+				}
+			})
+		})
+	}
+}
+
+// The goal is to be no slower than the straight composition.
+func BenchmarkVerifyNewBatch(b *testing.B) {
+	var proofs [][]byte
+	for range 20 {
+		proofs = append(proofs, realisticWorld().PublicBatch(batchSize)[batchSize/2])
+	}
+	straight := newStraight(b, realisticWorld())
+	versus.Run(b, "straight", func() { straight.verifyAll(proofs) }, len(proofs), func() {
+		v := benchVerifier(b)
+		for _, text := range proofs {
+			benchVerify(b, v, text)
+		}
+	})
+}
+
+func benchAudit(b *testing.B, cores int, lines []byte) func() {
+	return func() {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		for report, err := range benchVerifier(b).Audit(b.Context(), proofkit.ReadStream("bench", bytes.NewReader(lines))) {
+			if err != nil || report.Verdict != check.VerdictVerified {
+				b.Fatal(err, report)
+			}
+		}
+	}
+}
+
+// The goal is a ratio of at most 1/14 to the straight composition on one core,
+// and of at most 1/1.7 of that on two.
+func BenchmarkAudit(b *testing.B) {
+	proofs := benchBatches(30)
+	lines := bytes.Join(proofs, []byte("\n"))
+	b.Run("one-core", func(b *testing.B) {
+		// The straight composition has no cache, so a sample costs what the rest would.
+		straight, sample := newStraight(b, realisticWorld()), proofs[:batchSize]
+		versus.RunScaled(b, "straight", func() { straight.verifyAll(sample) }, len(sample), benchAudit(b, 1, lines), len(proofs))
+	})
+	b.Run("two-cores", func(b *testing.B) {
+		versus.Run(b, "one-core", benchAudit(b, 1, lines), len(proofs), benchAudit(b, 2, lines))
+	})
+	b.Run("shuffled", func(b *testing.B) {
+		shuffled := slices.Clone(proofs)
+		rand.New(rand.NewPCG(1, 2)).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+		versus.Run(b, "in-order", benchAudit(b, 2, lines), len(proofs), benchAudit(b, 2, bytes.Join(shuffled, []byte("\n"))))
+	})
+}
+
+func BenchmarkEnvelope(b *testing.B) {
+	for _, size := range []int{3 << 20, 30 << 20} {
+		b.Run(fmt.Sprintf("%dMiB", size>>20), func(b *testing.B) {
+			row := []byte(`{"id":1234567,"price":41.25,"note":"café \"quoted\"\n","tags":["a","b"],"open":true},`)
+			body := slices.Concat([]byte("["), bytes.Repeat(row, size/len(row)), []byte("0]"))
+			proof := realisticWorld().ProofOf("3.1", prooftest.Fields().With("response_hash", prooftest.HashJSON(string(body))))
+			envelope := fmt.Appendf(nil, `{"proof":%s,"service_response":{"status_code":200,"body":%s}}`, proof.JSON(), body)
+			v := benchVerifier(b)
+			b.SetBytes(int64(len(envelope)))
+			for b.Loop() {
+				benchVerify(b, v, envelope)
+			}
+		})
+	}
+}
