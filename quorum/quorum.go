@@ -15,8 +15,8 @@ import (
 // key get there with runs of its own. Distinct keys make independence likelier,
 // and do not establish it.
 const (
-	QuorumListed       = 5 //nolint:revive // the name under which the rule is published
-	QuorumFingerprints = 3 //nolint:revive // likewise
+	QuorumListed       = 5
+	QuorumFingerprints = 3
 )
 
 // A Cell is the runs that can be compared: those with one window and one set of arms.

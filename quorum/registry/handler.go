@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -103,7 +102,8 @@ func (h *handler) caller(r *http.Request) (Caller, error) {
 	case errors.Is(err, ErrUnauthenticated), err == nil && caller.KeyID == "":
 		return Caller{}, errNoKey
 	case err != nil:
-		return Caller{}, fmt.Errorf("authenticating: %w", err)
+		// Not wrapped: nothing in it may pass for one of the registry's own answers.
+		return Caller{}, errors.New("authenticating: " + err.Error())
 	}
 	return caller, cmp.Or(checkName("account", caller.Account), checkName("key_id", caller.KeyID))
 }

@@ -1,0 +1,173 @@
+package certificate_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/signature"
+)
+
+func TestRulesOfTheBody(t *testing.T) {
+	for _, c := range []struct{ old, with, fault string }{
+		{`"valid": true`, `"valid": false`, ""},
+		{`["none"]`, `null`, ""},
+		{`"w"`, `"` + strings.Repeat("é", 100) + `"`, ""},
+		{`"w"`, `"a,b \ufffd \ud83d\ude00"`, ""},
+		{`"4.75"`, `"\u0000 \ud83d"`, ""},
+		{`"n": 62`, `"n": 62, "p": null, "big": 18446744073709551617`, ""},
+		{`"model": "m"`, `"model": "m", "Valid": 1, "deep": ` + strings.Repeat("[", 62) + strings.Repeat("]", 62), ""},
+
+		{`"model": "m"`, `"model": "m", "deep": ` + strings.Repeat("[", 63) + strings.Repeat("]", 63), "64 levels"},
+		{`"model": "m"`, `"Model": "m"`, "body.model: is missing"},
+		{`"model": "m"`, `"model": "m", "mod\u0065l": "m"`, "body.model: stands twice"},
+		{`"model": "m"`, `"model": "m", "x": [{"a": 1, "a": 1}]`, "stands twice"},
+		{`"model": "m"`, `"model": "m", "x": 1e999`, "too large"},
+		{`"valid": true`, `"valid": "true"`, "body.valid: is a string, want a boolean"},
+		{`"w"`, `"x` + strings.Repeat("é", 100) + `"`, "200 bytes"},
+		{`"w"`, `"a\u0000"`, "control character"},
+		{`"w"`, `"a\u0085"`, "control character"},
+		{`"w"`, `"\ud800"`, "body.window: holds half of a surrogate pair"},
+		{`["a", "b"]`, `[]`, "at least one arm"},
+		{`["a", "b"]`, `["a", ""]`, "empty name"},
+		{`["a", "b"]`, `["a", "\u0061"]`, "stands twice"},
+		{`["a", "b"]`, `["a,b"]`, "comma"},
+		{`["a", "b"]`, `["a\u007f"]`, "control character"},
+		{`["a", "b"]`, `["a", "\udc00"]`, "body.arms.1: holds half"},
+		{`["a", "b"]`, `["` + strings.Repeat("a", 201) + `"]`, "200 bytes"},
+		{`-0.41`, `-1e999`, "body.arm_deltas.0.delta"},
+		{`-0.41`, strings.Repeat("9", 400), "body.arm_deltas.0.delta"},
+		{`"n": 62`, `"n": 9223372036854775808`, "body.arm_deltas.0.n"},
+		{`"n": 62`, `"n": 6.5`, "whole number"},
+		{`"bytes": 8`, `"bytes": -8`, "negative"},
+		{`"sha256": "`, `"sha256": "0`, "body.files.served_rows.sha256"},
+	} {
+		t.Run(c.with[:min(len(c.with), 40)], func(t *testing.T) {
+			_, report := verify(t, byHand(t, replace(t, plainBody, c.old, c.with), ""), certificate.Options{})
+			if c.fault == "" {
+				must(t, report.Err())
+			} else {
+				wantRefusal(t, report, "malformed", c.fault)
+			}
+		})
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	golden := string(testdata(t, "certificate.json"))
+	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
+		text, err := unicode.UTF16(order, mark).NewEncoder().String(golden)
+		must(t, err)
+		return text
+	}
+	crlf := byHand(t, strings.ReplaceAll(plainBody, "\n", "\r\n"), "")
+	full := golden + strings.Repeat(" ", certificate.MaxSize-len(golden))
+	for _, data := range []string{"\ufeff" + golden, "\r\n" + golden + "\r\n\r\n", strings.TrimSpace(golden), crlf, full} {
+		_, report := verify(t, data, certificate.Options{})
+		must(t, report.Err())
+	}
+	for name, c := range map[string]struct{ data, class, words string }{
+		"CRLF":              {strings.ReplaceAll(golden, "\n", "\r\n"), "body_digest", "line ends were changed"},
+		"LF":                {strings.ReplaceAll(crlf, "\r", ""), "body_digest", "--data-binary"},
+		"stripped":          {strings.ReplaceAll(golden, "\n", ""), "body_digest", "--data-binary"},
+		"stripped tabs":     {strings.ReplaceAll(byHand(t, strings.ReplaceAll(plainBody, "  ", "\t"), ""), "\n", ""), "body_digest", "stripped"},
+		"re-indented":       {strings.ReplaceAll(golden, "  ", "\t"), "body_digest", "re-indented"},
+		"one line, edited":  {replace(t, byHand(t, strings.ReplaceAll(plainBody, "\n  ", ""), ""), "0.93", "0.94"), "body_digest", "edited"},
+		"UTF-16":            {utf16(unicode.LittleEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
+		"UTF-16 big-endian": {utf16(unicode.BigEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
+		"UTF-16 unmarked":   {utf16(unicode.LittleEndian, unicode.IgnoreBOM), "malformed", "UTF-16"},
+		"Latin-1":           {byHand(t, replace(t, plainBody, `"m"`, "\"\xe9\""), ""), "malformed", "not UTF-8"},
+		"empty":             {"", "malformed", "empty"},
+		"null":              {"null", "malformed", "spec_version"},
+		"twice":             {golden + golden, "malformed", "not JSON"},
+		"cut":               {golden[:1000], "malformed", "breaks off"},
+		"a byte too many":   {full + " ", "too_large", "1 MiB"},
+		"another version":   {`{"body": 7, "spec_version": "certificate/2"}`, "unsupported_version", "certificate/2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, report := verify(t, c.data, certificate.Options{})
+			wantRefusal(t, report, c.class, c.words)
+		})
+	}
+}
+
+func TestReceiptIsSignedAsItStands(t *testing.T) {
+	data := byHand(t, plainBody, `, "z": [1.0, 1E21, -0, 1e-7, 9007199254740992, 1000000000000000000], "\ufb33": "\u2028<\u001f\/", "\ud83d\ude00": {"b": null, "a": 1}`)
+	_, report := verify(t, data, certificate.Options{})
+	must(t, report.Err())
+	for _, c := range []struct{ old, with, class, words string }{
+		{`"a": 1`, `"a": 2`, "signature", "not that of the receipt"},
+		{`"issued_at"`, `"more": 1, "issued_at"`, "signature", "not that of the receipt"},
+		{`12:00:00Z`, `12:00:00+00:00`, "signature", "not that of the receipt"},
+		{`9007199254740992`, `9007199254740993`, "malformed", "would round"},
+		{`1E21`, `1E999`, "malformed", "would round"},
+		{`\u2028`, `\ud800`, "malformed", "surrogate"},
+		{`2026-10-01T12:00:00Z`, `yesterday`, "malformed", "receipt.issued_at"},
+	} {
+		_, report := verify(t, replace(t, data, c.old, c.with), certificate.Options{})
+		wantRefusal(t, report, c.class, c.words)
+	}
+}
+
+func TestFailureClassIsTheFirstFailingCheck(t *testing.T) {
+	good := byHand(t, plainBody, "")
+	other := byHand(t, replace(t, plainBody, "0.93", "0.5"), "")
+	graft := func(from string) string { return strings.Split(other, from)[0] + from + strings.Split(good, from)[1] }
+	c, _ := verify(t, good, certificate.Options{})
+	// Under the identity point as the key, R = identity and S = 0 is a signature of anything.
+	weak := replace(t, strings.Split(good, `"signature"`)[0], c.PublicKey.String(), signature.PublicKey{1}.String()) + `"signature": "` + signature.Signature{1}.String() + `"}`
+
+	for _, c := range []struct{ data, rows, transcript, statuses, class, words string }{
+		{replace(t, good, "0.93", "0.5"), "", transcript, "fail pass pass fail pass", "body_digest", "edited"},
+		{graft(`"receipt"`), rows, transcript, "pass fail pass pass pass", "receipt_body", "another body"},
+		{graft(`"signature"`), rows, transcript, "pass pass fail pass pass", "signature", "not that of"},
+		{weak, rows, transcript, "pass pass fail pass pass", "signature", "small order"},
+		{good, "one\r\ntwo\r\n", "", "pass pass pass fail fail", "served_rows", "line ends"},
+		{good, rows, "sail\n", "pass pass pass pass fail", "transcript", "not the one"},
+		{byHand(t, replace(t, plainBody, `"bytes": 5`, `"bytes": 6`), ""), rows, transcript, "pass pass pass pass fail", "transcript", "stated size"},
+	} {
+		_, report := verify(t, c.data, certificate.Options{ServedRows: strings.NewReader(c.rows), Transcript: iotest.DataErrReader(strings.NewReader(c.transcript))})
+		same(t, statuses(report), c.statuses)
+		wantRefusal(t, report, c.class, c.words)
+		if _, ok := report.Claimed.Text("public_key"); !ok {
+			t.Error("the key is not among the claimed values")
+		}
+	}
+}
+
+func TestUnreadableFileIsNotTheCertificatesFault(t *testing.T) {
+	data := byHand(t, plainBody, "")
+	_, report := verify(t, data, certificate.Options{Transcript: iotest.ErrReader(errors.New("disk fault"))})
+	wantRefusal(t, report, "", "disk fault")
+	same(t, report.Reason, check.ReasonUnreadable)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, report = certificate.Verify(ctx, []byte(data), certificate.Options{Transcript: io.LimitReader(blank{}, 1<<30)})
+	wantRefusal(t, report, "", "canceled")
+}
+
+func TestIDIgnoresLayoutAndRoundsNothing(t *testing.T) {
+	id := func(body string) string {
+		_, report := verify(t, byHand(t, body, ""), certificate.Options{})
+		must(t, report.Err())
+		return report.ID
+	}
+	relaid := replace(t, replace(t, plainBody, `"run_id": "r", "harness": "h"`, "\"harness\":\"\\u0068\",\r\n\"run_id\":\"r\""), "0.93", "9.30e-1")
+	same(t, id(relaid), id(plainBody))
+	if id(replace(t, plainBody, "{", `{"seed": 9007199254740992,`)) == id(replace(t, plainBody, "{", `{"seed": 9007199254740993,`)) {
+		t.Error("two bodies have one id")
+	}
+}
+
+// blank is an endless file that takes no time to read.
+type blank struct{}
+
+func (blank) Read(p []byte) (int, error) { return len(p), nil }

@@ -1,0 +1,93 @@
+// Command certverify signs and verifies contamination certificates, and sends
+// them to a registry.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/cli"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "certverify",
+		Short: "Sign, verify and submit contamination certificates",
+		Long: `A contamination certificate is a signed statement about one evaluated run of an
+agent, with the numbers that would show that the model already knew the answers.`,
+		Example: `  certverify keygen -o lab.key
+  certverify sign body.json --key lab.key --served-rows rows.jsonl --transcript transcript.txt -o certificate.json
+  certverify verify certificate.json --served-rows rows.jsonl --transcript transcript.txt
+  certverify submit certificate.json --visibility listed --registry https://registry.example.com`,
+	}
+	root.AddCommand(verifyCommand(), keygenCommand(), signCommand(), submitCommand(), cellsCommand())
+	cli.Main(root)
+}
+
+// oneFile accepts the single argument that a command's usage line names.
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one file, not %d (usage: %s)", len(args), cmd.UseLine())
+	}
+	return nil
+}
+
+// readCertificate reads a file, or standard input for "-". It stops one byte
+// past the limit, which is enough for the verifier to refuse it.
+func readCertificate(cmd *cobra.Command, path string) ([]byte, error) {
+	in := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	return io.ReadAll(io.LimitReader(in, certificate.MaxSize+1))
+}
+
+func addRunFlags(cmd *cobra.Command) {
+	cmd.Flags().String("served-rows", "", "the `file` of rows that the run served")
+	cmd.Flags().String("transcript", "", "the `file` of the run's transcript")
+}
+
+// withRunFiles calls use with the files of addRunFlags, each nil if its flag was not given.
+func withRunFiles(cmd *cobra.Command, use func(servedRows, transcript io.Reader) error) error {
+	var readers [2]io.Reader
+	for i, name := range []string{"served-rows", "transcript"} {
+		// An empty value, as from a shell variable that is not set, must not skip a check.
+		if flag := cmd.Flag(name); flag.Changed {
+			file, err := os.Open(flag.Value.String())
+			if err != nil {
+				return fmt.Errorf("--%s: %w", name, err)
+			}
+			defer file.Close()
+			readers[i] = file
+		}
+	}
+	return use(readers[0], readers[1])
+}
+
+// createFile claims a path that is free before it asks for the content, and leaves nothing behind on an error.
+func createFile(path string, mode os.FileMode, content func() ([]byte, error)) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s exists already, and is left as it is", path)
+	} else if err != nil {
+		return err
+	}
+	data, err := content()
+	if err == nil {
+		_, err = file.Write(data)
+	}
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		os.Remove(path)
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/quorum"
+	"github.com/proofkit/proofkit/quorum/registry"
+)
+
+// The key has no flag, because arguments show in process lists and shell history.
+const (
+	keyVariable      = "CERTVERIFY_API_KEY"
+	registryVariable = "CERTVERIFY_REGISTRY"
+)
+
+type registryFlags struct {
+	url    string
+	asJSON bool
+}
+
+func (f *registryFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.url, "registry", "", "the registry's base `URL`: https, or http on loopback (default: $"+registryVariable+")")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the registry's answer as one line of JSON")
+}
+
+func (f *registryFlags) client() (*registry.Client, error) {
+	url := cmp.Or(f.url, os.Getenv(registryVariable))
+	if url == "" {
+		return nil, errors.New("name a registry with --registry or " + registryVariable)
+	}
+	return &registry.Client{URL: url, APIKey: strings.TrimSpace(os.Getenv(keyVariable))}, nil
+}
+
+func submitCommand() *cobra.Command {
+	var f registryFlags
+	var visibility string
+	cmd := &cobra.Command{
+		Use:   "submit FILE",
+		Short: "Send a certificate to a registry",
+		Long: `Verify a certificate (standard input if FILE is -), and send it to a registry with
+the API key in ` + keyVariable + `.
+
+A new row is private, and counts nowhere, unless you say --visibility listed. Send
+the same file again to change that. The first account to send a certificate owns
+its row, so submit before you publish.
+
+Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
+		Example: `  export ` + registryVariable + `=https://registry.example.com
+  certverify submit certificate.json --visibility listed
+  certverify submit certificate.json --visibility private   # takes it off the board`,
+		Args: oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := f.client()
+			switch v := registry.Visibility(visibility); {
+			case err != nil:
+				return err
+			case client.APIKey == "":
+				return errors.New("put your API key in the environment variable " + keyVariable)
+			case cmd.Flag("visibility").Changed && v != registry.Listed && v != registry.Private:
+				return errors.New("--visibility is listed or private")
+			}
+			data, err := readCertificate(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			if _, report := certificate.Verify(cmd.Context(), data, certificate.Options{}); report.Err() != nil {
+				return fmt.Errorf("not sent, since a registry would refuse it (%s): %w", report.FailureClass, report.Err())
+			}
+			row, created, err := client.Submit(cmd.Context(), data, registry.Visibility(visibility))
+			switch refused, ok := errors.AsType[*registry.Error](err); {
+			case ok && refused.Status < 500:
+				return &cli.ExitError{Code: 1, Err: err}
+			case err != nil:
+				return err
+			case f.asJSON:
+				return printJSON(cmd, row)
+			}
+			return rowSheet(row, created).print(cmd.OutOrStdout())
+		},
+	}
+	f.add(cmd)
+	cmd.Flags().StringVar(&visibility, "visibility", "", "listed or private (default: a new row is private, and an old one stays as it is)")
+	return cmd
+}
+
+func rowSheet(row registry.Row, created bool) *sheet {
+	s := new(sheet)
+	if created {
+		s.line("Registered %s", row.ID)
+	} else {
+		s.line("Already yours: %s", row.ID)
+	}
+	s.line("  visibility\t%s", string(row.Visibility))
+	s.line("  window\t%s", row.Window)
+	s.line("  arms\t%s", row.Arms)
+	s.line("  fingerprint\t%s", row.Fingerprint)
+	s.line("  registered\t%s by %s", row.RegisteredAt.Format(time.RFC3339), row.Account)
+	if row.Visibility == registry.Private {
+		s.line("A private row counts nowhere. To list it, submit it again with --visibility listed.")
+	}
+	return s
+}
+
+func cellsCommand() *cobra.Command {
+	var f registryFlags
+	cmd := &cobra.Command{
+		Use:   "cells",
+		Short: "Show a registry's counts",
+		Long: `Show each cell (a window and a set of arms) with a listed certificate: how many it
+has, how many keys signed them, and whether that is a quorum. No API key is needed.`,
+		Example: "  certverify cells --registry https://registry.example.com",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := f.client()
+			if err != nil {
+				return err
+			}
+			cells, err := client.Cells(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if f.asJSON {
+				return printJSON(cmd, struct {
+					Cells []quorum.Standing `json:"cells"`
+				}{cells})
+			}
+			var s sheet
+			if len(cells) == 0 {
+				s.line("No certificate is listed.")
+			} else {
+				s.line("WINDOW\tARMS\tLISTED\tFINGERPRINTS\tQUORUM")
+			}
+			for _, c := range cells {
+				s.line("%s\t%s\t%d (needs %d)\t%d (needs %d)\t%t", c.Window, c.Arms, c.Listed, c.Needs.Listed, c.Fingerprints, c.Needs.Fingerprints, c.Quorum)
+			}
+			return s.print(cmd.OutOrStdout())
+		},
+	}
+	f.add(cmd)
+	return cmd
+}
+
+func printJSON[T any](cmd *cobra.Command, value T) error {
+	line, err := jsonio.Marshal(value)
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(append(line, '\n'))
+	}
+	return err
+}

@@ -1,0 +1,201 @@
+package registry
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/sqlstore"
+	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
+	"github.com/proofkit/proofkit/internal/testenv"
+)
+
+func (s *site) wantNothingWritten() {
+	s.t.Helper()
+	var written int
+	must(s.t, s.store.db.Read(s.t.Context(), func(tx *sqlstore.Tx) error {
+		return tx.Row(`SELECT (SELECT count(*) FROM registry_rows) + (SELECT count(*) FROM registry_files)
+			+ (SELECT count(*) FROM registry_cells) + (SELECT count(*) FROM registry_signers)`).Scan(&written)
+	}))
+	same(s.t, written, 0)
+}
+
+func TestRefusedRequests(t *testing.T) {
+	s, file := newSite(t, sqltest.SQLite(t)), signed(t, "run", 1)
+	for _, c := range []struct {
+		method, target, key string
+		status              int
+		code, param         string
+	}{
+		{"POST", "certificates", "", 401, "unauthorized", ""},
+		{"POST", "certificates?visibility=public", "unknown", 401, "unauthorized", ""},
+		{"POST", "certificates", "browser", 401, "unauthorized", ""},
+		{"GET", "certificates", "browser", 401, "unauthorized", ""},
+		{"POST", "certificates", "free", 403, "paid_plan_required", ""},
+		{"POST", "certificates?visibility=Listed", "ada", 400, "invalid_request", "visibility"},
+		{"POST", "certificates?visibility=", "ada", 400, "invalid_request", "visibility"},
+		{"POST", "certificates?visibility=listed&visibility=private", "ada", 400, "invalid_request", "visibility"},
+		{"POST", "certificates?visibility=private;", "ada", 400, "invalid_request", "visibility"},
+		{"GET", "certificates?limit=0", "ada", 400, "invalid_request", "limit"},
+		{"GET", "certificates?limit=ten", "ada", 400, "invalid_request", "limit"},
+		{"GET", "certificates?after=%00", "ada", 400, "invalid_request", "after"},
+		{"DELETE", "certificates", "ada", 405, "method_not_allowed", ""},
+		{"POST", "cells", "ada", 405, "method_not_allowed", ""},
+		{"GET", "leaderboard", "ada", 404, "not_found", ""},
+		{"POST", "certificates", "outage", 500, "internal_error", ""},
+		{"POST", "certificates", "/a key of no account", 500, "internal_error", ""},
+	} {
+		w := s.serve(c.method, Prefix+c.target, c.key, file)
+		var body struct{ Error map[string]string }
+		must(t, json.Unmarshal(w.Body.Bytes(), &body))
+		if e := body.Error; w.Code != c.status || len(e) != 3 || e["code"] != c.code || e["param"] != c.param || strings.Contains(e["message"], "secret") {
+			t.Errorf("%+v: %d %s", c, w.Code, w.Body)
+		}
+	}
+	s.wantNothingWritten()
+	same(t, s.rows("free"), nil)
+}
+
+func TestEach422IsTheVerifiersOwn(t *testing.T) {
+	good, other := string(signed(t, "run", 1)), string(signed(t, "other", 1))
+	graft := func(from string) string { return strings.Split(other, from)[0] + from + strings.Split(good, from)[1] }
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		for class, file := range map[string]string{
+			"malformed":           good[1:],
+			"unsupported_version": strings.Replace(good, "certificate/1", "certificate/2", 1),
+			"too_large":           good + strings.Repeat(" ", 3*certificate.MaxSize),
+			"body_digest":         strings.Replace(good, "-0.4", "-0.3", 1),
+			"receipt_body":        graft(`"receipt"`),
+			"signature":           graft(`"signature"`),
+		} {
+			_, report := certificate.Verify(t.Context(), []byte(file), certificate.Options{})
+			same(t, report.FailureClass, class)
+			_, _, err := s.as("ada").Submit(t.Context(), []byte(file), Listed)
+			got, _ := errors.AsType[*Error](err)
+			same(t, got, &Error{422, "certificate_unverifiable", report.Detail, class})
+		}
+		s.wantNothingWritten()
+	})
+}
+
+// endless is an upload that never ends.
+type endless struct{ read int }
+
+func (e *endless) Read(p []byte) (int, error) {
+	e.read += len(p)
+	return len(p), nil
+}
+
+func TestUploadsAreBounded(t *testing.T) {
+	s := newSite(t, sqltest.SQLite(t))
+	for length, most := range map[int64]int{-1: certificate.MaxSize + 1 + maxDiscarded, 1 << 30: 0} {
+		var upload endless
+		r, w := httptest.NewRequest(http.MethodPost, certificatesPath, &upload), httptest.NewRecorder()
+		r.ContentLength = length
+		r.Header.Set("Authorization", "Bearer ada")
+		if s.handler.ServeHTTP(w, r); w.Code != 422 || !strings.Contains(w.Body.String(), `"too_large"`) || upload.read > most {
+			t.Errorf("read %d bytes, and answered %d %s", upload.read, w.Code, w.Body)
+		}
+	}
+	file := signed(t, "run", 1)
+	s.submit("ada", append(file, bytes.Repeat([]byte(" "), certificate.MaxSize-len(file))...), "", true)
+}
+
+func TestCurl(t *testing.T) {
+	curl := testenv.Program(t, "curl")
+	s := newSite(t, sqltest.SQLite(t))
+	send := func(flag string) (body, status string) {
+		out, err := exec.CommandContext(t.Context(), curl, "-q", "-sS", "--noproxy", "*", "-w", "%{http_code}", "-X", "POST",
+			s.url+"/v1/registry/certificates?visibility=listed", "-H", "Authorization: Bearer ada",
+			"-H", "Content-Type: application/json", flag, "@"+goldenPath).Output()
+		must(t, err)
+		body, status, _ = strings.Cut(string(out), "\n")
+		return body, status
+	}
+	if body, status := send("-d"); status != "422" || !strings.Contains(body, "--data-binary") || !strings.Contains(body, `"param":"body_digest"`) {
+		t.Errorf("-d: %s %s", status, body)
+	}
+	body, status := send("--data-binary")
+	same(t, status, "201")
+	var row map[string]json.RawMessage
+	must(t, json.Unmarshal([]byte(body), &row))
+	same(t, strings.Join(slices.Sorted(maps.Keys(row)), " "), "account arm_deltas arms fingerprint id key_id positive_control registered_at valid visibility window")
+	same(t, s.serve(http.MethodGet, "/v1/registry/cells", "", nil).Body.String(),
+		`{"cells":[{"window":"2023-01-01/2023-03-31","arms":"masked,renamed,shifted,true_date","listed":1,"fingerprints":1,"quorum":false,"needs":{"listed":5,"fingerprints":3}}]}`+"\n")
+}
+
+func TestClientGuardsItsKey(t *testing.T) {
+	var asked []string
+	client := &Client{URL: "http://registry.invalid", APIKey: "secret", HTTPClient: &http.Client{
+		Transport: roundTrip(func(r *http.Request) (*http.Response, error) {
+			asked = append(asked, r.URL.Path+" "+r.Header.Get("Authorization"))
+			return &http.Response{StatusCode: http.StatusTemporaryRedirect, Header: http.Header{"Location": {"/elsewhere"}}, Body: http.NoBody}, nil
+		}),
+	}}
+	if _, _, err := client.Submit(t.Context(), nil, ""); err == nil || !strings.Contains(err.Error(), "https") {
+		t.Errorf("over plain http: %v", err)
+	}
+	client.URL = "https://registry.invalid/"
+	_, _, submitErr := client.Submit(t.Context(), nil, "")
+	if _, err := client.Cells(t.Context()); err == nil || submitErr == nil {
+		t.Error("a redirect passed for an answer")
+	}
+	same(t, asked, []string{certificatesPath + " Bearer secret", cellsPath + " "})
+}
+
+func TestClientRefusesOtherServices(t *testing.T) {
+	for _, text := range []string{`{}`, `<html>`, `{"cells": 1, "id": 1, "certificates": [], "next": "again"}`} {
+		client := &Client{URL: "https://registry.invalid", HTTPClient: &http.Client{Transport: roundTrip(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(text))}, nil
+		})}}
+		var errs [3]error
+		_, _, errs[0] = client.Submit(t.Context(), nil, "")
+		_, errs[1] = client.Cells(t.Context())
+		for _, err := range client.Rows(t.Context()) {
+			errs[2] = err
+		}
+		for _, err := range errs {
+			if !errors.Is(err, errNotRegistry) {
+				t.Errorf("%s: %v", text, err)
+			}
+		}
+	}
+}
+
+type roundTrip func(*http.Request) (*http.Response, error)
+
+func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func FuzzHandler(f *testing.F) {
+	file := signed(f, "run", 1)
+	f.Add(true, "visibility=listed", file)
+	f.Add(true, "visibility=private", file[1:])
+	f.Add(false, "limit=1&after="+strings.Repeat("0", 64), []byte{})
+	s := newSite(f, sqltest.Database{Driver: "sqlite", DSN: ":memory:"})
+	f.Fuzz(func(t *testing.T, post bool, query string, body []byte) {
+		r, w := httptest.NewRequest(http.MethodGet, certificatesPath, bytes.NewReader(body)), httptest.NewRecorder()
+		if r.URL.RawQuery = query; post {
+			r.Method = http.MethodPost
+		}
+		r.Header.Set("Authorization", "Bearer ada")
+		s.handler.ServeHTTP(w, r)
+		c, report := certificate.Verify(t.Context(), body, certificate.Options{})
+		switch {
+		case w.Code >= 500, !jsontext.Value(w.Body.Bytes()).IsValid(), post && w.Code < 300 && c == nil,
+			w.Code == 422 && !strings.Contains(w.Body.String(), `"param":"`+report.FailureClass+`"`):
+			t.Fatalf("%d %s", w.Code, w.Body)
+		}
+	})
+}

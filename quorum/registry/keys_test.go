@@ -1,0 +1,98 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/proofkit/proofkit/commit/digest"
+)
+
+var entryText = fmt.Sprintf(`{"key_id": "k1", "account": "a1", "key_sha256": "%s", "paid": true, "note": "kept"}`, digest.Sum([]byte("secret")))
+
+func authenticate(f *KeyFile, header string) (Caller, error) {
+	return f.Authenticate(&http.Request{Header: http.Header{"Authorization": {header}, "Cookie": {"session=secret"}}})
+}
+
+func TestKeyFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "keys.json")
+	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("[\r\n" + entryText + "\r\n]\r\n")
+	must(t, err)
+	must(t, os.WriteFile(path, []byte(saved), 0o600))
+	file, err := OpenKeyFile(path)
+	must(t, err)
+	for _, header := range []string{"", "Bearer", "Bearer ", "Bearer other", "Basic secret", "secret", "Bearer " + digest.Sum([]byte("secret")).String()} {
+		if _, err := authenticate(file, header); !errors.Is(err, ErrUnauthenticated) {
+			t.Errorf("%q: %v", header, err)
+		}
+	}
+
+	key, entry, err := AddKey(path, "a2", false)
+	must(t, err)
+	for header, want := range map[string]Caller{"bearer  secret": {"a1", "k1", true}, "Bearer " + key: {"a2", entry.KeyID, false}} {
+		got, err := authenticate(file, header)
+		must(t, err)
+		same(t, got, want)
+	}
+	if text, _ := os.ReadFile(path); strings.Contains(string(text), key) || !strings.Contains(string(text), "kept") {
+		t.Errorf("the file is now %s", text)
+	}
+
+	for _, revoked := range []string{"[ broken", "[]"} {
+		must(t, os.WriteFile(path, []byte(revoked), 0o600))
+		if _, err := authenticate(file, "Bearer "+key); err == nil {
+			t.Errorf("%s admits a key", revoked)
+		}
+	}
+}
+
+func TestAddKeyMakesAPrivateFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "keys.json")
+	if _, _, err := AddKey(path, "a\nb", true); err == nil {
+		t.Error("took an account with a line feed")
+	}
+	_, _, err := AddKey(path, "a", true)
+	must(t, err)
+	if info, err := os.Stat(path); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+		t.Errorf("%v, %v", info, err)
+	}
+	must(t, os.WriteFile(path+".new", nil, 0o600))
+	if _, _, err := AddKey(path, "b", true); err == nil || !strings.Contains(err.Error(), "being added") {
+		t.Errorf("beside another call: %v", err)
+	}
+}
+
+func TestBadKeyFileIsRefusedAndLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "keys.json")
+	for text, words := range map[string]string{
+		entryText:                               "not an array",
+		"[" + entryText + "," + entryText + "]": "entry 2: key_sha256",
+		`[{"key_id": "k", "account": "a"}]`:     "key_sha256 is missing",
+		`[null]`:                                "key_id is missing",
+		`[{"key_sha256": "secret"}]`:            "hex",
+	} {
+		must(t, os.WriteFile(path, []byte(text), 0o600))
+		_, openErr := OpenKeyFile(path)
+		_, _, addErr := AddKey(path, "a", true)
+		if after, _ := os.ReadFile(path); string(after) != text || !strings.Contains(fmt.Sprint(openErr), words) || !strings.Contains(fmt.Sprint(addErr), words) {
+			t.Errorf("%s: %v; %v", text, openErr, addErr)
+		}
+	}
+}
+
+func FuzzKeys(f *testing.F) {
+	f.Add([]byte("[" + entryText + "]"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var k keys
+		if k.parse(data) == nil && len(k.callers) != len(k.entries) {
+			t.Fatalf("%d callers from %d entries", len(k.callers), len(k.entries))
+		}
+	})
+}
