@@ -1,0 +1,144 @@
+package issue
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/trust"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+// NoGap, as [Options.BatchGap], lets a batch close right after another. It is
+// for witnesses that you run yourself.
+const NoGap time.Duration = -1
+
+// Options configure an [Issuer]. Only DB, Key and RekorKey are required.
+type Options struct {
+	// DB is a SQLite or PostgreSQL database. Commits are durable whatever its DSN says.
+	DB *sql.DB
+	// Name is what [Issuer.Trust] calls the issuer: "self-issued" if empty.
+	Name string
+
+	// Key is the Ed25519 key that signs proofs.
+	Key crypto.Signer
+	// RekorKey is the ECDSA P-256 key that signs log entries.
+	RekorKey crypto.Signer
+	// NextKey returns a key of the same type in place of one that was retired,
+	// at the start or later. If it is nil, the work of a retired key fails with
+	// [ErrKeyRetired].
+	NextKey func(ctx context.Context, retired crypto.Signer) (crypto.Signer, error)
+
+	// TSAURLs are the timestamp authorities, in the order in which they are
+	// tried: FreeTSA, DigiCert and Sectigo if empty.
+	TSAURLs []string
+	// RekorURL is the log. If empty, it is the first in Trust that has a URL,
+	// which by default is Sigstore's public log.
+	RekorURL string
+	// Trust is what the witnesses' answers must verify under. Its issuers play no part.
+	Trust trust.Trust
+	// HTTPClient calls the witnesses: [http.DefaultClient] if nil. It must not
+	// be a client whose calls this issuer records.
+	HTTPClient *http.Client
+
+	// BatchSize is the number of proofs at which a batch closes: 100 if zero.
+	BatchSize int
+	// BatchAge is how long after its first proof a batch closes: 10 minutes if zero.
+	BatchAge time.Duration
+	// BatchGap is the least time between two batches: 10 seconds if zero, and
+	// none if [NoGap]. During the gap, and while 16 batches have no witness, the
+	// open batch grows instead of closing.
+	BatchGap time.Duration
+	// FirstPause is the pause after a witness first fails: a second if zero.
+	// Pauses grow to 60 times that, and after 10 times that another replica steps in.
+	FirstPause time.Duration
+
+	// Logger, if not nil, hears of batches, keys and faults. It gets no secrets.
+	Logger *slog.Logger
+}
+
+// complete fills in the defaults, and refuses options that cannot work.
+func (o Options) complete() (Options, error) {
+	switch {
+	case o.BatchSize < 0 || o.BatchSize > maxBatch:
+		return o, fmt.Errorf("the batch size is %d, want 1 to %d", o.BatchSize, maxBatch)
+	case o.BatchAge < 0 || o.FirstPause < 0 || o.BatchGap < 0 && o.BatchGap != NoGap:
+		return o, errors.New("the batch age, the batch gap and the first pause cannot be negative")
+	}
+	o.Name = cmp.Or(o.Name, "self-issued")
+	o.BatchSize = cmp.Or(o.BatchSize, 100)
+	o.BatchAge = cmp.Or(o.BatchAge, 10*time.Minute)
+	o.BatchGap = max(cmp.Or(o.BatchGap, 10*time.Second), 0)
+	o.FirstPause = cmp.Or(o.FirstPause, time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o, o.completeWitnesses()
+}
+
+// completeWitnesses picks a public witness only if its answers would be trusted.
+func (o *Options) completeWitnesses() error {
+	trusted := o.Trust.Effective()
+	if len(trusted.Authorities) == 0 || len(trusted.Logs) == 0 {
+		return errors.New("an issuer needs a trusted timestamp authority and a trusted log")
+	}
+	if len(o.TSAURLs) == 0 {
+		public := trust.Trust{}.Effective().Authorities
+		if !slices.ContainsFunc(trusted.Authorities, func(a tsa.Authority) bool {
+			return slices.ContainsFunc(public, func(p tsa.Authority) bool { return p.Name == a.Name })
+		}) {
+			return errors.New("none of the public timestamp authorities is trusted: give the URL of one that is")
+		}
+		o.TSAURLs = tsa.DefaultURLs()
+	}
+	for _, log := range trusted.Logs {
+		o.RekorURL = cmp.Or(o.RekorURL, log.URL)
+	}
+	if o.RekorURL == "" {
+		return errors.New("no trusted log has a URL: give the URL of one")
+	}
+	// The URLs stay out of the messages, since they may hold passwords.
+	if !isHTTP(o.RekorURL) {
+		return errors.New("the URL of the log is not an http or https URL")
+	}
+	for n, address := range o.TSAURLs {
+		if !isHTTP(address) {
+			return fmt.Errorf("the URL of timestamp authority %d is not an http or https URL", n+1)
+		}
+	}
+	return nil
+}
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+}
+
+func (o *Options) client() *anchor.Client {
+	trusted := o.Trust.Effective()
+	return &anchor.Client{
+		Timestamps: &tsa.Client{URLs: slices.Clone(o.TSAURLs), Authorities: trusted.Authorities, HTTPClient: o.HTTPClient},
+		Log:        &rekor.Client{URL: o.RekorURL, Logs: trusted.Logs, HTTPClient: o.HTTPClient},
+		FirstPause: o.FirstPause,
+		Logger:     o.Logger,
+	}
+}
+
+// poll is how often the store is read for what time and other replicas have changed.
+func (o *Options) poll() time.Duration {
+	shortest := min(time.Second, o.FirstPause, o.BatchAge/10, cmp.Or(o.BatchGap/10, time.Second))
+	return max(shortest, 10*time.Millisecond)
+}
+
+func (o *Options) longestPause() time.Duration { return 60 * o.FirstPause }
+
+// lease is how long other replicas leave a job to the one that took it.
+func (o *Options) lease() time.Duration { return max(10*o.FirstPause, time.Second) }

@@ -1,0 +1,151 @@
+package issue
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/proof"
+)
+
+// An Exchange is one request and its response. Give each of the two as a value,
+// or in the Facts as its hash or its data. In the Facts, Time is now if zero,
+// and TransactionID is random if empty.
+type Exchange struct {
+	// ID is the proof's id, from [NewID]: a new one if empty.
+	ID string
+	// Request and Response are any JSON values, as [canon.Marshal] takes them:
+	// pass JSON text as a json.RawMessage. Only their hashes are kept.
+	Request, Response any
+	proof.Facts
+}
+
+const (
+	idLayout = "prf_20060102_150405_"
+	idRandom = 12 // bytes
+	// maxAhead is how far a stated time may lie in the future. A proof that is
+	// dated long after its witnesses fails verification.
+	maxAhead = time.Minute
+)
+
+// NewID returns a proof id that cannot be guessed. Use it to announce a proof
+// before it is sealed.
+func NewID() string { return time.Now().UTC().Format(idLayout) + randomHex(idRandom) }
+
+func randomHex(size int) string {
+	random := make([]byte, size)
+	rand.Read(random)
+	return hex.EncodeToString(random)
+}
+
+func validID(id string) bool {
+	if len(id) != len(idLayout)+2*idRandom {
+		return false
+	}
+	_, err := time.Parse(idLayout, id[:len(idLayout)])
+	return err == nil && strings.Trim(id[len(idLayout):], "0123456789abcdef") == ""
+}
+
+// Seal returns the owner's view of a new, pending proof, which is on disk by
+// then. Concurrent calls share a commit.
+//
+// If the context ends during that commit, the proof may be stored although
+// Seal returns an error.
+func (i *Issuer) Seal(ctx context.Context, e Exchange) (*proof.Proof, error) {
+	if !i.admit() {
+		return nil, ErrClosed
+	}
+	defer i.seals.Done()
+	i.callers.Add(1)
+	defer i.callers.Add(-1)
+
+	if err := e.complete(); err != nil {
+		return nil, err
+	}
+	for {
+		k := i.signing.current.Load()
+		p, err := proof.Seal(e.ID, e.Facts, k.signer, k.id)
+		if err != nil {
+			return nil, err
+		}
+		body, err := p.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		err = i.commit(&sealed{ctx: ctx, id: e.ID, keyID: k.id, chain: p.ChainHash(), buyer: e.BuyerFingerprint, body: body})
+		if err == nil {
+			return p, nil
+		}
+		if !errors.Is(err, ErrKeyRetired) {
+			return nil, err
+		}
+		// That proof is dropped unseen, and the next key signs another.
+		if err := i.replace(ctx, &i.signing, k); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (i *Issuer) admit() bool {
+	i.admission.RLock()
+	defer i.admission.RUnlock()
+	if i.closing.Err() != nil {
+		return false
+	}
+	i.seals.Add(1)
+	return true
+}
+
+// complete fills in the defaults and the hashes.
+func (e *Exchange) complete() error {
+	if e.ID == "" {
+		e.ID = NewID()
+	} else if !validID(e.ID) {
+		return errors.New("the id of a proof must come from NewID")
+	}
+	if now := time.Now(); e.Time.IsZero() {
+		e.Time = now
+	} else if e.Time.After(now.Add(maxAhead)) {
+		return errors.New("the time of the exchange lies in the future")
+	}
+	if e.TransactionID == "" {
+		e.TransactionID = "txn_" + randomHex(16)
+	}
+	if err := completeHash(&e.RequestHash, e.Request, e.RequestData); err != nil {
+		return fmt.Errorf("the request: %w", err)
+	}
+	if err := completeHash(&e.ResponseHash, e.Response, e.ResponseData); err != nil {
+		return fmt.Errorf("the response: %w", err)
+	}
+	return nil
+}
+
+func completeHash(hash *digest.Hash, value any, data canon.Value) (err error) {
+	// Data is read back in canonical form, so any other form would lose its hash.
+	if data != nil {
+		if canonical, err := canon.Append(make([]byte, 0, len(data)), data); err != nil || !bytes.Equal(canonical, data) {
+			return errors.New("its data is not canonical JSON")
+		}
+	}
+	if value != nil {
+		if data, err = canon.Marshal(value); err != nil {
+			return err
+		}
+	}
+	if data == nil {
+		return nil
+	}
+	sum := digest.Sum(data)
+	if *hash != (digest.Hash{}) && *hash != sum {
+		return errors.New("it does not have the stated hash")
+	}
+	*hash = sum
+	return nil
+}

@@ -1,0 +1,258 @@
+package issue
+
+import (
+	"context"
+	"crypto"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/sqlstore"
+	"github.com/proofkit/proofkit/internal/web"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+// A witness is one of the two, named as its column of issuer_batches.
+type witness string
+
+const (
+	timestampWitness witness = "stamp"
+	logWitness       witness = "entry"
+)
+
+func (w witness) String() string {
+	if w == logWitness {
+		return "log entry"
+	}
+	return "timestamp"
+}
+
+const (
+	// catchUp is how many batches a witness is asked for at once after it has
+	// answered. Until then it is asked for one, however many wait.
+	catchUp = 4
+	// maxBehind is how long before its batch closed a witness may be dated.
+	// With maxAhead, it makes up the 5 minutes that verifiers allow.
+	maxBehind = 4 * time.Minute
+	// A round that is older than staleRound is taken to be pausing after a fault.
+	staleRound = 5 * time.Second
+)
+
+// errJobGone says that another replica finished a job, or that its proposal was withdrawn.
+var errJobGone = errors.New("the job has changed")
+
+// A hold tells other replicas to leave a job alone for a while. It only saves
+// work: if two ask for the same witness, they submit the same proposal, and the
+// first answer to be stored stands.
+type hold struct {
+	holder string
+	until  int64
+}
+
+func (i *Issuer) hold() hold { return hold{i.replica, time.Now().Add(i.opts.lease()).UnixMilli()} }
+
+// A job is one missing witness of one batch.
+type job struct {
+	batchRow
+	witness  witness
+	holder   string
+	proposal []byte
+}
+
+// rounds returns the step that obtains one kind of witness for the batches that are next.
+func (i *Issuer) rounds(w witness) func(context.Context) error {
+	width := 1
+	return func(ctx context.Context) error {
+		jobs, err := i.takeJobs(ctx, w, width)
+		if err != nil || len(jobs) == 0 {
+			return err
+		}
+		faults := i.round(ctx, jobs)
+		if err = errors.Join(faults...); err == nil {
+			width = catchUp
+			return nil
+		}
+		width = 1
+		var rest time.Duration
+		for _, fault := range faults {
+			rest = max(rest, web.RetryAfter(fault))
+		}
+		// To the back of the queue, so that a batch that is always refused holds up no other.
+		err = errors.Join(err, i.holdJobs(ctx, jobs))
+		sleep(ctx, min(rest, time.Hour))
+		return err
+	}
+}
+
+// round works on jobs side by side, until they are done or their turn is over.
+func (i *Issuer) round(ctx context.Context, jobs []job) []error {
+	turn, cancel := context.WithTimeout(ctx, i.turn)
+	defer cancel()
+	// Close has no time to sit out a long pause.
+	started := time.Now()
+	defer context.AfterFunc(i.closing, func() {
+		if time.Since(started) > staleRound {
+			cancel()
+		}
+	})()
+
+	faults := make([]error, len(jobs))
+	var all sync.WaitGroup
+	for n := range jobs {
+		all.Go(func() {
+			j := &jobs[n]
+			answer, err := i.ask(turn, j)
+			if err == nil {
+				err = i.keep(ctx, j, answer)
+			}
+			if err != nil && !errors.Is(err, errJobGone) {
+				faults[n] = fmt.Errorf("%s: %w", j.id(), err)
+			}
+		})
+	}
+	all.Wait()
+	return faults
+}
+
+// takeJobs returns the next jobs that this issuer holds, or that nobody does any more.
+func (i *Issuer) takeJobs(ctx context.Context, w witness, limit int) (jobs []job, err error) {
+	foreign := false
+	err = i.db.Read(ctx, func(tx *sqlstore.Tx) error {
+		return tx.Each(func(row *sql.Rows) error {
+			j := job{witness: w}
+			err := row.Scan(&j.first, &j.closedAt, (*storedHash)(&j.root), &j.holder, &j.proposal)
+			jobs, foreign = append(jobs, j), foreign || j.holder != i.replica
+			return err
+		}, `SELECT batch, closed_at, root, holder, proposal FROM issuer_jobs JOIN issuer_batches ON first_seq = batch
+			WHERE witness = $1 AND (holder = $2 OR held_until <= $3) ORDER BY held_until, batch LIMIT $4`,
+			string(w), i.replica, time.Now().UnixMilli(), limit)
+	})
+	if err == nil && foreign {
+		err = i.holdJobs(ctx, jobs)
+	}
+	return jobs, err
+}
+
+func (i *Issuer) holdJobs(ctx context.Context, jobs []job) error {
+	return i.db.Write(ctx, func(tx *sqlstore.Tx) error {
+		h := i.hold()
+		for _, j := range jobs {
+			if _, err := tx.Exec(`UPDATE issuer_jobs SET holder = $3, held_until = $4 WHERE batch = $1 AND witness = $2`,
+				j.first, string(j.witness), h.holder, h.until); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ask returns the JSON of a verified witness. It tries until ctx ends.
+func (i *Issuer) ask(ctx context.Context, j *job) ([]byte, error) {
+	if j.witness == logWitness {
+		return i.askLog(ctx, j)
+	}
+	answer, err := i.client.Timestamp(ctx, j.root)
+	if err != nil {
+		return nil, err
+	}
+	imprint := digest.Sum(j.root[:])
+	stamp, err := tsa.Verify(answer.Token, crypto.SHA256, imprint[:], i.client.Timestamps.Authorities)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.checkClock(stamp.Time); err != nil {
+		return nil, err
+	}
+	return jsonio.Marshal(answer)
+}
+
+func (i *Issuer) askLog(ctx context.Context, j *job) ([]byte, error) {
+	for j.proposal == nil {
+		k := i.rekoring.current.Load()
+		err := i.propose(ctx, j, k)
+		if errors.Is(err, ErrKeyRetired) {
+			err = i.replace(ctx, &i.rekoring, k)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	answer, err := i.client.Submit(ctx, j.proposal)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.checkClock(time.Unix(*answer.IntegratedTime, 0)); err != nil {
+		// The log would answer this proposal with the same time for good.
+		return nil, errors.Join(err, i.db.Write(ctx, func(tx *sqlstore.Tx) error {
+			_, err := tx.Exec(withdraw+`WHERE batch = $1 AND proposal = $2`, j.first, j.proposal)
+			return err
+		}))
+	}
+	return jsonio.Marshal(answer)
+}
+
+// withdraw starts the statement that has proposals signed anew.
+const withdraw = `UPDATE issuer_jobs SET proposal = NULL, proposer = NULL `
+
+// checkClock refuses a witness that is dated before the proofs, since it would
+// make them fail for good.
+func (j *job) checkClock(witnessed time.Time) error {
+	if behind := time.UnixMilli(j.closedAt).Sub(witnessed); behind > maxBehind {
+		return fmt.Errorf("the %v is dated %v before the batch closed: this machine's clock or the witness's is wrong", j.witness, behind.Round(time.Second))
+	}
+	return nil
+}
+
+// propose gives j its stored proposal, which is signed with k unless another replica was first.
+func (i *Issuer) propose(ctx context.Context, j *job, k *key) error {
+	signed, err := anchor.Propose(k.signer, j.root)
+	if err != nil {
+		return err
+	}
+	return i.db.Write(ctx, func(tx *sqlstore.Tx) error {
+		if usable, err := maySign(tx, k.id); err != nil {
+			return err
+		} else if !usable {
+			return ErrKeyRetired
+		}
+		if _, err := tx.Exec(`UPDATE issuer_jobs SET proposal = $3, proposer = $4 WHERE batch = $1 AND witness = $2 AND proposal IS NULL`,
+			j.first, string(logWitness), signed, k.id); err != nil {
+			return err
+		}
+		err := tx.Row(`SELECT proposal FROM issuer_jobs WHERE batch = $1 AND witness = $2`, j.first, string(logWitness)).Scan(&j.proposal)
+		if errors.Is(err, sql.ErrNoRows) {
+			return errJobGone
+		}
+		return err
+	})
+}
+
+// keep stores an answer. Only the transaction that removes the job may, so a
+// stored witness is never replaced.
+func (i *Issuer) keep(ctx context.Context, j *job, answer []byte) error {
+	defer i.progress.send()
+	err := i.db.Write(ctx, func(tx *sqlstore.Tx) error {
+		query, args := `DELETE FROM issuer_jobs WHERE batch = $1 AND witness = $2`, []any{j.first, string(j.witness)}
+		if j.proposal != nil {
+			query, args = query+` AND proposal = $3`, append(args, j.proposal)
+		}
+		if removed, err := tx.Exec(query, args...); err != nil {
+			return err
+		} else if removed == 0 {
+			return errJobGone
+		}
+		if _, err := tx.Exec(`UPDATE issuer_batches SET `+string(j.witness)+` = $2 WHERE first_seq = $1`, j.first, answer); err != nil {
+			return err
+		}
+		return finishRetirements(tx)
+	})
+	if err == nil {
+		i.log.InfoContext(ctx, "batch witnessed", "batch", j.id(), "witness", j.witness.String())
+	}
+	return err
+}
