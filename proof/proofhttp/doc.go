@@ -1,0 +1,14 @@
+// Package proofhttp issues a proof of every HTTP exchange, and serves proofs.
+//
+// A Go service wraps its client in a [Transport]:
+//
+//	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer}}
+//
+// Any other program is pointed at the handler of [NewProxy]. Either way the
+// response names its proof in [ProofHeader], and cannot be read to its end
+// before that proof is on disk. A [Handler] serves the proofs and the issuer's keys.
+//
+// A proof records the hashes of two bodies, as package exchange describes, and
+// not the bodies. To settle a dispute you need those too: see [Transport.Keep].
+// Where an SDK hides the response, get its proof with [Collect].
+package proofhttp
