@@ -15,23 +15,23 @@ import (
 type side struct {
 	dataName string
 	hash     spec.Field
-	data     func(*exchangeData) *loose
+	data     func(*exchangeData) *canon.Value
 	match    func(*exchange.Body, digest.Hash, canon.Value) error
 }
 
 var (
 	requestSide = &side{"request_data", spec.RequestHash,
-		func(d *exchangeData) *loose { return &d.RequestData }, (*exchange.Body).MatchRequest}
+		func(d *exchangeData) *canon.Value { return &d.RequestData }, (*exchange.Body).MatchRequest}
 	responseSide = &side{"response_data", spec.ResponseHash,
-		func(d *exchangeData) *loose { return &d.ResponseData }, (*exchange.Body).MatchResponse}
+		func(d *exchangeData) *canon.Value { return &d.ResponseData }, (*exchange.Body).MatchResponse}
 	sides = [...]*side{requestSide, responseSide}
 )
 
 // allData returns a side's document from the proof and from its disclosure file, or nil for either.
 func (p *Proof) allData(s *side) (all [2]canon.Value) {
-	all[0] = canon.Value(*s.data(&p.record.exchangeData))
+	all[0] = *s.data(&p.record.exchangeData)
 	if p.extra != nil {
-		all[1] = canon.Value(*s.data(&p.extra.exchangeData))
+		all[1] = *s.data(&p.extra.exchangeData)
 	}
 	return all
 }

@@ -59,7 +59,7 @@ func (r *record) plainCopies() plainCopies {
 	return list
 }
 
-func (list *plainCopies) add(f spec.Field, where string, value []byte) {
+func (list *plainCopies) add(f spec.Field, where string, value canon.Value) {
 	if value != nil {
 		*list = append(*list, plainCopy{f, where, value})
 	}
@@ -85,7 +85,7 @@ func (list plainCopies) first() (values spec.Values) {
 
 // appendRemarks appends the record's informational values.
 func (r *record) appendRemarks(fields check.Fields) check.Fields {
-	add := func(name string, value loose) {
+	add := func(name string, value canon.Value) {
 		if value != nil && fields.Get(name) == nil {
 			fields = append(fields, check.Field{Name: name, Value: []byte(value)})
 		}

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit"
+	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
@@ -39,18 +42,39 @@ func parseDisclosure(data []byte) (*disclosure, error) {
 	if err := jsonio.Read(data, d); err != nil {
 		return nil, err
 	}
-	if d.Disclosed == nil { // the openings stand at the top
-		if err := jsonio.Read(data, &d.Disclosed); err != nil {
+	if d.Disclosed == nil {
+		d.Disclosed = new(byField[commit.Opening])
+		if err := jsonio.Read(data, (*unwrapped)(d)); err != nil {
 			return nil, err
 		}
 	}
 	if d.Disclosed.fields() == 0 {
 		return nil, errors.New("it opens no field")
 	}
-	d.Disclosed.strays = slices.DeleteFunc(d.Disclosed.strays, func(name string) bool {
-		return name == requestSide.dataName || name == responseSide.dataName || name == "proof_id"
-	})
-	return d, checkOpenings("", d.Disclosed)
+	return d, nil
+}
+
+func (d *disclosure) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	in := &jsonio.Reader{Dec: dec}
+	for name := range in.Members() {
+		if !d.read(in, name) && string(name) == "disclosed" {
+			d.Disclosed = readByField(in, readOpening)
+		}
+	}
+	return in.Err
+}
+
+// unwrapped is a disclosure file whose openings stand at the top.
+type unwrapped disclosure
+
+func (u *unwrapped) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	in := &jsonio.Reader{Dec: dec}
+	for name := range in.Members() {
+		if !u.read(in, name) && string(name) != "proof_id" {
+			u.Disclosed.read(in, name, readOpening)
+		}
+	}
+	return in.Err
 }
 
 // Disclose returns a disclosure file that opens the named fields and no others.
@@ -100,7 +124,7 @@ func (e *examination) disclose(names []string, also spec.Set) (*disclosure, erro
 	}
 	for _, s := range sides {
 		if d.Disclosed.has.Has(s.hash) {
-			*s.data(&d.exchangeData) = loose(e.data(s))
+			*s.data(&d.exchangeData) = e.data(s)
 		}
 	}
 	return d, nil
@@ -151,7 +175,7 @@ func (p *publicParties) fill(other publicParties) {
 	fillIn(&p.IdentityConsistent, other.IdentityConsistent)
 }
 
-func fillIn[T text | flag](member *T, value T) {
+func fillIn(member *canon.Value, value canon.Value) {
 	if *member == nil {
 		*member = value
 	}

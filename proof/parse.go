@@ -56,18 +56,14 @@ func parseRecord(text []byte) (p *Proof, wraps bool, err error) {
 		return nil, false, err
 	}
 	p = new(Proof)
-	doc := struct {
-		Record *record    `json:",embed"`
-		Proof  jsonio.Raw `json:"proof"`
-		Result jsonio.Raw `json:"result"`
-	}{Record: &p.record}
+	doc := recordReader{record: &p.record}
 	if err := jsonio.Unmarshal(text, &doc); err != nil {
 		return nil, false, err
 	}
 	if err := p.record.checkForm(); err != nil {
 		return nil, false, err
 	}
-	return p, doc.Proof.IsObject() || doc.Result.IsObject(), nil
+	return p, doc.wraps, nil
 }
 
 // An envelope is a proxy's answer, or a client's log with one under "result".

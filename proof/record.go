@@ -2,15 +2,18 @@ package proof
 
 import (
 	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/signature"
 )
 
 // A record is the JSON of a proof: the union of its public, owner's and stored shapes.
+// Its plain values are in canonical form, which is how they are compared, hashed and reported.
 type record struct {
 	ID          string                    `json:"proof_id,omitzero"`
 	Version     version                   `json:"spec_version,omitzero"`
@@ -21,8 +24,8 @@ type record struct {
 	Key       *signature.PublicKey `json:"arkforge_pubkey,omitzero"`
 	KeyID     string               `json:"arkforge_kid,omitzero"`
 
-	Timestamp         text `json:"timestamp,omitzero"`
-	UpstreamTimestamp text `json:"upstream_timestamp,omitzero"`
+	Timestamp         canon.Value `json:"timestamp,omitzero"`
+	UpstreamTimestamp canon.Value `json:"upstream_timestamp,omitzero"`
 	publicParties     `json:",embed"`
 	Receipt           *receipt `json:"provider_payment,omitzero"`
 	informational     `json:",embed"`
@@ -35,6 +38,18 @@ type record struct {
 	anchor.Witnesses `json:",embed"`
 }
 
+// A version is a spec_version that the table has.
+type version string
+
+func (v *version) UnmarshalText(label []byte) error {
+	if _, ok := spec.Lookup(string(label)); !ok || len(label) == 0 {
+		return check.Malformedf(check.ReasonUnsupportedVersion,
+			"spec_version: %s is not a known version of a proof (the latest is %s)", safetext.Quote(string(label)), spec.Latest)
+	}
+	*v = version(label)
+	return nil
+}
+
 type hashes struct {
 	Request  *digest.Prefixed `json:"request,omitzero"`
 	Response *digest.Prefixed `json:"response,omitzero"`
@@ -43,33 +58,33 @@ type hashes struct {
 
 // publicParties stands at the top of a public view, and inside an owner's parties.
 type publicParties struct {
-	Seller                text `json:"seller,omitzero"`
-	AgentIdentity         text `json:"agent_identity,omitzero"`
-	AgentIdentityVerified flag `json:"agent_identity_verified,omitzero"`
-	DIDResolutionStatus   text `json:"did_resolution_status,omitzero"`
-	IdentityConsistent    flag `json:"identity_consistent,omitzero"`
+	Seller                canon.Value `json:"seller,omitzero"`
+	AgentIdentity         canon.Value `json:"agent_identity,omitzero"`
+	AgentIdentityVerified canon.Value `json:"agent_identity_verified,omitzero"`
+	DIDResolutionStatus   canon.Value `json:"did_resolution_status,omitzero"`
+	IdentityConsistent    canon.Value `json:"identity_consistent,omitzero"`
 }
 
 type receipt struct {
-	Type        loose      `json:"type,omitzero"`
-	ContentHash hashOrNone `json:"receipt_content_hash,omitzero"`
-	Status      loose      `json:"verification_status,omitzero"`
+	Type        canon.Value `json:"type,omitzero"`
+	ContentHash canon.Value `json:"receipt_content_hash,omitzero"`
+	Status      canon.Value `json:"verification_status,omitzero"`
 }
 
 // informational is the members that nothing binds, and that may change after issuance.
 type informational struct {
-	IsDemo             loose `json:"is_demo,omitzero"`
-	TransactionSuccess loose `json:"transaction_success,omitzero"`
-	UpstreamStatusCode loose `json:"upstream_status_code,omitzero"`
-	Disputed           loose `json:"disputed,omitzero"`
-	DisputeID          loose `json:"dispute_id,omitzero"`
-	IntegrityVerified  loose `json:"integrity_verified,omitzero"`
+	IsDemo             canon.Value `json:"is_demo,omitzero"`
+	TransactionSuccess canon.Value `json:"transaction_success,omitzero"`
+	UpstreamStatusCode canon.Value `json:"upstream_status_code,omitzero"`
+	Disputed           canon.Value `json:"disputed,omitzero"`
+	DisputeID          canon.Value `json:"dispute_id,omitzero"`
+	IntegrityVerified  canon.Value `json:"integrity_verified,omitzero"`
 }
 
 // exchangeData is the documents behind the request hash and the response hash.
 type exchangeData struct {
-	RequestData  loose `json:"request_data,omitzero"`
-	ResponseData loose `json:"response_data,omitzero"`
+	RequestData  canon.Value `json:"request_data,omitzero"`
+	ResponseData canon.Value `json:"response_data,omitzero"`
 }
 
 // secrets is every member that only the owner may see.
@@ -86,15 +101,15 @@ type secrets struct {
 }
 
 type parties struct {
-	BuyerFingerprint hashOrNone `json:"buyer_fingerprint,omitzero"`
+	BuyerFingerprint canon.Value `json:"buyer_fingerprint,omitzero"`
 	publicParties    `json:",embed"`
-	AgentVersion     loose `json:"agent_version,omitzero"`
+	AgentVersion     canon.Value `json:"agent_version,omitzero"`
 }
 
 type payment struct {
-	TransactionID text  `json:"transaction_id,omitzero"`
-	Amount        loose `json:"amount,omitzero"`
-	Currency      loose `json:"currency,omitzero"`
+	TransactionID canon.Value `json:"transaction_id,omitzero"`
+	Amount        canon.Value `json:"amount,omitzero"`
+	Currency      canon.Value `json:"currency,omitzero"`
 }
 
 // checkForm refuses what the types of the members let through.
@@ -103,13 +118,10 @@ func (r *record) checkForm() error {
 		return jsonio.Invalid("hashes.chain", "is missing")
 	}
 	if r.Timestamp != nil {
-		stated, _ := spec.Text(canon.Value(r.Timestamp))
+		stated, _ := spec.Text(r.Timestamp)
 		if _, ok := spec.ParseTime(stated); !ok {
 			return jsonio.Invalid("timestamp", "is not an ISO 8601 time such as 2026-09-23T07:21:44Z")
 		}
-	}
-	if err := checkOpenings("disclosed.", r.Disclosed); err != nil {
-		return err
 	}
 	if r.Batch != nil {
 		if err := r.Batch.CheckForm(); err != nil {
@@ -119,21 +131,14 @@ func (r *record) checkForm() error {
 	return r.CheckForm()
 }
 
-// checkOpenings refuses an opening that lacks a half. A value of null is not a missing one.
-func checkOpenings(path string, openings *byField[commit.Opening]) error {
-	for f, opening := range openings.all() {
-		if opening.Value == nil {
-			return jsonio.Invalid(path+f.String()+".value", "is missing")
-		}
-		if opening.Nonce == (commit.Nonce{}) {
-			return jsonio.Invalid(path+f.String()+".nonce", "is missing")
-		}
-	}
-	return nil
-}
-
 // rules returns the rules of the record's version, which was looked up when it was read.
 func (r *record) rules() spec.Rules {
 	rules, _ := spec.Lookup(string(r.Version))
 	return rules
+}
+
+// hashValue returns a hash as it is committed: a string of bare hex.
+func hashValue(hash digest.Hash) canon.Value {
+	value, _ := hash.AppendText(append(make([]byte, 0, 2*len(hash)+2), '"'))
+	return append(value, '"')
 }

@@ -139,28 +139,28 @@ func (f *Facts) values() *spec.Values {
 // pendingRecord lays out the plain copies as ArkForge's owner view has them.
 func pendingRecord(facts Facts, v *spec.Values) record {
 	public := publicParties{
-		Seller:                text(v[spec.Seller]),
-		AgentIdentity:         text(v[spec.AgentIdentity]),
-		AgentIdentityVerified: flag(v[spec.AgentIdentityVerified]),
-		DIDResolutionStatus:   text(v[spec.DIDResolutionStatus]),
-		IdentityConsistent:    flag(v[spec.IdentityConsistent]),
+		Seller:                v[spec.Seller],
+		AgentIdentity:         v[spec.AgentIdentity],
+		AgentIdentityVerified: v[spec.AgentIdentityVerified],
+		DIDResolutionStatus:   v[spec.DIDResolutionStatus],
+		IdentityConsistent:    v[spec.IdentityConsistent],
 	}
 	r := record{
 		Version:           spec.Latest,
 		Hashes:            hashes{Request: new(digest.Prefixed(facts.RequestHash)), Response: new(digest.Prefixed(facts.ResponseHash))},
-		Timestamp:         text(v[spec.Timestamp]),
-		UpstreamTimestamp: text(v[spec.UpstreamTimestamp]),
+		Timestamp:         v[spec.Timestamp],
+		UpstreamTimestamp: v[spec.UpstreamTimestamp],
 		publicParties:     public,
-		exchangeData:      exchangeData{loose(facts.RequestData), loose(facts.ResponseData)},
+		exchangeData:      exchangeData{facts.RequestData, facts.ResponseData},
 		secrets: secrets{
-			Parties: &parties{BuyerFingerprint: hashOrNone(v[spec.BuyerFingerprint]), publicParties: public},
-			Fee:     &payment{TransactionID: text(v[spec.TransactionID])},
+			Parties: &parties{BuyerFingerprint: v[spec.BuyerFingerprint], publicParties: public},
+			Fee:     &payment{TransactionID: v[spec.TransactionID]},
 		},
 		Batch:     &anchor.Inclusion{Status: anchor.Pending},
 		Witnesses: anchor.Witnesses{Timestamp: &anchor.Timestamp{Status: "pending_batch"}},
 	}
 	if hash := v[spec.ReceiptContentHash]; hash != nil {
-		r.Receipt = &receipt{ContentHash: hashOrNone(hash)}
+		r.Receipt = &receipt{ContentHash: hash}
 	}
 	return r
 }

@@ -1,0 +1,195 @@
+package jsonio
+
+import (
+	"bytes"
+	"encoding"
+	"errors"
+	"iter"
+	"reflect"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Reader reads an object member by member, inside an UnmarshalJSONFrom
+// method. It is for the parts of a proof, which are read by the million, and
+// for which struct tags would cost half as much as the signature does.
+//
+// After a fault its methods do nothing, and Err has what [Unmarshal] explains.
+type Reader struct {
+	Dec *jsontext.Decoder
+	Err error
+}
+
+// Members yields each name of the next value, which must be an object or null.
+// A name is good until its value is read. A value that is not read is passed over.
+func (r *Reader) Members() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for open := r.enter('{'); open && r.more('}'); {
+			name := unquote(r.value())
+			if at := r.Dec.InputOffset(); r.Err != nil || !yield(name) {
+				return
+			} else if r.Err == nil && r.Dec.InputOffset() == at {
+				r.Err = r.Dec.SkipValue()
+			}
+		}
+	}
+}
+
+// Null reports whether the next value is null, which as a rule is an absent one.
+func (r *Reader) Null() bool { return r.Dec.PeekKind() == 'n' }
+
+// Is reports whether the next value is of a kind, with 't' for either boolean.
+// Another kind, except null, is a fault.
+func (r *Reader) Is(want jsontext.Kind) bool {
+	kind := r.Dec.PeekKind()
+	if kind == want || kind == 'f' && want == 't' {
+		return r.Err == nil
+	}
+	if r.value(); r.Err == nil && kind != 'n' {
+		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: kind, GoType: goTypes[want]}
+	}
+	return false
+}
+
+var goTypes = [...]reflect.Type{
+	'{': reflect.TypeFor[struct{}](), '[': reflect.TypeFor[[]struct{}](),
+	'"': reflect.TypeFor[string](), '0': reflect.TypeFor[int64](), 't': reflect.TypeFor[bool](),
+}
+
+// String reads a string.
+func (r *Reader) String() string {
+	if !r.Is('"') {
+		return ""
+	}
+	return string(unquote(r.value()))
+}
+
+// Int reads a whole number, or returns nil for null.
+func (r *Reader) Int() *int64 {
+	if !r.Is('0') {
+		return nil
+	}
+	n, err := strconv.ParseInt(string(r.value()), 10, 64)
+	if err != nil && r.Err == nil {
+		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: '0', GoType: goTypes['0'], Err: err}
+	}
+	return &n
+}
+
+// Text reads a string into v, and reports whether there was one.
+func (r *Reader) Text(v encoding.TextUnmarshaler) bool {
+	if !r.Is('"') {
+		return false
+	}
+	if text := unquote(r.value()); r.Err == nil {
+		if err := v.UnmarshalText(text); err != nil {
+			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: err}
+		}
+	}
+	return r.Err == nil
+}
+
+// Raw reads any value as it is written, or returns nil for null.
+func (r *Reader) Raw() Raw {
+	if r.Null() {
+		return nil
+	}
+	return Raw(bytes.Clone(r.value()))
+}
+
+// Into has v read the next value, null too.
+func (r *Reader) Into(v json.UnmarshalerFrom) {
+	if r.Err != nil {
+		return
+	}
+	if r.Err = v.UnmarshalJSONFrom(r.Dec); r.Err != nil {
+		switch r.Err.(type) { //nolint:errorlint // only an error that is itself of these types has a place
+		case *json.SemanticError, *jsontext.SyntacticError:
+		default:
+			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: r.Err}
+		}
+	}
+}
+
+// Lacks records that the object just read lacks a member.
+func (r *Reader) Lacks(name string) {
+	if r.Err == nil {
+		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer().AppendToken(name), Err: errors.New("is missing")}
+	}
+}
+
+// NewText reads a string into a new T, or returns nil for null.
+func NewText[T any, P textPointer[T]](r *Reader) *T {
+	if v := new(T); r.Text(P(v)) {
+		return v
+	}
+	return nil
+}
+
+// NewObject has a new T read the next value, or returns nil for null.
+func NewObject[T any, P interface {
+	*T
+	json.UnmarshalerFrom
+}](r *Reader) *T {
+	if r.Null() {
+		return nil
+	}
+	v := new(T)
+	r.Into(P(v))
+	return v
+}
+
+// TextList reads an array of strings, or returns nil for null.
+func TextList[T any, P textPointer[T]](r *Reader) []T {
+	if !r.enter('[') {
+		return nil
+	}
+	list := make([]T, 0, 8)
+	for r.more(']') {
+		var element T
+		if list = append(list, element); !r.Text(P(&list[len(list)-1])) && r.Err == nil {
+			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: 'n', GoType: goTypes['"']}
+		}
+	}
+	return list
+}
+
+type textPointer[T any] interface {
+	*T
+	encoding.TextUnmarshaler
+}
+
+func (r *Reader) enter(kind jsontext.Kind) bool {
+	if !r.Is(kind) {
+		return false
+	}
+	_, r.Err = r.Dec.ReadToken()
+	return r.Err == nil
+}
+
+// more reports whether an element follows, and reads the end if none does.
+func (r *Reader) more(end jsontext.Kind) bool {
+	if r.Err == nil && r.Dec.PeekKind() == end {
+		_, r.Err = r.Dec.ReadToken()
+		return false
+	}
+	return r.Err == nil
+}
+
+func (r *Reader) value() (value jsontext.Value) {
+	if r.Err == nil {
+		value, r.Err = r.Dec.ReadValue()
+	}
+	return value
+}
+
+// unquote returns the text of a valid string, in place if it has no escapes.
+func unquote(quoted []byte) []byte {
+	if len(quoted) >= 2 && bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted) // a lone surrogate becomes U+FFFD
+	return text
+}

@@ -1,0 +1,88 @@
+package proof
+
+import (
+	"iter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/commit"
+	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/spec"
+)
+
+// fieldValue is what a proof keys by field name.
+type fieldValue interface {
+	digest.Prefixed | commit.Nonce | commit.Opening | canon.Value
+}
+
+// A byField is a JSON object that is keyed by field name. A nil one is empty.
+type byField[T fieldValue] struct {
+	has    spec.Set
+	values [spec.NumFields]T
+	// strayName is the first name that is not that of a field.
+	strayName *string
+}
+
+func (b *byField[T]) fields() spec.Set {
+	if b == nil {
+		return 0
+	}
+	return b.has
+}
+
+func (b *byField[T]) set(f spec.Field, value T) {
+	b.has.Add(f)
+	b.values[f] = value
+}
+
+func (b *byField[T]) all() iter.Seq2[spec.Field, T] {
+	return func(yield func(spec.Field, T) bool) {
+		for f := range b.fields().All() {
+			if !yield(f, b.values[f]) {
+				return
+			}
+		}
+	}
+}
+
+// stray returns a name that is not that of a field, quoted, or "".
+func (b *byField[T]) stray() string {
+	if b == nil || b.strayName == nil {
+		return ""
+	}
+	return safetext.Quote(*b.strayName)
+}
+
+func (b *byField[T]) empty() bool { return b.fields() == 0 && b.stray() == "" }
+
+// union returns b with the fields that only other has.
+func (b *byField[T]) union(other *byField[T]) *byField[T] {
+	if b == nil {
+		return other
+	}
+	both := *b
+	for f, value := range other.all() {
+		if !b.has.Has(f) {
+			both.set(f, value)
+		}
+	}
+	return &both
+}
+
+func (b *byField[T]) MarshalJSONTo(enc *jsontext.Encoder) error {
+	if err := enc.WriteToken(jsontext.BeginObject); err != nil {
+		return err
+	}
+	for f := range b.has.All() {
+		if err := enc.WriteToken(jsontext.String(f.String())); err != nil {
+			return err
+		}
+		if err := json.MarshalEncode(enc, &b.values[f]); err != nil {
+			return err
+		}
+	}
+	return enc.WriteToken(jsontext.EndObject)
+}
