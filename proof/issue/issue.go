@@ -79,13 +79,17 @@ type Issuer struct {
 // unfinished batch. The context bounds only that; the issuer runs until
 // [Issuer.Close].
 func New(ctx context.Context, opts Options) (*Issuer, error) {
+	return start(ctx, opts, max(5*time.Minute, 5*opts.longestPause()))
+}
+
+func start(ctx context.Context, opts Options, turn time.Duration) (*Issuer, error) {
 	opts, err := opts.complete()
 	if err != nil {
 		return nil, err
 	}
 	i := &Issuer{
 		opts: opts, log: opts.Logger, client: opts.client(), replica: rand.Text(),
-		turn:  time.Minute + 4*opts.longestPause(),
+		turn:  turn,
 		queue: make(chan *sealed, maxGroup), stopped: make(chan struct{}),
 	}
 	if err := errors.Join(i.signing.load(signingKey, opts.Key), i.rekoring.load(rekorKey, opts.RekorKey)); err != nil {

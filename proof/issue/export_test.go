@@ -1,0 +1,27 @@
+package issue
+
+import (
+	"context"
+	"time"
+)
+
+// Kill stops the issuer as a crash would: it closes no batch and hands nothing over.
+func (i *Issuer) Kill() {
+	i.refuse()
+	i.stop()
+	<-i.stopped
+}
+
+// NewWithTurn is New with a shorter turn for each batch at a witness.
+func NewWithTurn(ctx context.Context, opts Options, turn time.Duration) (*Issuer, error) {
+	return start(ctx, opts, turn)
+}
+
+// LimitTrees empties the cache of trees, and gives it room for so many leaves.
+func (s *Store) LimitTrees(leaves int64) { s.trees = newTreeCache(leaves) }
+
+// CachedTrees returns how many trees the cache holds.
+func (s *Store) CachedTrees() int { return s.trees.trees.Len() }
+
+// Completed returns the options with their defaults.
+func (o Options) Completed() (Options, error) { return o.complete() }
