@@ -20,6 +20,11 @@ const (
 	lockTimeout = 10 * time.Second
 	// maxReaders keeps a burst of requests from opening a connection each.
 	maxReaders = 4
+	// serverTimeout ends a transaction on a connection that has gone silent,
+	// which would otherwise hold up every other writer of this process.
+	serverTimeout = 2 * time.Minute
+	// defaultIdle is how many connections database/sql keeps unless told otherwise.
+	defaultIdle = 2
 )
 
 // A Store is one component's way into a database. It is safe for concurrent
@@ -112,6 +117,11 @@ func (s *Store) transact(ctx context.Context, slots chan struct{}, begin string,
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if s.postgres {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, serverTimeout)
+		defer cancel()
+	}
 	tx, err := s.newTx(ctx)
 	if err != nil {
 		return err
@@ -121,7 +131,7 @@ func (s *Store) transact(ctx context.Context, slots chan struct{}, begin string,
 		if !committed {
 			tx.rollback()
 		}
-		tx.conn.Close()
+		s.release(tx.conn)
 	}()
 	if err := tx.acquire(begin); err != nil {
 		return err
@@ -134,4 +144,15 @@ func (s *Store) transact(ctx context.Context, slots chan struct{}, begin string,
 	}
 	committed = true
 	return nil
+}
+
+// release returns conn to the pool. A pool of the default size would close and
+// open connections all the time, so it is made larger once it is seen to; a
+// size that the user chose stays.
+func (s *Store) release(conn *sql.Conn) {
+	dropped := s.db.Stats().MaxIdleClosed
+	conn.Close()
+	if pool := s.db.Stats(); pool.MaxIdleClosed > dropped && pool.Idle == defaultIdle {
+		s.db.SetMaxIdleConns(2 * (maxReaders + 1)) // enough for two components
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -213,4 +214,24 @@ func TestFull(t *testing.T) {
 		t.Error(err)
 	}
 	wantNotes(t, s, 1)
+}
+
+func TestPoolKeepsItsConnections(t *testing.T) {
+	db := sqltest.SQLite(t).Open(t)
+	s := open(t, db)
+	for range 10 {
+		var inside, readers sync.WaitGroup
+		inside.Add(4)
+		for range 4 {
+			readers.Go(func() {
+				if err := s.Read(t.Context(), func(*sqlstore.Tx) error { inside.Done(); inside.Wait(); return nil }); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		readers.Wait()
+	}
+	if dropped := db.Stats().MaxIdleClosed; dropped > 2 {
+		t.Errorf("the pool closed %d connections", dropped)
+	}
 }

@@ -13,6 +13,7 @@ import (
 func (i *Issuer) repeat(ctx context.Context, what string, step func(context.Context) error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = i.opts.FirstPause, i.opts.longestPause()
+	closing := i.closing.Done()
 	for ctx.Err() == nil {
 		progress, pause := i.progress.next(), i.opts.poll()
 		if err := step(ctx); err == nil {
@@ -23,6 +24,8 @@ func (i *Issuer) repeat(ctx context.Context, what string, step func(context.Cont
 		}
 		select {
 		case <-progress:
+		case <-closing: // which is worth one more try at once
+			closing = nil
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}

@@ -73,7 +73,7 @@ func TestBatchClosesAtItsAge(t *testing.T) {
 }
 
 func TestBatchGrowsDuringTheGap(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *rig) {
+	onBoth(t, func(_ *testing.T, r *rig) {
 		r.opts.BatchSize, r.opts.BatchGap = 2, time.Hour
 		i := r.start()
 		r.seal(i, 5)

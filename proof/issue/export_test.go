@@ -25,3 +25,6 @@ func (s *Store) CachedTrees() int { return s.trees.trees.Len() }
 
 // Completed returns the options with their defaults.
 func (o Options) Completed() (Options, error) { return o.complete() }
+
+// ValidID reports whether id has the form of those from NewID.
+var ValidID = validID

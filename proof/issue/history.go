@@ -94,7 +94,7 @@ func (s *Store) retire(ctx context.Context, keyID string, force bool) (time.Time
 			}
 		}
 		if force {
-			if _, err := tx.Exec(`UPDATE issuer_keys SET retired_at = coalesce(retired_at, $2) WHERE kid = $1`, keyID, open.now); err != nil {
+			if _, err := tx.Exec(`UPDATE issuer_keys SET retired_at = $2 WHERE kid = $1 AND (retired_at IS NULL OR retired_at > $2)`, keyID, open.now); err != nil {
 				return err
 			}
 			if _, err := tx.Exec(withdraw+`WHERE proposer = $1`, keyID); err != nil {
@@ -112,9 +112,11 @@ func (s *Store) retire(ctx context.Context, keyID string, force bool) (time.Time
 	return wholeSeconds(retiredAt), nil
 }
 
-// finishRetirements closes the window of each stopped key for which nothing waits any more.
+// finishRetirements closes the window of each stopped key for which nothing
+// waits any more. Verifiers go by the witnesses' clocks, so a clock that is
+// behind theirs must not close it before the last of them.
 func finishRetirements(tx *sqlstore.Tx) error {
-	_, err := tx.Exec(`UPDATE issuer_keys SET retired_at = $1
+	_, err := tx.Exec(`UPDATE issuer_keys SET retired_at = CASE WHEN witnessed_at > $1 THEN witnessed_at ELSE $1 END
 		WHERE stopped_at IS NOT NULL AND retired_at IS NULL
 		AND NOT EXISTS (SELECT 1 `+unwitnessed+` AND first_seq < issuer_keys.end_seq)
 		AND NOT EXISTS (SELECT 1 FROM issuer_jobs WHERE proposer = issuer_keys.kid)`, time.Now().UnixMilli())

@@ -54,13 +54,13 @@ type Issuer struct {
 	// Store serves the proofs and the key history, also after Close.
 	*Store
 
-	opts     Options
-	log      *slog.Logger
-	client   *anchor.Client
-	replica  string        // names this run in the jobs that it holds
-	turn     time.Duration // how long one batch may keep a witness to itself
-	signing  keySlot
-	rekoring keySlot
+	opts    Options
+	log     *slog.Logger
+	client  *anchor.Client
+	replica string        // names this run in the jobs that it holds
+	turn    time.Duration // how long one batch may keep a witness to itself
+	signing keySlot
+	logging keySlot
 
 	queue    chan *sealed
 	callers  atomic.Int64 // how many are inside Seal
@@ -92,7 +92,7 @@ func start(ctx context.Context, opts Options, turn time.Duration) (*Issuer, erro
 		turn:  turn,
 		queue: make(chan *sealed, maxGroup), stopped: make(chan struct{}),
 	}
-	if err := errors.Join(i.signing.load(signingKey, opts.Key), i.rekoring.load(rekorKey, opts.RekorKey)); err != nil {
+	if err := errors.Join(i.signing.load(signingKey, opts.Key), i.logging.load(rekorKey, opts.RekorKey)); err != nil {
 		return nil, err
 	}
 	db, err := sqlstore.Open(ctx, opts.DB, schema)
@@ -156,7 +156,8 @@ func (i *Issuer) Wait(ctx context.Context, id string) (*proof.Proof, error) {
 			return false, err
 		}
 		latest = p
-		return !p.Pending() && p.Witnesses().Log != nil && len(p.Witnesses().Timestamp.Token) > 0, nil
+		w := p.Witnesses()
+		return w.Log != nil && w.Timestamp != nil && len(w.Timestamp.Token) > 0, nil
 	})
 	return latest, err
 }

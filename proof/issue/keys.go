@@ -93,7 +93,7 @@ func (i *Issuer) enroll(ctx context.Context) error {
 		if err := i.signing.current.Load().register(tx); err != nil {
 			return err
 		}
-		if err := i.rekoring.current.Load().register(tx); err != nil {
+		if err := i.logging.current.Load().register(tx); err != nil {
 			return err
 		}
 		_, err := tx.Exec(`UPDATE issuer_jobs SET holder = $1`, i.replica)
@@ -109,7 +109,7 @@ func (i *Issuer) enroll(ctx context.Context) error {
 // shows the next ones before they are needed.
 func (i *Issuer) followRetirements(ctx context.Context) error {
 	var faults []error
-	for _, slot := range []*keySlot{&i.signing, &i.rekoring} {
+	for _, slot := range []*keySlot{&i.signing, &i.logging} {
 		k, usable := slot.current.Load(), false
 		err := i.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
 			usable, err = maySign(tx, k.id)

@@ -78,7 +78,8 @@ func TestNoProofIsSignedAfterRetirement(t *testing.T) {
 		}
 
 		var ids []string
-		for p := range store.Export(ctx, issue.PublicView) {
+		for p, err := range store.Export(ctx, issue.PublicView) {
+			noError(t, err)
 			var view struct {
 				KeyID string `json:"arkforge_kid"`
 			}
@@ -154,5 +155,21 @@ func TestRetiredKeyWithNoNextOne(t *testing.T) {
 			t.Errorf("the history is %v", history)
 		}
 		r.seal(i, 1)
+	})
+}
+
+func TestWindowTakesInWitnessesWhoseClocksAreAhead(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.set(late)
+		ctx, i := t.Context(), r.start()
+		ids := r.seal(i, 1)
+		noError(t, i.Close(ctx))
+		history := r.history(i)
+		for _, id := range []string{history.Keys[0].ID, history.RekorKeys[0].ID} {
+			if must(i.Retire(ctx, id)).IsZero() {
+				t.Errorf("%s is not retired", id)
+			}
+		}
+		r.wantVerified(i, ids...)
 	})
 }

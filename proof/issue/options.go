@@ -19,7 +19,7 @@ import (
 	"github.com/proofkit/proofkit/tsa"
 )
 
-// NoGap, as [Options.BatchGap], lets a batch close right after another. It is
+// NoGap as [Options.BatchGap] lets a batch close right after another. It is
 // for witnesses that you run yourself.
 const NoGap time.Duration = -1
 

@@ -85,6 +85,7 @@ const (
 	lying    fault = "lying"
 	dropping fault = "dropping"
 	early    fault = "early" // its clock is an hour behind
+	late     fault = "late"  // its clock is an hour ahead
 	limiting fault = "limiting"
 )
 
@@ -117,10 +118,7 @@ func (s *service) set(f fault) {
 func (s *service) now() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.fault == early {
-		return time.Now().Add(-time.Hour)
-	}
-	return time.Now()
+	return time.Now().Add(map[fault]time.Duration{early: -time.Hour, late: time.Hour}[s.fault])
 }
 
 // asked returns the number of posts, and of different ones.

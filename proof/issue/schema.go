@@ -46,13 +46,14 @@ var schema = sqlstore.Schema{Component: "issuer", Migrations: []string{`
 	);
 	CREATE INDEX issuer_jobs_queue ON issuer_jobs (witness, held_until, batch);
 	CREATE TABLE issuer_keys (
-		seq        SERIAL_KEY,
-		kid        TEXT NOT NULL UNIQUE,
-		public_der BYTEA NOT NULL,
-		valid_from BIGINT NOT NULL,
-		end_seq    BIGINT NOT NULL DEFAULT 0,
-		stopped_at BIGINT,
-		retired_at BIGINT
+		seq          SERIAL_KEY,
+		kid          TEXT NOT NULL UNIQUE,
+		public_der   BYTEA NOT NULL,
+		valid_from   BIGINT NOT NULL,
+		end_seq      BIGINT NOT NULL DEFAULT 0, -- its proofs come before this one
+		witnessed_at BIGINT NOT NULL DEFAULT 0, -- the latest time that a witness gave
+		stopped_at   BIGINT,
+		retired_at   BIGINT
 	)`,
 }}
 

@@ -172,7 +172,8 @@ func TestSecretsStayWithTheOwner(t *testing.T) {
 		r.rekor.awaitPosts(t, 2)
 		r.set(healthy)
 		r.wantVerified(i, e.ID)
-		for p := range i.Export(ctx, issue.PublicView) {
+		for p, err := range i.Export(ctx, issue.PublicView) {
+			noError(t, err)
 			shown += string(must(p.MarshalJSON()))
 		}
 		shown += r.logged.String()
@@ -245,4 +246,16 @@ func TestOptions(t *testing.T) {
 	if got := must(r.start().Trust(t.Context())); got.Authorities != nil || got.Logs != nil || len(got.Issuers) != 1 {
 		t.Errorf("the trust is %+v", got)
 	}
+}
+
+func FuzzID(f *testing.F) {
+	form := regexp.MustCompile(`^prf_\d{8}_\d{6}_[0-9a-f]{24}$`)
+	f.Add(issue.NewID())
+	f.Add("prf_20260923_072144_0123456789ab\x00def01234567")
+	f.Add("prf_20260923_7214.4_0123456789abcdef01234567")
+	f.Fuzz(func(t *testing.T, id string) {
+		if issue.ValidID(id) && !form.MatchString(id) {
+			t.Errorf("%q passes for an id", id)
+		}
+	})
 }

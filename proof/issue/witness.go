@@ -39,8 +39,6 @@ const (
 	// maxBehind is how long before its batch closed a witness may be dated.
 	// With maxAhead, it makes up the 5 minutes that verifiers allow.
 	maxBehind = 4 * time.Minute
-	// A round that is older than staleRound is taken to be pausing after a fault.
-	staleRound = 5 * time.Second
 )
 
 // errJobGone says that another replica finished a job, or that its proposal was withdrawn.
@@ -62,6 +60,8 @@ type job struct {
 	witness  witness
 	holder   string
 	proposal []byte
+	// witnessedAt is the time that the witness gave, once it has.
+	witnessedAt time.Time
 }
 
 // rounds returns the step that obtains one kind of witness for the batches that are next.
@@ -93,10 +93,11 @@ func (i *Issuer) rounds(w witness) func(context.Context) error {
 func (i *Issuer) round(ctx context.Context, jobs []job) []error {
 	turn, cancel := context.WithTimeout(ctx, i.turn)
 	defer cancel()
-	// Close has no time to sit out a long pause.
+	// Close has no time to sit out a long pause. A round that is more than a
+	// few seconds old is most likely in one, so it makes way for a new try.
 	started := time.Now()
 	defer context.AfterFunc(i.closing, func() {
-		if time.Since(started) > staleRound {
+		if time.Since(started) > i.turn/60 {
 			cancel()
 		}
 	})()
@@ -165,7 +166,7 @@ func (i *Issuer) ask(ctx context.Context, j *job) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := j.checkClock(stamp.Time); err != nil {
+	if err := j.date(stamp.Time); err != nil {
 		return nil, err
 	}
 	return jsonio.Marshal(answer)
@@ -173,10 +174,10 @@ func (i *Issuer) ask(ctx context.Context, j *job) ([]byte, error) {
 
 func (i *Issuer) askLog(ctx context.Context, j *job) ([]byte, error) {
 	for j.proposal == nil {
-		k := i.rekoring.current.Load()
+		k := i.logging.current.Load()
 		err := i.propose(ctx, j, k)
 		if errors.Is(err, ErrKeyRetired) {
-			err = i.replace(ctx, &i.rekoring, k)
+			err = i.replace(ctx, &i.logging, k)
 		}
 		if err != nil {
 			return nil, err
@@ -186,7 +187,7 @@ func (i *Issuer) askLog(ctx context.Context, j *job) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := j.checkClock(time.Unix(*answer.IntegratedTime, 0)); err != nil {
+	if err := j.date(time.Unix(*answer.IntegratedTime, 0)); err != nil {
 		// The log would answer this proposal with the same time for good.
 		return nil, errors.Join(err, i.db.Write(ctx, func(tx *sqlstore.Tx) error {
 			_, err := tx.Exec(withdraw+`WHERE batch = $1 AND proposal = $2`, j.first, j.proposal)
@@ -199,9 +200,10 @@ func (i *Issuer) askLog(ctx context.Context, j *job) ([]byte, error) {
 // withdraw starts the statement that has proposals signed anew.
 const withdraw = `UPDATE issuer_jobs SET proposal = NULL, proposer = NULL `
 
-// checkClock refuses a witness that is dated before the proofs, since it would
-// make them fail for good.
-func (j *job) checkClock(witnessed time.Time) error {
+// date notes the witness's time. It refuses one that is before the proofs,
+// since that would make them fail for good.
+func (j *job) date(witnessed time.Time) error {
+	j.witnessedAt = witnessed
 	if behind := time.UnixMilli(j.closedAt).Sub(witnessed); behind > maxBehind {
 		return fmt.Errorf("the %v is dated %v before the batch closed: this machine's clock or the witness's is wrong", j.witness, behind.Round(time.Second))
 	}
@@ -247,6 +249,9 @@ func (i *Issuer) keep(ctx context.Context, j *job, answer []byte) error {
 			return errJobGone
 		}
 		if _, err := tx.Exec(`UPDATE issuer_batches SET `+string(j.witness)+` = $2 WHERE first_seq = $1`, j.first, answer); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(`UPDATE issuer_keys SET witnessed_at = $1 WHERE retired_at IS NULL AND witnessed_at < $1`, j.witnessedAt.UnixMilli()); err != nil {
 			return err
 		}
 		return finishRetirements(tx)

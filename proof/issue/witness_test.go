@@ -197,3 +197,19 @@ func TestWitnessDatedBeforeTheProofIsNotKept(t *testing.T) {
 		r.wantVerified(i, ids...)
 	})
 }
+
+func TestCloseCutsAPauseShort(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.set(down)
+		r.opts.FirstPause, r.turn = time.Hour, 18*time.Second
+		i := r.start()
+		ids := r.seal(i, 1)
+		noError(t, i.Flush(t.Context()))
+		r.tsa.awaitFirstPost(t)
+		r.rekor.awaitFirstPost(t)
+		time.Sleep(r.turn / 50)
+		r.set(healthy)
+		noError(t, i.Close(within(t, r.turn/2)))
+		r.wantVerified(i, ids...)
+	})
+}
