@@ -2,9 +2,14 @@ package certificate
 
 import (
 	"bytes"
+	"errors"
+	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
@@ -64,7 +69,7 @@ func parse(data []byte) (*document, error) {
 		Body Body `json:"body"`
 		Seal seal `json:",embed"`
 	}
-	if err := jsonio.Unmarshal(text, &typed); err != nil {
+	if err := jsonio.Unmarshal(text, &typed, wholeNumbers()); err != nil {
 		return nil, err
 	}
 	d.body, d.seal = typed.Body, typed.Seal
@@ -82,6 +87,20 @@ func parse(data []byte) (*document, error) {
 	}
 	return d, nil
 }
+
+// wholeNumbers is the option that reads 62.0 as 62, since data frames write counts that way.
+var wholeNumbers = sync.OnceValue(func() json.Options {
+	return json.WithUnmarshalers(json.UnmarshalFunc(func(text []byte, n *int64) (err error) {
+		if string(text) == "null" {
+			return nil // left to checkShape
+		}
+		whole, fraction, _ := strings.Cut(string(text), ".")
+		if *n, err = strconv.ParseInt(whole, 10, 64); err != nil || strings.Trim(fraction, "0") != "" {
+			return errors.New("is not a whole number of 64 bits, in plain digits")
+		}
+		return nil
+	}))
+})
 
 // textOf applies the limits. It converts no encoding, since the digest is of the bytes.
 func textOf(data []byte) ([]byte, error) {

@@ -53,7 +53,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if opts.IssuedAt.IsZero() {
 		d.seal.Receipt.IssuedAt = time.Now().UTC().Truncate(time.Second)
 	}
-	if err := jsonio.Read(body, &d.body); err != nil {
+	if err := jsonio.Read(body, &d.body, wholeNumbers()); err != nil {
 		return nil, fmt.Errorf("body: %w", jsonio.Cause(err))
 	}
 	// A trial with blank hashes finds a bad body before large files are read or the key is used.

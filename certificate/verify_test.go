@@ -19,6 +19,7 @@ func TestRulesOfTheBody(t *testing.T) {
 	for _, c := range []struct{ old, with, fault string }{
 		{`"valid": true`, `"valid": false`, ""},
 		{`["none"]`, `null`, ""},
+		{`"n": 62`, `"n": 62.0`, ""},
 		{`"w"`, `"` + strings.Repeat("é", 100) + `"`, ""},
 		{`"w"`, `"a,b \ufffd \ud83d\ude00"`, ""},
 		{`"4.75"`, `"\u0000 \ud83d"`, ""},
@@ -46,6 +47,8 @@ func TestRulesOfTheBody(t *testing.T) {
 		{`-0.41`, strings.Repeat("9", 400), "body.arm_deltas.0.delta"},
 		{`"n": 62`, `"n": 9223372036854775808`, "body.arm_deltas.0.n"},
 		{`"n": 62`, `"n": 6.5`, "whole number"},
+		{`"n": 62`, `"n": 6.0e1`, "body.arm_deltas.0.n: is not a whole number"},
+		{`"n": 62`, `"n": "62"`, "body.arm_deltas.0.n: is not a whole number"},
 		{`"bytes": 8`, `"bytes": -8`, "negative"},
 		{`"sha256": "`, `"sha256": "0`, "body.files.served_rows.sha256"},
 	} {

@@ -193,16 +193,24 @@ func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
 	})
 }
 
+// insertCopies writes a row n times under made-up ids, which is quicker than signing and sending.
+func (s *site) insertCopies(row Row, n int) (rows []Row) {
+	must(s.t, s.store.db.Write(s.t.Context(), func(tx *sqlstore.Tx) (err error) {
+		for i := 0; i < n && err == nil; i++ {
+			row.ID = digest.Sum(fmt.Append(nil, i))
+			rows, err = append(rows, row), insert(tx, row, []byte("{}"))
+		}
+		return err
+	}))
+	return rows
+}
+
 func TestPages(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
-		var want []Row
-		for i := range maxPageRows + 2 {
-			want = append(want, s.submit("ada", signed(t, fmt.Sprint(i), 1), "", true))
-			if i == 1 {
-				s.submit("bea", signed(t, "other", 1), Listed, true)
-			}
-		}
+		first := s.submit("ada", signed(t, "first", 1), "", true)
+		s.submit("bea", signed(t, "other", 1), Listed, true)
+		want := append([]Row{first}, s.insertCopies(first, maxPageRows+1)...)
 		same(t, s.rows("ada/another key"), want)
 		p, err := s.store.rows(t.Context(), "ada", &want[0].ID, 2)
 		must(t, err)
@@ -215,9 +223,7 @@ func TestPages(t *testing.T) {
 
 func TestLargeRowsMakeShortPages(t *testing.T) {
 	s := newSite(t, sqltest.SQLite(t))
-	for i := range 6 {
-		s.submit("ada", signed(t, fmt.Sprint(i), 1, func(b *certificate.Body) { b.PositiveControl.Name = strings.Repeat("x", 900<<10) }), "", true)
-	}
+	s.insertCopies(Row{Account: "ada", PositiveControl: certificate.PositiveControl{Name: strings.Repeat("x", 900<<10)}}, 6)
 	p, err := s.store.rows(t.Context(), "ada", nil, maxPageRows)
 	if err != nil || len(p.Rows) != 5 || p.Next != p.Rows[4].ID.String() {
 		t.Errorf("%d rows, next %q: %v", len(p.Rows), p.Next, err)
