@@ -2,6 +2,7 @@ package signature
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"slices"
 
@@ -58,29 +59,49 @@ func ParseHistory(data []byte) (History, error) {
 }
 
 // Merge returns h with the keys of other added. A key that both have keeps
-// only the part of its window that both allow, so no window ever widens.
+// only the part of its window that both allow, so no window ever widens. Where
+// other lists a key several times, it allows the span of those windows.
 func (h History) Merge(other History) History {
-	merged := History{slices.Clone(h.Keys), slices.Clone(h.RekorKeys)}
-	for _, key := range other.Keys {
-		known := false
-		for i := range merged.Keys {
-			if old := &merged.Keys[i]; old.Public == key.Public {
-				known, old.ID, old.Window = true, cmp.Or(old.ID, key.ID), old.narrow(key.Window)
-			}
-		}
-		if !known {
-			merged.Keys = append(merged.Keys, key)
+	return History{merge(h.Keys, other.Keys), merge(h.RekorKeys, other.RekorKeys)}
+}
+
+// A listing is a pointer to a [Key] or a [RekorKey].
+type listing[K any] interface {
+	*K
+	// parts returns the bytes that identify the key, and what a merge may change.
+	parts() (identity string, id *string, window *Window)
+}
+
+func (k *Key) parts() (string, *string, *Window) { return string(k.Public[:]), &k.ID, &k.Window }
+
+func (k *RekorKey) parts() (string, *string, *Window) {
+	der, _ := x509.MarshalPKIXPublicKey(k.Public) // a key with no encoding matches no log entry either
+	return string(der), &k.ID, &k.Window
+}
+
+func merge[K any, P listing[K]](old, other []K) []K {
+	type news struct {
+		id   string
+		span Window
+	}
+	told := make(map[string]news, len(other))
+	for i := range other {
+		identity, id, window := P(&other[i]).parts()
+		if before, ok := told[identity]; ok {
+			told[identity] = news{cmp.Or(before.id, *id), before.span.span(*window)}
+		} else {
+			told[identity] = news{*id, *window}
 		}
 	}
-	for _, key := range other.RekorKeys {
-		known := false
-		for i := range merged.RekorKeys {
-			if old := &merged.RekorKeys[i]; keytext.Equal(old.Public, key.Public) {
-				known, old.ID, old.Window = true, cmp.Or(old.ID, key.ID), old.narrow(key.Window)
-			}
-		}
-		if !known {
-			merged.RekorKeys = append(merged.RekorKeys, key)
+	merged, known := slices.Clone(old), make(map[string]bool, len(old))
+	for i := range merged {
+		identity, id, window := P(&merged[i]).parts()
+		known[identity] = true
+		*id, *window = cmp.Or(*id, told[identity].id), window.narrow(told[identity].span)
+	}
+	for i := range other {
+		if identity, _, _ := P(&other[i]).parts(); !known[identity] {
+			merged = append(merged, other[i])
 		}
 	}
 	return merged

@@ -39,6 +39,9 @@ func PublicKeyOf(signer crypto.Signer) (PublicKey, error) {
 	if signer == nil {
 		return PublicKey{}, errors.New("no signing key")
 	}
+	if key, ok := signer.(ed25519.PrivateKey); ok && len(key) != ed25519.PrivateKeySize {
+		return PublicKey{}, fmt.Errorf("the signing key has %d bytes, not the %d of an Ed25519 key", len(key), ed25519.PrivateKeySize)
+	}
 	public, ok := signer.Public().(ed25519.PublicKey)
 	if !ok || len(public) != ed25519.PublicKeySize {
 		return PublicKey{}, fmt.Errorf("the signing key is a %T, not an Ed25519 key", signer.Public())
@@ -116,10 +119,14 @@ func encode(raw []byte) []byte {
 	return encoding.AppendEncode(append(text, prefix...), raw)
 }
 
+// decode fills raw, or leaves it as it is and returns an error.
 func decode(raw, text []byte) error {
 	digits, ok := bytes.CutPrefix(text, []byte(prefix))
 	if ok && len(digits) == encoding.EncodedLen(len(raw)) {
-		if n, err := encoding.Decode(raw, digits); err == nil && n == len(raw) {
+		var read Signature // the longer of the two forms
+		// The decoder passes over line breaks; the count shows them.
+		if n, err := encoding.Decode(read[:], digits); err == nil && n == len(raw) {
+			copy(raw, read[:])
 			return nil
 		}
 	}

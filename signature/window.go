@@ -47,3 +47,14 @@ func (w Window) narrow(other Window) Window {
 	}
 	return w
 }
+
+// span returns the least window that holds both w and other.
+func (w Window) span(other Window) Window {
+	if other.ValidFrom.Before(w.ValidFrom) {
+		w.ValidFrom = other.ValidFrom
+	}
+	if !w.RetiredAt.IsZero() && (other.RetiredAt.IsZero() || other.RetiredAt.After(w.RetiredAt)) {
+		w.RetiredAt = other.RetiredAt
+	}
+	return w
+}

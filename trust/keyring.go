@@ -181,8 +181,9 @@ func (i *LiveIssuer) refresh(ctx context.Context, old *knownKeys) *knownKeys {
 
 func (i *LiveIssuer) index(history signature.History) (*knownKeys, error) {
 	known := &knownKeys{History: history}
+	places := make(map[signature.PublicKey]int, len(history.Keys))
 	for _, key := range history.Keys {
-		if at := slices.IndexFunc(known.signers, func(s Signer) bool { return s.Listings[0].Public == key.Public }); at >= 0 {
+		if at, ok := places[key.Public]; ok {
 			known.signers[at].Listings = append(known.signers[at].Listings, key)
 			continue
 		}
@@ -190,6 +191,7 @@ func (i *LiveIssuer) index(history signature.History) (*knownKeys, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%v: %w", key.Public, err)
 		}
+		places[key.Public] = len(known.signers)
 		known.signers = append(known.signers, Signer{verifier, i, []signature.Key{key}})
 	}
 	return known, nil

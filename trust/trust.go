@@ -10,6 +10,7 @@ package trust
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/signature"
@@ -51,10 +52,15 @@ func (t Trust) Effective() Trust {
 
 // WithIssuer returns t with one more issuer after those that it has. An issuer
 // cannot pass for another: a name that is taken gets a suffix, and a key that
-// is listed twice belongs to the first issuer.
+// is listed twice belongs to the first issuer. One that is only the URL of an
+// issuer in t adds nothing, and is left out.
 func (t Trust) WithIssuer(issuer Issuer) Trust {
 	if t.Issuers == nil {
 		t.Issuers = builtInIssuers()
+	}
+	sameURL := func(known Issuer) bool { return strings.TrimRight(known.URL, "/") == issuer.URL }
+	if issuer.URL != "" && len(issuer.Keys) == 0 && slices.ContainsFunc(t.Issuers, sameURL) {
+		return t
 	}
 	for slices.ContainsFunc(t.Issuers, func(known Issuer) bool { return known.Name == issuer.Name }) {
 		issuer.Name += " (added)"

@@ -110,7 +110,7 @@ func (d Dates) Window() (w Window) {
 type date struct{ first, last time.Time }
 
 func (d *date) UnmarshalText(text []byte) error {
-	if t, err := time.Parse(time.RFC3339, string(text)); err == nil {
+	if t, err := time.Parse(time.RFC3339, string(text)); err == nil && 0 <= t.UTC().Year() && t.UTC().Year() <= 9999 {
 		*d = date{t.UTC(), t.UTC()}
 		return nil
 	}
