@@ -65,6 +65,9 @@ func Refused(kind Kind, err error) *Report {
 // Proven into Claimed. It is for verifiers; readers of a report do not call it.
 func (r *Report) Decide(minWitnesses int) {
 	r.Verdict, r.Reason, r.Detail = VerdictVerified, "", ""
+	if len(r.Checks) == 0 {
+		r.Verdict, r.Reason, r.Detail = VerdictMalformed, ReasonUnreadable, "no check was run"
+	}
 	witnesses := 0
 	for _, c := range r.Checks {
 		if worse := r.Verdict.Worse(c.Status.verdict()); worse != r.Verdict {
