@@ -80,6 +80,9 @@ func read(source string, r *bufio.Reader, cut func(*bufio.Reader) iter.Seq[split
 	if err != nil && !errors.Is(err, io.EOF) {
 		return yield(Input{Source: source, err: err})
 	}
+	if err != nil {
+		r.Reset(strings.NewReader("")) // a terminal would wait for a second end of input
+	}
 	// JSON starts in ASCII, so only a byte order mark needs decoding.
 	utf16 := len(first) == 1 && first[0] >= 0xfe
 	if len(first) == 1 && first[0] >= utf8.RuneSelf {

@@ -5,6 +5,7 @@ package split
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -20,6 +21,11 @@ import (
 // maxSkipped is how much of an overlong line is passed over in search of the
 // next. Past it the line is taken to be endless.
 const maxSkipped = 8 * jsonio.MaxBody
+
+const (
+	whiteSpace = " \t\r\n"
+	mark       = "\ufeff"
+)
 
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
@@ -39,10 +45,17 @@ func tooLarge(more string) error {
 const restUnread = "; what follows it was not read"
 
 // Lines yields each line that is not blank. A bad line spoils no other.
-func Lines(r *bufio.Reader) iter.Seq[Piece] {
+func Lines(r *bufio.Reader) iter.Seq[Piece] { return linesFrom(r, 1) }
+
+func linesFrom(r *bufio.Reader, first int) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
-		for number := 1; ; number++ {
-			line, err := readLine(r)
+		for number := first; ; number++ {
+			skipped, err := skipBlank(r)
+			number += skipped
+			var line []byte
+			if err == nil {
+				line, err = readLine(r)
+			}
 			piece := Piece{Place: ":" + strconv.Itoa(number), Text: line}
 			if errors.Is(err, bufio.ErrBufferFull) {
 				piece.Err = tooLarge("")
@@ -55,11 +68,39 @@ func Lines(r *bufio.Reader) iter.Seq[Piece] {
 			if piece.Err != nil {
 				piece.Text = nil
 			}
-			if (piece.Err != nil || len(bytes.TrimSpace(line)) > 0) && !yield(piece) || err != nil {
+			if (piece.Err != nil || len(line) > 0) && !yield(piece) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// skipBlank passes over white space and byte order marks, which joined files
+// have in their middle. It returns the number of lines that they ended.
+func skipBlank(r *bufio.Reader) (lines int, err error) {
+	for skipped := 0; skipped <= jsonio.MaxBody; {
+		if _, err := r.Peek(1); err != nil {
+			return lines, err
+		}
+		ready, _ := r.Peek(r.Buffered())
+		n := len(ready) - len(bytes.TrimLeft(ready, whiteSpace))
+		lines += bytes.Count(ready[:n], []byte("\n"))
+		if n == 0 && !atMark(r) {
+			return lines, nil
+		}
+		n, _ = r.Discard(cmp.Or(n, len(mark)))
+		skipped += n
+	}
+	return lines, check.Malformedf(check.ReasonTooLarge, "there is more white space than the limit of %d MiB%s", jsonio.MaxBody>>20, restUnread)
+}
+
+// atMark reports whether a byte order mark comes next.
+func atMark(r *bufio.Reader) bool {
+	if first, _ := r.Peek(1); string(first) != mark[:1] {
+		return false // looking further would wait for input that may never come
+	}
+	next, _ := r.Peek(len(mark))
+	return string(next) == mark
 }
 
 // readLine returns a copy of the next line, or of its start with bufio.ErrBufferFull.
@@ -86,11 +127,12 @@ func skipLine(r *bufio.Reader) (err error) {
 // Stream is [Lines] if the first line that is not blank is a whole object, and otherwise [Values].
 func Stream(r *bufio.Reader) iter.Seq[Piece] {
 	var head []byte
-	var err error
-	for blank := true; blank && err == nil && len(head) <= jsonio.MaxBody; {
-		var line []byte
-		line, err = readLine(r)
-		head, blank = append(head, line...), len(bytes.TrimSpace(line)) == 0
+	skipped, err := skipBlank(r)
+	if errors.Is(err, check.ErrMalformed) {
+		return slices.Values([]Piece{{Err: err}})
+	}
+	if err == nil {
+		head, err = readLine(r)
 	}
 	rest := io.Reader(r)
 	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
@@ -98,7 +140,7 @@ func Stream(r *bufio.Reader) iter.Seq[Piece] {
 	}
 	whole := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(head), rest), r.Size())
 	if first := jsontext.Value(head); first.Kind() == '{' && first.IsValid(lenient...) {
-		return Lines(whole)
+		return linesFrom(whole, 1+skipped)
 	}
 	return Values(whole)
 }

@@ -14,12 +14,21 @@ import (
 	"github.com/proofkit/proofkit/internal/jsonio"
 )
 
-var errFull = errors.New("too much text for one document")
+var (
+	errFull = errors.New("too much text for one document")
+	errMark = errors.New("a byte order mark may come next")
+)
+
+// maxMarks is how many byte order marks may stand between two documents.
+const maxMarks = 16
 
 // A meter refuses to read on once the current document has passed the limit.
+// It also stops before what may be a byte order mark, unless it is told that
+// this would be inside a document.
 type meter struct {
-	r           io.Reader
+	r           *bufio.Reader
 	read, start int64
+	inside      bool
 }
 
 func (m *meter) Read(p []byte) (int, error) {
@@ -27,9 +36,35 @@ func (m *meter) Read(p []byte) (int, error) {
 	if room <= 0 {
 		return 0, errFull
 	}
-	n, err := m.r.Read(p[:min(int64(len(p)), room)])
+	if _, err := m.r.Peek(1); err != nil {
+		return 0, err
+	}
+	ready, _ := m.r.Peek(min(m.r.Buffered(), len(p), int(room)))
+	if ready[0] == mark[0] && !m.inside {
+		return 0, errMark
+	}
+	if i := bytes.IndexByte(ready[1:], mark[0]); i >= 0 {
+		ready = ready[:1+i]
+	}
+	n, err := m.r.Read(p[:len(ready)])
 	m.read += int64(n)
 	return n, err
+}
+
+// document is [next], less the byte order marks that joined files have between their documents.
+func (m *meter) document(dec *jsontext.Decoder, sawArray *bool) (jsontext.Value, error) {
+	m.start, m.inside = dec.InputOffset(), false
+	for marks := 0; ; marks++ {
+		value, err := next(dec, sawArray)
+		if !errors.Is(err, errMark) {
+			return value, err
+		}
+		// A decoder can try again after an error of its reader.
+		m.inside = marks == maxMarks || len(bytes.TrimLeft(dec.UnreadBuffer(), whiteSpace+",")) > 0 || !atMark(m.r)
+		if !m.inside {
+			_, _ = m.r.Discard(len(mark)) // they have been seen in the buffer
+		}
+	}
 }
 
 // Values yields one document, or several that stand in a row or in an array.
@@ -43,8 +78,7 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 		var held Piece
 		count, inArray := 0, false
 		for {
-			m.start = dec.InputOffset()
-			value, err := next(dec, &inArray)
+			value, err := m.document(dec, &inArray)
 			if err == nil {
 				if count > 0 && !yield(held) {
 					return
