@@ -1,14 +1,11 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -40,11 +37,7 @@ from before version 3.0 opens all its fields or none.`,
 	cmd.Flags().StringVarP(&target, "output", "o", "", "write to this `file` instead of standard output")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inputs, err := flags.inputs(args, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		verifier, err := flags.verifier(cmd)
+		verifier, inputs, err := flags.prepare(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -54,7 +47,7 @@ from before version 3.0 opens all its fields or none.`,
 		}
 		if target == "" || target == "-" {
 			err = write(cmd.OutOrStdout())
-		} else if err = checkNotAmong(target, slices.Concat(args, flags.files, flags.issuers, []string{flags.file, flags.disclose})); err == nil {
+		} else if err = checkExpendable(target, slices.Concat(args, flags.files, flags.issuers, []string{flags.file.String(), flags.disclose.String()})); err == nil {
 			err = replaceFile(target, write)
 		}
 		return sum.finish(cmd.ErrOrStderr(), err)
@@ -63,7 +56,7 @@ from before version 3.0 opens all its fields or none.`,
 }
 
 func writeBundles(out *output, bundles iter.Seq2[proofkit.Bundle, error], sum *summary) (err error) {
-	defer func() { err = errors.Join(err, out.close()) }()
+	defer func() { err = cmp.Or(err, out.close()) }()
 	withoutEntry := 0
 	for bundle, err := range bundles {
 		if err != nil {
@@ -87,54 +80,4 @@ func writeBundles(out *output, bundles iter.Seq2[proofkit.Bundle, error], sum *s
 		out.say(fmt.Sprintf("proofkit: bundles without their log entry, which cannot be fetched offline: %d", withoutEntry))
 	}
 	return nil
-}
-
-// checkNotAmong keeps a bundle, which has no secrets, from replacing an input that has them.
-func checkNotAmong(target string, inputs []string) error {
-	existing, err := os.Stat(target)
-	if err != nil || !existing.Mode().IsRegular() {
-		return nil //nolint:nilerr // there is no file to lose
-	}
-	infos := []os.FileInfo{existing}
-	if path, err := filepath.Abs(target); err == nil && strings.Contains(strings.ToLower(filepath.Ext(path)), ".json") {
-		for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {
-			if info, err := os.Stat(dir); err == nil {
-				infos = append(infos, info)
-			}
-		}
-	}
-	for _, input := range inputs {
-		info, err := os.Stat(input)
-		if input == "-" {
-			info, err = os.Stdin.Stat()
-		}
-		if err == nil && slices.ContainsFunc(infos, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-			return fmt.Errorf("-o: %s is one of the inputs, and would be lost", target)
-		}
-	}
-	return nil
-}
-
-// replaceFile puts what write produces at path, whole. If write fails or
-// produces nothing, whatever was there stays. The file is private, since a
-// bundle may open secrets.
-func replaceFile(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // such as /dev/stdout
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(write(file), file.Close())
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".proofkit-*.tmp")
-	if err != nil {
-		return fmt.Errorf("-o: cannot write in %s: %w", filepath.Dir(path), errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	err = errors.Join(write(draft), draft.Sync())
-	size, seekErr := draft.Seek(0, io.SeekEnd)
-	if err := errors.Join(err, seekErr, draft.Close()); err != nil || size == 0 {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }

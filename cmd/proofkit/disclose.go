@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -24,9 +25,14 @@ The fields are request_hash, response_hash, seller, timestamp, transaction_id,
 buyer_fingerprint, upstream_timestamp, receipt_content_hash, agent_identity,
 agent_identity_verified, did_resolution_status and identity_consistent; or all.`,
 		Example: `  proofkit disclose owner-view.json seller response_hash > opened.json`,
-		Args:    cobra.MinimumNArgs(2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New("name an owner's view and at least one field (see 'proofkit disclose --help')")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := readProof(args[0], cmd.InOrStdin())
+			p, err := interruptible(cmd.Context(), func() (*proof.Proof, error) { return readProof(args[0], cmd.InOrStdin()) })
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/flight"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/signature"
 )
@@ -23,24 +25,51 @@ type checkFlags struct {
 	minWitnesses int
 	signers      []string
 
-	disclose, request, response string
+	disclose, request, response fileFlag
+}
+
+// A fileFlag names one file. Were it to take an empty name, which is mostly a
+// shell variable that was not set, or a second one, a check would be dropped unnoticed.
+type fileFlag string
+
+func (f *fileFlag) String() string { return string(*f) }
+func (f *fileFlag) Type() string   { return "file" }
+
+func (f *fileFlag) Set(name string) error {
+	switch {
+	case name == "":
+		return errors.New("the file name is empty")
+	case *f != "":
+		return errors.New("it takes one file, and was given twice")
+	}
+	*f = fileFlag(name)
+	return nil
 }
 
 func (f *checkFlags) register(cmd *cobra.Command) {
 	f.trustFlags.register(cmd)
 	cmd.Flags().StringArrayVar(&f.files, "file", nil, "read this `file`, even if its name looks like an id")
-	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1, "how many of a proof's two independent witnesses must pass (`N`)")
-	cmd.Flags().StringVar(&f.disclose, "disclose", "", "a disclosure `file` that opens fields of the proof")
+	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1, "how many of a proof's two independent witnesses must pass (`N`); 0 takes the issuer's word")
+	cmd.Flags().Var(&f.disclose, "disclose", "a disclosure `file` that opens fields of the proof")
 }
 
-func (f *checkFlags) verifier(cmd *cobra.Command) (*proofkit.Verifier, error) {
-	// An empty name is mostly a shell variable that was not set, and must not drop a check.
-	for _, name := range []string{"trust", "disclose", "request", "response"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-			return nil, fmt.Errorf("--%s: the file name is empty", name)
-		}
+// prepare reads what the flags name, and returns the verifier and its inputs.
+func (f *checkFlags) prepare(cmd *cobra.Command, args []string) (*proofkit.Verifier, iter.Seq[proofkit.Input], error) {
+	inputs, err := interruptible(cmd.Context(), func() (iter.Seq[proofkit.Input], error) { return f.inputs(args, cmd.InOrStdin()) })
+	if err != nil {
+		return nil, nil, err
 	}
-	opts, err := f.options(cmd.Context())
+	verifier, err := interruptible(cmd.Context(), func() (*proofkit.Verifier, error) { return f.verifier(cmd.Context()) })
+	return verifier, inputs, err
+}
+
+// interruptible gives up on read when ctx ends, since reading a pipe or a huge file cannot be cancelled.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	return new(flight.Group[T]).Do(ctx, "", func(context.Context) (T, error) { return read() })
+}
+
+func (f *checkFlags) verifier(ctx context.Context) (*proofkit.Verifier, error) {
+	opts, err := f.options(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -67,15 +96,15 @@ func (f *checkFlags) inputs(args []string, stdin io.Reader) (iter.Seq[proofkit.I
 	var disclosure []byte
 	if f.disclose != "" {
 		var err error
-		if disclosure, err = cli.ReadFile(f.disclose); err != nil {
+		if disclosure, err = cli.ReadFile(f.disclose.String()); err != nil {
 			return nil, fmt.Errorf("--disclose: %w", err)
 		}
 	}
-	request, err := readBody(f.request)
+	request, err := readBody(f.request.String())
 	if err != nil {
 		return nil, fmt.Errorf("--request: %w", err)
 	}
-	response, err := readBody(f.response)
+	response, err := readBody(f.response.String())
 	if err != nil {
 		return nil, fmt.Errorf("--response: %w", err)
 	}

@@ -28,20 +28,27 @@ type output struct {
 
 	messages io.Writer
 	progress bool
-	bar      *progressbar.ProgressBar
-	shown    bool
-	done     int
-	drawn    time.Time
+	// sharesScreen is whether what is written would run into the bar.
+	sharesScreen bool
+	bar          *progressbar.ProgressBar
+	shown        bool
+	done         int
+	drawn        time.Time
 }
 
 func newOutput(w, messages io.Writer) *output {
-	return &output{buffer: bufio.NewWriterSize(w, 64<<10), messages: messages, progress: cli.IsTerminal(messages), drawn: time.Now()}
+	return &output{
+		buffer: bufio.NewWriterSize(w, 64<<10), messages: messages,
+		progress: cli.IsTerminal(messages), sharesScreen: cli.IsTerminal(w), drawn: time.Now(),
+	}
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.hideBar()
+	if o.sharesScreen {
+		o.hideBar()
+	}
 	if o.flusher == nil {
 		o.flusher = time.AfterFunc(flushDelay, func() {
 			o.mu.Lock()
@@ -58,6 +65,7 @@ func (o *output) say(line string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.hideBar()
+	_ = o.buffer.Flush() // so that the line cannot land in the middle of another
 	_, _ = io.WriteString(o.messages, line+"\n")
 }
 

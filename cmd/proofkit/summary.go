@@ -32,7 +32,7 @@ func (s *summary) add(r *check.Report) {
 		s.counts[r.Verdict] = map[check.Reason]int{}
 	}
 	s.counts[r.Verdict][r.Reason]++
-	s.logDown = s.logDown || r.Check(check.NameTransparencyLog).Reason == check.ReasonLogUnreachable
+	s.logDown = s.logDown || r.Reason == check.ReasonLogUnreachable || r.Check(check.NameTransparencyLog).Reason == check.ReasonLogUnreachable
 }
 
 // finish prints the counts, if there are several documents, and returns what

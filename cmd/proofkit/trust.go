@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,13 +23,13 @@ const baseVariable = "TRUST_LAYER_BASE"
 
 // trustFlags is the flags that say whom to trust.
 type trustFlags struct {
-	file    string
+	file    fileFlag
 	issuers []string
 	offline bool
 }
 
 func (f *trustFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.file, "trust", "", cli.TrustUsage)
+	cmd.Flags().Var(&f.file, "trust", cli.TrustUsage)
 	cmd.Flags().StringArrayVar(&f.issuers, "issuer", nil,
 		"also accept the issuer with this key document or base URL (`file|URL`, repeatable; $"+baseVariable+" adds one)")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "use no network")
@@ -36,7 +37,7 @@ func (f *trustFlags) register(cmd *cobra.Command) {
 
 // options returns the verifier's options that the flags decide.
 func (f *trustFlags) options(ctx context.Context) (proofkit.Options, error) {
-	t, err := cli.LoadTrust(f.file)
+	t, err := cli.LoadTrust(f.file.String())
 	if err != nil {
 		return proofkit.Options{}, err
 	}
@@ -58,35 +59,45 @@ func (f *trustFlags) options(ctx context.Context) (proofkit.Options, error) {
 		}
 	}
 	if base := os.Getenv(baseVariable); base != "" && !f.offline {
-		issuer, err := trust.IssuerAt(ctx, nil, base)
+		issuer, err := f.fetch(ctx, base)
 		return opts, add(baseVariable, issuer, err)
 	}
 	return opts, nil
 }
 
 func (f *trustFlags) load(ctx context.Context, name string) (trust.Issuer, error) {
-	if !strings.Contains(name, "://") {
-		document, err := cli.ReadFile(name)
-		if err != nil {
-			return trust.Issuer{}, err
-		}
-		issuer, err := trust.ParseIssuer(filepath.Base(name), document)
-		if err != nil {
-			return issuer, fmt.Errorf("%s: %w", name, err)
-		}
-		return issuer, nil
+	if strings.Contains(name, "://") {
+		return f.fetch(ctx, name)
 	}
-	if err := web.CheckSecure(name); err != nil {
+	document, err := cli.ReadFile(name)
+	if err != nil {
 		return trust.Issuer{}, err
 	}
-	if f.offline && strings.HasSuffix(name, ".json") {
-		return trust.Issuer{}, errors.New("a key document cannot be fetched offline: save it, and name the file")
-	}
-	issuer, err := trust.IssuerAt(ctx, nil, name)
+	issuer, err := trust.ParseIssuer(filepath.Base(name), document)
 	if err != nil {
-		err = &cli.ExitError{Code: check.VerdictIncomplete.ExitCode(), Err: fmt.Errorf("--issuer: %w", err)}
+		return issuer, fmt.Errorf("%s: %w", name, err)
+	}
+	return issuer, nil
+}
+
+func (f *trustFlags) fetch(ctx context.Context, address string) (trust.Issuer, error) {
+	if err := web.CheckSecure(address); err != nil {
+		return trust.Issuer{}, err
+	}
+	if f.offline {
+		return trust.IssuerAt(ctx, &http.Client{Transport: noNetwork{}}, address)
+	}
+	issuer, err := trust.IssuerAt(ctx, nil, address)
+	if err != nil {
+		err = &check.Error{Verdict: check.VerdictIncomplete, Reason: check.ReasonIssuerUnreachable, Detail: err.Error()}
 	}
 	return issuer, err
+}
+
+type noNetwork struct{}
+
+func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("a key document cannot be fetched offline: save it, and name the file")
 }
 
 func trustCommand() *cobra.Command {
@@ -101,14 +112,17 @@ each issuer's live key history says; if an issuer is down, its pins stand.`,
   proofkit trust --issuer https://proofs.example.com > trust.json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			opts, err := flags.options(cmd.Context())
+			ctx := cmd.Context()
+			opts, err := interruptible(ctx, func() (proofkit.Options, error) { return flags.options(ctx) })
 			if err != nil {
 				return err
 			}
 			t := opts.Trust.Effective()
 			for i, issuer := range t.Issuers {
 				if !flags.offline {
-					if t.Issuers[i], err = issuer.Refreshed(cmd.Context(), nil); err != nil {
+					if t.Issuers[i], err = issuer.Refreshed(ctx, nil); ctx.Err() != nil {
+						return ctx.Err()
+					} else if err != nil {
 						cmd.PrintErrf("proofkit: only the pins of %q are printed: %v\n", issuer.Name, err)
 					}
 				}

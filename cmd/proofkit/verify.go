@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -44,17 +44,13 @@ func verifyCommand() *cobra.Command {
 	}
 	flags.register(cmd)
 	cmd.Flags().StringArrayVar(&flags.signers, "signer", nil, "accept certificates that this key signed (`KEY|any`, repeatable)")
-	cmd.Flags().StringVar(&flags.request, "request", "", "a `file` with the request that the proof must be about")
-	cmd.Flags().StringVar(&flags.response, "response", "", "a `file` with the response that the proof must be about")
+	cmd.Flags().Var(&flags.request, "request", "a `file` with the request that the proof must be about")
+	cmd.Flags().Var(&flags.response, "response", "a `file` with the response that the proof must be about")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each document")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the documents that are not verified")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inputs, err := flags.inputs(args, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		verifier, err := flags.verifier(cmd)
+		verifier, inputs, err := flags.prepare(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -81,7 +77,7 @@ func verifyCommand() *cobra.Command {
 				break
 			}
 		}
-		return sum.finish(cmd.ErrOrStderr(), errors.Join(err, out.close()))
+		return sum.finish(cmd.ErrOrStderr(), cmp.Or(err, out.close()))
 	}
 	return cmd
 }

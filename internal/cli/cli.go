@@ -25,6 +25,9 @@ const (
 	exitInterrupted = 130
 )
 
+// maxMessage keeps a refusal short however long the argument that it quotes.
+const maxMessage = 1000
+
 // An ExitError ends a command with a code of its own.
 type ExitError struct {
 	Code int
@@ -85,14 +88,18 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		code = why.Verdict.ExitCode()
 	}
 	if err != nil {
-		// Cobra's suggestions take several lines. Indented, none can pass for other output.
-		lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), "\n")
-		for i, line := range lines {
-			lines[i] = safetext.Escape(line)
-		}
-		root.PrintErrf("%s: %s\n", root.Name(), strings.Join(lines, "\n    "))
+		root.PrintErrf("%s: %s\n", root.Name(), message(err))
 	}
 	return code
+}
+
+// message returns the text of an error on one line, so that a file's name cannot forge another.
+func message(err error) string {
+	text := err.Error()
+	if strings.HasPrefix(text, "unknown command ") { // cobra lists its suggestions below
+		text = strings.Join(strings.Fields(strings.Replace(text, "\n", ".", 1)), " ")
+	}
+	return safetext.Escape(safetext.Clip(text, maxMessage))
 }
 
 func version() string {

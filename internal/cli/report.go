@@ -18,6 +18,8 @@ import (
 // maxShown is how much of a value the text report shows.
 const maxShown = 600
 
+const plainTime = "2006-01-02 15:04:05 UTC"
+
 // IsTerminal reports whether w is a terminal.
 func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
@@ -39,8 +41,8 @@ func WriteText(w io.Writer, report *check.Report) error {
 	var t text
 	t.head(report)
 	t.checks(report.Checks)
-	if report.Kind == check.KindProof && len(report.Checks) > 0 {
-		t.proofFields(report)
+	if len(report.Checks) > 0 {
+		t.values(report)
 	}
 	_, err := io.WriteString(w, t.String())
 	return err
@@ -73,6 +75,7 @@ func (t *text) head(r *check.Report) {
 	switch r.Verdict {
 	case check.VerdictVerified:
 		t.line("  Every check that applies has passed.")
+		t.meaning(r)
 	case check.VerdictWaiting:
 		t.line("  Nothing is wrong so far. The proof's batch is not anchored yet: get a later copy and check that.")
 	case check.VerdictIncomplete:
@@ -90,9 +93,9 @@ func (t *text) head(r *check.Report) {
 	}
 	t.line("")
 	if r.Kind == check.KindProof {
-		t.line("  Proof       %s, version %s (neither is signed)", safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), cmp.Or(r.SpecVersion, "not stated"))
+		t.line("  Proof       %s, format version %s (labels only: the signature covers neither)", safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), safetext.Clip(cmp.Or(r.SpecVersion, "not stated"), maxShown))
 		t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
-		t.line("  Chain hash  %s", r.ChainHash)
+		t.line("  Chain hash  %s (the record's fingerprint)", r.ChainHash)
 	} else {
 		t.line("  Certificate %s", safetext.Clip(r.ID, maxShown))
 		if key, ok := r.Proven.Text("public_key"); ok {
@@ -102,8 +105,22 @@ func (t *text) head(r *check.Report) {
 	if r.WitnessedAt.IsZero() {
 		t.line("  Witnessed   by no independent party that could be checked")
 	} else {
-		t.line("  Witnessed   %s", r.WitnessedAt.UTC().Format("2006-01-02 15:04:05 UTC"))
+		t.line("  Witnessed   %s", r.WitnessedAt.UTC().Format(plainTime))
 	}
+}
+
+// meaning says in plain words what a verified proof amounts to.
+func (t *text) meaning(r *check.Report) {
+	if r.Kind != check.KindProof {
+		return
+	}
+	t.line("  %s signed this record of a call to an API.", r.Issuer)
+	if r.WitnessedAt.IsZero() {
+		t.line("  No independent witness confirms it, so it rests on the issuer's word alone.")
+	} else {
+		t.line("  An independent witness confirms that the record existed by %s.", r.WitnessedAt.UTC().Format(plainTime))
+	}
+	t.line("  Rely only on the values under Proven. They show what was recorded, not that it was right.")
 }
 
 func (t *text) checks(results []check.Result) {
@@ -119,12 +136,13 @@ func (t *text) checks(results []check.Result) {
 	}
 }
 
-func (t *text) proofFields(r *check.Report) {
-	t.line("\n  Proven: bound to the issuer's signature")
+func (t *text) values(r *check.Report) {
+	t.line("\n  Proven: bound to the signature")
 	t.fields(r.Proven)
 	switch {
 	case r.Verdict != check.VerdictVerified:
-		t.line("    No field is proven, because the proof is not verified.")
+		t.line("    No field is proven, because the %s is not verified.", string(r.Kind))
+	case r.Kind != check.KindProof:
 	case len(r.Proven) == 0:
 		t.line("    No field is proven. This copy shows only that the issuer signed some record with this chain hash.")
 	case r.Proven.Get("request_hash") == nil && r.Proven.Get("response_hash") == nil:

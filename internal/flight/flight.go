@@ -19,7 +19,8 @@ func (g *Group[T]) Do(ctx context.Context, key string, call func(context.Context
 	}
 	select {
 	case result := <-g.calls.DoChan(key, func() (any, error) { return call(context.WithoutCancel(ctx)) }):
-		return result.Val.(T), result.Err
+		value, _ = result.Val.(T) // fails only for a nil interface
+		return value, result.Err
 	case <-ctx.Done():
 		return value, context.Cause(ctx)
 	}

@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -72,7 +73,7 @@ func Do(ctx context.Context, client *http.Client, r Request) (*Response, error) 
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		return nil, fmt.Errorf("%s could not be reached: %w", host, err)
+		return nil, fmt.Errorf("%s could not be reached: %w", host, tamed{err})
 	}
 	defer resp.Body.Close()
 
@@ -83,12 +84,18 @@ func Do(ctx context.Context, client *http.Client, r Request) (*Response, error) 
 	case resp.StatusCode/100 != 2:
 		return nil, &StatusError{host, answer}
 	case err != nil:
-		return nil, fmt.Errorf("the answer of %s broke off: %w", host, err)
+		return nil, fmt.Errorf("the answer of %s broke off: %w", host, tamed{err})
 	case len(body) > limit:
 		return nil, fmt.Errorf("the answer of %s is larger than the limit of %d KiB", host, limit>>10)
 	}
 	return &answer, nil
 }
+
+// A tamed error is one whose text may quote a server, at any length.
+type tamed struct{ error }
+
+func (t tamed) Error() string { return safetext.Escape(safetext.Clip(t.error.Error(), 300)) }
+func (t tamed) Unwrap() error { return t.error }
 
 // checkRedirect keeps keys from being read over a link that anyone could alter.
 func checkRedirect(req *http.Request, via []*http.Request) error {
@@ -105,7 +112,7 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 // CheckSecure accepts the base URL of a service if it is https, or http on loopback.
 func CheckSecure(base string) error {
 	u, err := url.Parse(base)
-	if err != nil || u.Host == "" || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || u.Host == "" || strings.ContainsAny(base, "?#") {
 		return fmt.Errorf("%s is not a base URL such as https://example.com", safetext.Quote(base))
 	}
 	addr, _ := netip.ParseAddr(u.Hostname())
