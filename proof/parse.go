@@ -34,7 +34,7 @@ func Parse(data []byte) (*Proof, error) {
 		return nil, outerErr
 	case inner != nil:
 		return outer.open(text, inner)
-	case err == nil || outerErr != nil || outer.Hashes != nil || outer.Version != nil || len(text) > jsonio.MaxDocument:
+	case err == nil || outerErr != nil || outer.isDocument() || len(text) > jsonio.MaxDocument:
 		return p, err
 	case web.ErrorMessage(text) != "":
 		return nil, check.Malformedf(check.ReasonNotAProof, "this is an API's error, not a proof: %s", web.ErrorMessage(text))
@@ -80,6 +80,8 @@ type envelope struct {
 	ID      jsonio.Raw `json:"proof_id"`
 }
 
+func (e *envelope) isDocument() bool { return e.Hashes != nil || e.Version != nil }
+
 // holder returns the envelope that has the proof in it, or nil.
 func (e *envelope) holder() *envelope {
 	if e.Proof.IsObject() {
@@ -93,9 +95,9 @@ func (e *envelope) holder() *envelope {
 
 // open reads the proof in inner, which is e or its result.
 func (e *envelope) open(text []byte, inner *envelope) (*Proof, error) {
-	// With two proofs in one document, a reader could take the one that was not verified.
-	if e.Hashes != nil || inner.Hashes != nil || inner.Result.value != nil && inner.Result.value.holder() != nil {
-		return nil, jsonio.Invalid("proof", "stands beside another proof, so the document is ambiguous")
+	// With two documents in one, a reader could take the one that was not verified.
+	if e.isDocument() || inner.isDocument() || inner.Result.value != nil && (inner.Result.value.holder() != nil || inner.Result.value.isDocument()) {
+		return nil, jsonio.Invalid("proof", "stands beside another proof or a certificate, so the document is ambiguous")
 	}
 	var body span
 	if inner.Response.value != nil {

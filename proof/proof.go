@@ -8,6 +8,8 @@
 package proof
 
 import (
+	"log/slog"
+
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -79,3 +81,6 @@ func (p *Proof) UnmarshalJSON(data []byte) error {
 
 // String returns the id, so that printing a proof gives away none of its secrets.
 func (p *Proof) String() string { return p.ID() }
+
+// LogValue returns the id, so that logging a proof gives away none of its secrets.
+func (p *Proof) LogValue() slog.Value { return slog.StringValue(p.ID()) }

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"errors"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
@@ -59,6 +60,9 @@ func (e *examination) value(f spec.Field) canon.Value {
 }
 
 func (e *examination) run(ctx context.Context, policy Policy, request, response *exchange.Body) (*check.Report, error) {
+	if policy.Issuers == nil || policy.Witnesses == nil {
+		return nil, errors.New("the policy lacks its issuers or its witnesses")
+	}
 	chain := e.checkChain()
 	disclosure := e.checkDisclosure()
 	// The signer says whose log entry to expect, and the witnesses when it signed.

@@ -45,7 +45,7 @@ var versions = map[string]Rules{
 // proof without one, and a patch number changes nothing.
 func Lookup(label string) (Rules, bool) {
 	if i := strings.LastIndexByte(label, '.'); strings.Count(label, ".") == 2 {
-		if patch := label[i+1:]; patch == "" || strings.Trim(patch, "0123456789") != "" {
+		if patch := label[i+1:]; patch == "" || len(patch) > 9 || strings.Trim(patch, "0123456789") != "" {
 			return Rules{}, false
 		}
 		label = label[:i]
