@@ -70,7 +70,7 @@ func (c *client) bodyEnd() error {
 
 func (c *client) brokeOff() bool {
 	err := c.bodyEnd()
-	return err != nil && err != io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	return err != nil && !isEnd(err)
 }
 
 func (c *client) WriteHeader(status int) {
@@ -83,7 +83,7 @@ func (c *client) WriteHeader(status int) {
 	if _, ok := header["Content-Type"]; !ok {
 		header["Content-Type"] = nil // or the server would guess one
 	}
-	if c.request.ProtoMajor == 1 && c.bodyEnd() != io.EOF { //nolint:errorlint // only a bare EOF is a clean end
+	if c.request.ProtoMajor == 1 && !isEnd(c.bodyEnd()) {
 		// Otherwise the server discards the rest of the body, which the upstream and the proof need.
 		header.Set("Connection", "close")
 	}
@@ -106,7 +106,7 @@ func (c *client) Write(p []byte) (int, error) {
 func (c *client) finish(aborted bool) {
 	c.mu.Lock()
 	c.finished = true
-	unread := c.bodyErr != io.EOF //nolint:errorlint // only a bare EOF is a clean end
+	unread := !isEnd(c.bodyErr)
 	c.mu.Unlock()
 	_ = c.control.SetWriteDeadline(time.Now().Add(c.stall)) // for what the server has yet to write
 	if unread || aborted {

@@ -3,7 +3,6 @@ package proofhttp
 import (
 	"bytes"
 	"context"
-	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -78,7 +77,7 @@ func (d *download) start() (*http.Response, error) {
 func (d *download) pump() {
 	err := d.copy()
 	d.cut(context.Canceled)
-	d.record.finish(err == io.EOF)
+	d.record.finish(isEnd(err))
 	d.failure = d.call.seal(d.upstream.StatusCode, d.record)
 	d.record.spool.free()
 	d.call.release()
@@ -96,7 +95,7 @@ func (d *download) copy() error {
 	for size, drained := int64(0), 0; drained < drainBytes; {
 		n, err := d.upstream.Body.Read(buf)
 		d.call.progress()
-		if err != nil && err != io.EOF && d.call.ctx.Err() != nil {
+		if err != nil && !isEnd(err) && d.call.ctx.Err() != nil {
 			err = context.Cause(d.call.ctx)
 		}
 		if failure := d.record.write(buf[:n]); failure != nil {
@@ -154,7 +153,7 @@ func (d *download) failed() *StoreError {
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.relay.Read(p)
-	if err == io.EOF {
+	if isEnd(err) {
 		d.trailers.Do(func() {
 			d.response.Trailer = d.upstream.Trailer
 			d.response.Trailer.Del(ProofHeader)

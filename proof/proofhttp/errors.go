@@ -3,6 +3,7 @@ package proofhttp
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 )
 
@@ -54,3 +55,8 @@ var (
 	errNoIssuer     = errors.New("proofhttp: the Transport has no Issuer")
 	errDrainExpired = errors.New("the body did not end soon after it was closed")
 )
+
+// isEnd reports whether err is the clean end of a body.
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // a wrapped EOF is a connection that broke
+}

@@ -85,7 +85,7 @@ func (f *inflater) run(in *bufio.Reader, open func(io.Reader) (io.ReadCloser, er
 	if start, _ := in.Peek(2); beginsCompressed(start) {
 		var err error
 		if plain, err = open(in); err != nil {
-			return false, nil //nolint:nilerr // damage makes the body truncated
+			return false, nil // damage makes the body truncated
 		}
 	}
 	buf := chunks.Get()
@@ -96,7 +96,7 @@ func (f *inflater) run(in *bufio.Reader, open func(io.Reader) (io.ReadCloser, er
 			return false, errBomb
 		}
 		if err := out(buf[:n]); err != nil || readErr != nil {
-			return err == nil && readErr == io.EOF, err
+			return err == nil && isEnd(readErr), err
 		}
 	}
 }

@@ -2,7 +2,6 @@ package proofhttp
 
 import (
 	"bytes"
-	"io"
 	"sync"
 	"time"
 )
@@ -140,7 +139,7 @@ func (r *relay) Read(p []byte) (int, error) {
 	n := copy(p, r.buf.Next(min(len(p), r.buf.Len()-r.held)))
 	r.changed.Broadcast()
 	// Readers may drop an error that comes with all the bytes that they asked for.
-	if r.buf.Len() == 0 && (n == 0 || r.err == io.EOF) {
+	if r.buf.Len() == 0 && (n == 0 || isEnd(r.err)) {
 		return n, r.err
 	}
 	return n, nil

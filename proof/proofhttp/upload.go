@@ -86,7 +86,7 @@ func (u *upload) end(why error) {
 func (u *upload) endLocked(why error) {
 	u.err = why
 	u.source.Close()
-	u.record.finish(why == io.EOF)
+	u.record.finish(isEnd(why))
 	close(u.done)
 }
 

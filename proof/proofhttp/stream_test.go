@@ -1,0 +1,290 @@
+package proofhttp_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/proofhttp"
+)
+
+const (
+	event = "data: {\"text\":\"hi\"}\n\n"
+	done  = "data: [DONE]\n\n"
+)
+
+func expect(t *testing.T, body io.Reader, want string) {
+	t.Helper()
+	got := make([]byte, len(want))
+	if _, err := io.ReadFull(body, got); err != nil || string(got) != want {
+		t.Fatalf("read %.80q, %v; want %.80q", got, err, want)
+	}
+}
+
+// shapes answers in each of the ways in which a response can end.
+func shapes(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/204", "/304":
+		w.WriteHeader(must(strconv.Atoi(r.URL.Path[1:])))
+	case "/empty":
+	case "/short", "/head":
+		w.Header().Set("Content-Length", "2")
+		send(w, "ok")
+	case "/long":
+		w.Header().Set("Content-Length", strconv.Itoa(1<<20))
+		send(w, strings.Repeat("x", 1<<20))
+	case "/json":
+		w.Header().Set("Content-Type", "application/json")
+		send(w, "{}")
+	case "/events":
+		w.Header().Set("Content-Type", "text/event-stream")
+		send(w, event)
+	}
+}
+
+func eachShape(r *rig, test func(*http.Request)) {
+	for _, path := range []string{"/204", "/304", "/empty", "/short", "/long", "/json", "/events"} {
+		test(r.request(http.MethodGet, path, nil))
+	}
+	test(r.request(http.MethodHead, "/head", nil))
+}
+
+func TestEndWaitsForTheProof(t *testing.T) {
+	t.Parallel()
+	eachWay(t, func(t *testing.T, w way) {
+		var stored atomic.Bool
+		r := newRig(t, w, shapes, beforeSeal(func() error {
+			time.Sleep(150 * time.Millisecond) // longer than any bytes linger
+			stored.Store(true)
+			return nil
+		}))
+		eachShape(r, func(req *http.Request) {
+			stored.Store(false)
+			resp := r.open(req)
+			var body io.Reader = resp.Body
+			if resp.ContentLength >= 0 { // a caller that counts never asks for the EOF
+				body = io.LimitReader(body, resp.ContentLength)
+			}
+			var got []byte
+			if req.Method != http.MethodHead && resp.StatusCode == http.StatusOK {
+				got = must(io.ReadAll(body))
+			}
+			if !stored.Load() {
+				t.Errorf("%s ended before its proof was stored", req.URL.Path)
+			}
+			r.verify(resp.Header.Get(proofhttp.ProofHeader), "", string(got))
+		})
+	})
+}
+
+func TestStoreFailure(t *testing.T) {
+	full := errors.New("disk full")
+	eachWay(t, func(t *testing.T, w way) {
+		r := newRig(t, w, shapes, beforeSeal(func() error { return full }))
+		eachShape(r, func(req *http.Request) {
+			a := r.do(req)
+			failure, typed := errors.AsType[*proofhttp.StoreError](a.err)
+			switch {
+			case !w.proxy:
+				if !typed || failure.Sealed || !errors.Is(a.err, full) || !strings.Contains(a.err.Error(), "the upstream was called") {
+					t.Errorf("%s: got %v", req.URL.Path, a.err)
+				}
+			case a.status == http.StatusFailedDependency:
+				if a.id() != "" || a.header.Get("X-Should-Retry") != "false" || strings.Contains(a.body, "disk") ||
+					req.Method != http.MethodHead && !strings.Contains(a.body, "the upstream was called") {
+					t.Errorf("%s: got %+v", req.URL.Path, a)
+				}
+			case a.err == nil || a.status != http.StatusOK || req.URL.Path == "/empty":
+				t.Errorf("%s: got status %d and %v", req.URL.Path, a.status, a.err)
+			}
+		})
+		if n := strings.Count(r.logged(), "disk full"); w.proxy && n != 8 {
+			t.Errorf("logged %d failures of 8", n)
+		}
+	})
+}
+
+func TestEventsFlowAndEarlyCloseIsWhole(t *testing.T) {
+	for media, parts := range map[string][]string{
+		"text/event-stream": {event, event, done},
+		"application/json":  {`[1`, `,2`, `]`},
+	} {
+		t.Run(media, func(t *testing.T) {
+			t.Parallel()
+			eachWay(t, func(t *testing.T, w way) {
+				next := make(chan struct{}, 1)
+				r := newRig(t, w, func(w http.ResponseWriter, _ *http.Request) {
+					w.Header().Set("Content-Type", media)
+					for _, part := range parts {
+						send(w, part)
+						<-next
+					}
+					send(w, "\n")
+				})
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				resp := r.open(r.request(http.MethodGet, "/", nil).WithContext(ctx))
+				for i, part := range parts {
+					if expect(t, resp.Body, part); i == len(parts)-1 {
+						cancel() // with no Close yet
+						time.Sleep(20 * time.Millisecond)
+					}
+					next <- struct{}{}
+				}
+				if v := r.verifyKept("", strings.Join(parts, "")+"\n"); v.Response.Truncated {
+					t.Error("the response is marked truncated")
+				}
+			})
+		})
+	}
+}
+
+func TestTruncated(t *testing.T) {
+	t.Parallel()
+	eachWay(t, func(t *testing.T, w way) {
+		read := make(chan struct{})
+		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
+			if send(w, event); r.URL.Path == "/breaks" {
+				<-read
+			} else {
+				<-r.Context().Done()
+			}
+			panic(http.ErrAbortHandler)
+		})
+		resp := r.open(r.request(http.MethodGet, "/breaks", nil))
+		expect(t, resp.Body, event)
+		close(read)
+		if _, err := io.ReadAll(resp.Body); err == nil || !r.verifyKept("", event).Response.Truncated {
+			t.Errorf("a response that broke off passed for whole: %v", err)
+		}
+
+		resp = r.open(r.request(http.MethodGet, "/hangs", nil))
+		expect(t, resp.Body, event)
+		var readers sync.WaitGroup
+		readers.Go(func() {
+			if _, err := io.ReadAll(resp.Body); err == nil {
+				t.Error("a body that was closed while it was read ended cleanly")
+			}
+		})
+		readers.Go(func() { resp.Body.Close() })
+		resp.Body.Close()
+		if !w.proxy && len(r.kept) != 1 {
+			t.Error("Close returned before the proof was stored")
+		}
+		readers.Wait()
+		if !r.verifyKept("", event).Response.Truncated {
+			t.Error("a response that never ended passed for whole")
+		}
+	})
+}
+
+func stallAfter(d time.Duration) func(*rig, *proofhttp.Transport) {
+	return func(_ *rig, t *proofhttp.Transport) { t.StallTimeout = d }
+}
+
+func TestStall(t *testing.T) {
+	t.Parallel()
+	const events = 60 // which take longer than the timeout, though none does
+	eachWay(t, func(t *testing.T, w way) {
+		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
+			for i := 0; r.URL.Path == "/slow" && i < events; i++ {
+				send(w, event)
+				time.Sleep(20 * time.Millisecond)
+			}
+			<-r.Context().Done()
+			panic(http.ErrAbortHandler)
+		}, stallAfter(time.Second))
+		var silent sync.WaitGroup
+		silent.Go(func() {
+			if a := r.get("/silent"); a.id() != "" || !strings.Contains(fmt.Sprint(a.err, a.body), "stalled") {
+				t.Errorf("got %+v", a)
+			}
+		})
+		if a := r.get("/slow"); a.err == nil || !r.verifyKept("", strings.Repeat(event, events)).Response.Truncated {
+			t.Errorf("a stalled response passed for whole: %v", a.err)
+		}
+		silent.Wait()
+	})
+}
+
+func TestCallerThatNeverReads(t *testing.T) {
+	t.Parallel()
+	eachWay(t, func(t *testing.T, w way) {
+		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
+			for r.Context().Err() == nil {
+				send(w, strings.Repeat(event, 1000))
+			}
+		}, stallAfter(time.Second), func(r *rig, t *proofhttp.Transport) {
+			t.Keep = func(_ context.Context, p *proof.Proof, _, _ io.Reader) error {
+				r.kept <- kept{proof: p}
+				return nil
+			}
+		})
+		r.open(r.request(http.MethodGet, "/", nil))
+		if text := must(receive(t, r.kept).proof.MarshalJSON()); !strings.Contains(string(text), `"truncated":true`) {
+			t.Errorf("got %s", text)
+		}
+	})
+}
+
+func TestRequestAndResponseStreamTogether(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			for buf := make([]byte, 4); ; send(w, string(buf)) {
+				if _, err := io.ReadFull(r.Body, buf); err != nil {
+					return
+				}
+			}
+		})
+		body, writer := io.Pipe()
+		go func() { must(io.WriteString(writer, "ping")) }()
+		resp := r.open(r.request(http.MethodPost, "/", body))
+		expect(t, resp.Body, "ping")
+		must(io.WriteString(writer, "pong"))
+		expect(t, resp.Body, "pong")
+		writer.Close()
+		if v := r.verifyKept("pingpong", "pingpong"); v.Request.Truncated || v.Response.Truncated {
+			t.Errorf("got %+v", v)
+		}
+	})
+}
+
+func TestRequestThatTheUpstreamDoesNotRead(t *testing.T) {
+	t.Parallel()
+	refuse := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Connection", "close")
+		w.Header().Set("Content-Length", "0")
+		w.WriteHeader(http.StatusUnauthorized)
+		send(w, "")
+	}
+	eachWay(t, func(t *testing.T, w way) {
+		r := newRig(t, w, refuse)
+		for _, ends := range []bool{true, false} {
+			body, writer := io.Pipe()
+			go func() {
+				_, _ = io.WriteString(writer, "first")
+				time.Sleep(100 * time.Millisecond)
+				if _, _ = io.WriteString(writer, "second"); ends {
+					writer.Close()
+				}
+			}()
+			if a := r.do(r.request(http.MethodPost, "/", body)); a.status != http.StatusUnauthorized {
+				t.Fatalf("got %+v", a)
+			}
+			writer.Close()
+			if v := r.verifyKept("firstsecond", ""); v.Request.Truncated == ends {
+				t.Errorf("the body ends: %v; got %+v", ends, v.Request)
+			}
+		}
+	})
+}
