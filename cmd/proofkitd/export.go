@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/proof/issue"
+)
+
+func exportCommand() *cobra.Command {
+	var flags storeFlags
+	var owner bool
+	cmd := &cobra.Command{
+		Use:   "export --state DIR [ID]...",
+		Short: "Print proofs as JSON Lines",
+		Long: `Print the named proofs, or all of them oldest first, one on each line. It works beside a
+running server, and changes nothing. If a proof is missing or unreadable, the others are
+still printed and the exit code is 2.`,
+		Example: `  proofkitd export --state state | proofkit verify --trust state/trust.json --quiet -
+  proofkitd export --state state --owner prf_20261003_101500_5d1c0e7a9b3f4c2d8e6a7b01 > mine.json`,
+	}
+	flags.register(cmd)
+	cmd.Flags().BoolVar(&owner, "owner", false, "print owners' views, which hold the secrets that open every field")
+	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
+		store, err := flags.openExisting(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer store.db.Close()
+		view := issue.PublicView
+		if owner {
+			view = issue.OwnerView
+		}
+		return export(cmd.Context(), store.Store, view, ids, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	}
+	return cmd
+}
+
+func export(ctx context.Context, store *issue.Store, view issue.View, ids []string, stdout, stderr io.Writer) error {
+	out := bufio.NewWriterSize(stdout, 64<<10)
+	printed, faults := 0, 0
+	for p, err := range store.Export(ctx, view, ids...) {
+		var line []byte
+		if err == nil {
+			line, err = p.MarshalJSON()
+		}
+		if ctx.Err() != nil {
+			out.Flush() // so that the last line is whole
+			return ctx.Err()
+		}
+		if err != nil {
+			faults++
+			fmt.Fprintln(stderr, "proofkitd:", safetext.Escape(err.Error()))
+			continue
+		}
+		if _, err := out.Write(append(line, '\n')); err != nil {
+			return err
+		}
+		printed++
+	}
+	if err := out.Flush(); err != nil || faults == 0 {
+		return err
+	}
+	return fmt.Errorf("the export is incomplete (proofs printed: %d, errors: %d)", printed, faults)
+}

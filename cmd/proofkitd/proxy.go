@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/proofhttp"
+)
+
+const proxyHelp = `Forward every call to --upstream and issue a proof of it. The response names its proof
+in ` + proofhttp.ProofHeader + `, and does not end before that proof is on disk.
+
+The proxy answers these routes itself, unless --proofs-listen moves them:
+  /v1/proof/ID            the public view of a proof
+  /v1/proof/ID/full       the owner's view, to the key that was in --owner-header
+  /v1/proof/ID/tsr        its timestamp
+  /v1/pubkey              the issuer's keys, as does /.well-known/did.json
+  /healthz                how many proofs wait for a witness, and since when
+
+A proof is "waiting" until its batch has closed and a witness has answered. By default the
+witnesses are public: FreeTSA, DigiCert or Sectigo, and Sigstore's Rekor log. They see one
+hash for each batch. To verify a proof: proofkit verify --trust STATE/trust.json FILE`
+
+type proxyFlags struct {
+	serverFlags
+	storeFlags
+	upstream, ownerHeader, proofsListen, keepBodies, trust string
+	dev                                                    bool
+	issuer                                                 issue.Options
+}
+
+func proxyCommand() *cobra.Command {
+	var f proxyFlags
+	cmd := &cobra.Command{
+		Use:   "proxy --upstream URL --state DIR",
+		Short: "Run a reverse proxy that issues a proof of every call",
+		Long:  proxyHelp,
+		Example: `  proofkitd proxy --dev --batch-age 1s --state dev-state --upstream http://127.0.0.1:9000
+  proofkitd proxy --state state --upstream https://api.example.com --owner-header Authorization
+  proofkitd proxy --state state --upstream https://api.example.com \
+      --db postgres://proofs@db.internal/proofs --proofs-listen 0.0.0.0:8081`,
+		Args: onlyFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.serverFlags.register(cmd, "127.0.0.1:8080")
+	f.storeFlags.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.upstream, "upstream", "", "the base `URL` of the API; the proxy calls no other")
+	flags.BoolVar(&f.dev, "dev", false, "use witnesses in this process, which need no network and are not independent")
+	flags.StringVar(&f.ownerHeader, "owner-header", "", "the `name` of the header with the caller's key, whose hash says who owns a proof")
+	flags.StringVar(&f.proofsListen, "proofs-listen", "", "serve proofs, keys and /healthz on this `address` instead")
+	flags.StringVar(&f.keepBodies, "keep-bodies", "", "save the bodies of each proof in this `directory`, as ID.request and ID.response")
+	flags.IntVar(&f.issuer.BatchSize, "batch-size", 100, "close a batch at this many proofs")
+	flags.DurationVar(&f.issuer.BatchAge, "batch-age", 10*time.Minute, "close a batch this long after its first proof")
+	flags.DurationVar(&f.issuer.BatchGap, "batch-gap", 10*time.Second, "the least time between two batches; none with --dev")
+	flags.StringArrayVar(&f.issuer.TSAURLs, "tsa", nil, "the `URL` of a timestamp authority (repeatable, tried in order)")
+	flags.StringVar(&f.issuer.RekorURL, "rekor", "", "the `URL` of a Rekor log")
+	flags.StringVar(&f.trust, "trust", "", "a trust `file`, or Sigstore's trusted_root.json, under which the witnesses' answers must verify")
+	return cmd
+}
+
+// check refuses a wrong call before anything is written.
+func (f *proxyFlags) check() error {
+	switch {
+	case f.upstream == "":
+		return errors.New("--upstream is required: the base URL of the API")
+	case f.state == "":
+		return errors.New("--state is required: a directory for the keys and the store")
+	case f.dev && (f.issuer.TSAURLs != nil || f.issuer.RekorURL != "" || f.trust != ""):
+		return errors.New("--dev has its own witnesses, so it takes no --tsa, --rekor or --trust")
+	case f.issuer.BatchSize < 1:
+		return errors.New("--batch-size must be at least 1")
+	case f.issuer.BatchAge <= 0:
+		return errors.New("--batch-age must be more than 0")
+	case f.issuer.BatchGap < 0 || f.stopTimeout < 0:
+		return errors.New("--batch-gap and --stop-timeout cannot be negative")
+	case !matches("^[-!#$%&'*+.^_`|~0-9A-Za-z]*$", f.ownerHeader):
+		return errors.New("--owner-header takes only the name of a header, such as Authorization")
+	}
+	_, err := f.database()
+	return err
+}
+
+func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
+	if err := f.check(); err != nil {
+		return err
+	}
+	log, opts := f.logger(cmd), f.issuer
+	opts.Logger = log
+	if opts.BatchGap == 0 || f.dev && !cmd.Flags().Changed("batch-gap") {
+		opts.BatchGap = issue.NoGap
+	}
+	if opts.Trust, err = cli.LoadTrust(f.trust); err != nil {
+		return err
+	}
+	d := &daemon{flags: f.storeFlags, dev: f.dev, log: log}
+	transport := &proofhttp.Transport{Issuer: d, OwnerHeader: f.ownerHeader}
+	if f.keepBodies != "" {
+		if transport.Keep, err = proofhttp.KeepIn(f.keepBodies); err != nil {
+			return fmt.Errorf("--keep-bodies: %w", err)
+		}
+	}
+	proxy, err := proofhttp.NewProxy(f.upstream, transport, log)
+	if err != nil {
+		return fmt.Errorf("--upstream: %w", err)
+	}
+
+	routes := &proofhttp.Handler{OwnerHeader: f.ownerHeader, Logger: log}
+	listener, err := listen("--listen", f.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	services := []service{{name: "proxy", listener: listener, handler: proxy}}
+	if f.proofsListen == "" {
+		routes.Next, services[0].handler = proxy, routes
+	} else {
+		public, err := listen("--proofs-listen", f.proofsListen)
+		if err != nil {
+			return err
+		}
+		defer public.Close()
+		services = append(services, service{"proofs", public, routes, shortCall})
+	}
+	return d.run(cmd.Context(), opts, func() error {
+		routes.Issuer = d.Issuer
+		return f.serve(cmd.Context(), log, services...)
+	})
+}
