@@ -1,0 +1,70 @@
+// Agent streams an answer from a model API through a wrapped http.Client, and
+// ends up with a proof of what it sent and what it got. The API is a mock on loopback.
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/examples/internal/demo"
+	"github.com/proofkit/proofkit/proof/proofhttp"
+)
+
+func main() {
+	ctx := context.Background()
+	issuer, _, stop := demo.Start(ctx)
+	defer stop()
+	api := httptest.NewServer(http.HandlerFunc(model))
+	defer api.Close()
+
+	// This line is all that changes in the agent.
+	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer}}
+
+	prompt := []byte(`{"prompt": "Is order 1042 refundable?", "stream": true}`)
+	id, received := ask(client, api.URL, prompt)
+
+	demo.Check(issuer.Flush(ctx))
+	anchored := demo.Must(issuer.Wait(ctx, id))
+	verifier := demo.Must(proofkit.NewVerifier(proofkit.Options{
+		Trust: demo.Must(issuer.Trust(ctx)), Offline: true, MinWitnesses: 2,
+	}))
+	input := proofkit.Input{Document: demo.Must(anchored.MarshalJSON()), Request: prompt, Response: received}
+	report, _ := verifier.Verify(ctx, input)
+	fmt.Println("The prompt and this answer:", report.Verdict)
+
+	input.Response = bytes.Replace(received, []byte("Yes"), []byte("No"), 1)
+	report, _ = verifier.Verify(ctx, input)
+	fmt.Println("The prompt and another answer:", report.Verdict)
+}
+
+// ask prints the answer as it comes, and stops at [DONE] as SDKs do. It returns
+// the proof's id and the bytes that it read, since a proof holds only their hash.
+func ask(client *http.Client, url string, prompt []byte) (id string, body []byte) {
+	response, err := client.Post(url, "application/json", bytes.NewReader(prompt))
+	demo.Check(err)
+	var received bytes.Buffer
+	lines := bufio.NewScanner(io.TeeReader(response.Body, &received))
+	fmt.Print("Model:")
+	for lines.Scan() && lines.Text() != "data: [DONE]" {
+		fmt.Print(strings.TrimPrefix(lines.Text(), "data:"))
+	}
+	fmt.Println()
+	demo.Check(lines.Err())
+	demo.Check(response.Body.Close()) // the proof is stored by now
+	return response.Header.Get(proofhttp.ProofHeader), received.Bytes()
+}
+
+func model(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	for word := range strings.FieldsSeq("Yes, until 30 June. [DONE]") {
+		fmt.Fprintf(w, "data: %s\n\n", word)
+		w.(http.Flusher).Flush()
+	}
+}
