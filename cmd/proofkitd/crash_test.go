@@ -42,6 +42,7 @@ func TestSIGKILLDuringTheFirstStart(t *testing.T) {
 	for _, file := range []string{lockFile, signingKeyFile, devAuthorityFile, storeFile, storeFile + "-wal", identityFile} {
 		state := newState(t)
 		first := exec.CommandContext(t.Context(), binary, devArgs(state, upstream, "--listen", ":0")...)
+		first.SysProcAttr = dieWithTest
 		ok(t, first.Start())
 		for deadline := time.Now().Add(patience); !stateDir(state).has(file) && time.Now().Before(deadline); {
 			time.Sleep(100 * time.Microsecond)

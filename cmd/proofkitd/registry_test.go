@@ -32,9 +32,7 @@ func newCertificate(t *testing.T, run string) []byte {
 	body := verified.Body
 	body.RunID = run
 	_, key, _ := ed25519.GenerateKey(nil)
-	return must(certificate.Sign(t.Context(), body, certificate.SignOptions{
-		Key: key, ServedRows: strings.NewReader("rows"), Transcript: strings.NewReader("transcript"),
-	}))
+	return must(certificate.Sign(t.Context(), body, certificate.SignOptions{Key: key}))
 }
 
 func TestRegistryKeys(t *testing.T) {

@@ -34,6 +34,9 @@ const patience = 90 * time.Second
 // binary is the path of the program under test.
 var binary string
 
+// dieWithTest, where the system can, ends the servers of a test that panics or times out.
+var dieWithTest *syscall.SysProcAttr
+
 func TestMain(m *testing.M) {
 	// These tests mostly wait for timeouts, so they need no core each.
 	if err := flag.Set("test.parallel", "16"); err != nil {
@@ -139,7 +142,7 @@ func launch(t *testing.T, cmd *exec.Cmd) *server {
 	s := &server{t: t, cmd: cmd, logFile: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
 	log := must(os.Create(s.logFile))
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithTest
 	ok(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome
