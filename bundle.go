@@ -68,11 +68,13 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 	if report.Verdict == check.VerdictVerified && !p.Witnesses().Portable() && v.issuers != nil {
 		witnesses, err := v.policy.Witnesses.Embed(ctx, p.Witnesses())
 		if err != nil {
-			return Bundle{}, &check.Error{Verdict: check.VerdictIncomplete, Reason: check.ReasonLogUnreachable, Detail: err.Error()}
+			return Bundle{}, incomplete(check.ReasonLogUnreachable, err.Error())
 		}
 		// The log may have been asked again, so these bytes need not be those just verified.
 		p = p.WithWitnesses(witnesses)
-		report = v.verifyProof(ctx, p, in)
+		if report = v.verifyProof(ctx, p, in); report.Verdict != check.VerdictVerified {
+			return Bundle{}, incomplete(check.ReasonLogUnreachable, "the log's answer is not valid: "+report.Detail)
+		}
 	}
 	if report.Verdict != check.VerdictVerified {
 		return Bundle{Report: report}, nil
@@ -88,20 +90,22 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 	return Bundle{document, report}, err
 }
 
-// refresh returns a pending proof with what its issuer has added since.
+// refresh returns a pending proof with what its issuer has added since. Ids are
+// not signed and can collide, so no answer under one makes the proof malformed.
 func (v *Verifier) refresh(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, error) {
 	report := v.verifyProof(ctx, p, in)
 	api := v.issuers.serving(report.Issuer)
-	if api == nil || report.Verdict == check.VerdictFailed {
+	if api == nil || !IsID(p.ID()) || report.Verdict == check.VerdictFailed || report.Verdict == check.VerdictMalformed {
 		return p, nil
 	}
+	const stale = "the proof is pending, and no later copy could be had: "
 	later, err := api.fetch(ctx, p.ID())
 	if err != nil {
-		return nil, err
+		return nil, incomplete(check.ReasonIssuerUnreachable, stale+jsonio.Cause(err).Error())
 	}
 	refreshed, same := p.Refreshed(later)
 	if !same {
-		return nil, check.Malformedf(check.ReasonWrongProof, "under the id %s the issuer now serves a proof with another chain hash", p.ID())
+		return nil, incomplete(check.ReasonIssuerUnreachable, stale+"under the id "+p.ID()+" the issuer serves a proof with another chain hash")
 	}
 	return refreshed, nil
 }

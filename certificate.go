@@ -27,6 +27,9 @@ func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Repor
 		return check.Refused(check.KindCertificate,
 			check.Malformedf(check.ReasonNotAProof, "this is a certificate, so it cannot be compared with a disclosure, a request or a response"))
 	}
+	if in.ID != "" {
+		return check.Refused(check.KindCertificate, check.Malformedf(check.ReasonNotAProof, "this is a certificate, so it is not the proof of the given id"))
+	}
 	if in.utf16 {
 		in.Document = []byte("\xff\xfe") // the verifier refuses the file for its byte order mark
 	}

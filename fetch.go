@@ -89,7 +89,8 @@ func (api *issuerAPI) fetch(ctx context.Context, id string) (*proof.Proof, error
 		answer, err = web.Do(ctx, api.client, web.Request{URL: api.url + "/v1/proof/" + id})
 		return err
 	})
-	if web.Status(err) == http.StatusNotFound {
+	// A gateway's page is not the issuer's word that there is no such proof.
+	if refusal, ok := errors.AsType[*web.StatusError](err); ok && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
 		return nil, check.Malformedf(check.ReasonProofNotFound, "the issuer has no proof %s: %v", id, err)
 	}
 	if err != nil {
@@ -106,5 +107,9 @@ func (api *issuerAPI) fetch(ctx context.Context, id string) (*proof.Proof, error
 }
 
 func unreachable(err error) error {
-	return &check.Error{Verdict: check.VerdictIncomplete, Reason: check.ReasonIssuerUnreachable, Detail: "the proof could not be fetched: " + err.Error()}
+	return incomplete(check.ReasonIssuerUnreachable, "the proof could not be fetched: "+err.Error())
+}
+
+func incomplete(reason check.Reason, detail string) error {
+	return &check.Error{Verdict: check.VerdictIncomplete, Reason: reason, Detail: detail}
 }
