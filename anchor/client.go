@@ -31,7 +31,7 @@ const (
 type Client struct {
 	Timestamps *tsa.Client
 	Log        *rekor.Client
-	// FirstPause is the pause after a first fault: a second if zero. Pauses grow to 60 times that.
+	// FirstPause is the pause after a first fault: a second unless it is positive. Pauses grow to 60 times that.
 	FirstPause time.Duration
 	// Logger, if not nil, hears of each fault.
 	Logger *slog.Logger
@@ -39,6 +39,9 @@ type Client struct {
 
 // Timestamp obtains a timestamp of h.
 func (c *Client) Timestamp(ctx context.Context, h digest.Hash) (*Timestamp, error) {
+	if c.Timestamps == nil {
+		return nil, errors.New("no timestamp: the client has no authority to ask")
+	}
 	// The tsa client keeps each authority's Retry-After itself, and goes on to the next.
 	return retry(ctx, c, "timestamp", func() (*Timestamp, time.Duration, error) {
 		token, stamp, err := c.Timestamps.Stamp(ctx, stamped(h))
@@ -49,7 +52,7 @@ func (c *Client) Timestamp(ctx context.Context, h digest.Hash) (*Timestamp, erro
 	})
 }
 
-// Propose signs the log entry for h with an ECDSA key. Keep the result until
+// Propose signs the log entry for h with an ECDSA P-256 or RSA key. Keep the result until
 // [Client.Submit] has succeeded: signing again would make a second entry.
 func Propose(signer crypto.Signer, h digest.Hash) ([]byte, error) {
 	return rekor.Sign(signer, logged(h))
@@ -57,6 +60,9 @@ func Propose(signer crypto.Signer, h digest.Hash) ([]byte, error) {
 
 // Submit logs a proposal from [Propose], or finds it if it is logged already.
 func (c *Client) Submit(ctx context.Context, proposal []byte) (*LogEntry, error) {
+	if c.Log == nil {
+		return nil, errors.New("no log entry: the client has no log to ask")
+	}
 	return retry(ctx, c, "log entry", func() (*LogEntry, time.Duration, error) {
 		entry, record, err := c.Log.Submit(ctx, proposal)
 		if err != nil {
@@ -91,7 +97,7 @@ func (c *Client) Witness(ctx context.Context, h digest.Hash, signer crypto.Signe
 // retry repeats attempt, which also returns the least pause that the service asked for.
 func retry[T any](ctx context.Context, c *Client, what string, attempt func() (*T, time.Duration, error)) (*T, error) {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval = cmp.Or(c.FirstPause, time.Second)
+	pauses.InitialInterval = cmp.Or(max(c.FirstPause, 0), time.Second)
 	pauses.MaxInterval = 60 * pauses.InitialInterval
 	var fault error
 	for {
