@@ -1,0 +1,142 @@
+package anchor_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/proofkit/proofkit/anchor"
+	pt "github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/tsa"
+)
+
+func clientOf(authority, log http.Handler) (*anchor.Client, *hosts) {
+	network, trusted := &hosts{handlers: map[string]http.Handler{"tsa.test": authority, "log.test": log}}, world.Trust()
+	return &anchor.Client{
+		Timestamps: &tsa.Client{URLs: []string{"https://tsa.test"}, Authorities: trusted.Authorities, HTTPClient: network.client()},
+		Log:        &rekor.Client{URL: "https://log.test", Logs: trusted.Logs, HTTPClient: network.client()},
+	}, network
+}
+
+// failing refuses n calls, and passes the rest on.
+func failing(n int, retryAfter string, then http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if n--; n < 0 {
+			then.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", retryAfter)
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+}
+
+// onAFakeClock runs test on a clock that is well inside the validity of the world's certificates.
+func onAFakeClock(t *testing.T, test func(*testing.T)) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(pt.SealedAt))
+		test(t)
+	})
+}
+
+func TestObtainedWitnessesVerifyOffline(t *testing.T) {
+	onAFakeClock(t, func(t *testing.T) {
+		client, _ := clientOf(failing(2, "", world.Authority), failing(3, "", world.Log))
+		var logged strings.Builder
+		client.Logger = slog.New(slog.NewTextHandler(&logged, nil))
+		w := pt.Must(client.Witness(t.Context(), hash, world.RekorKey))
+		expect(t, anchor.NewVerifier(world.Trust(), true, nil), hash, w, "timestamp:pass transparency_log:pass")
+		if w.Timestamp.Status != "verified" || w.Timestamp.Provider != "tsa.test" || w.Log.Status != "verified" || w.Log.LogIndex == nil || w.Log.IntegratedTime == nil {
+			t.Errorf("got %+v and %+v", w.Timestamp, w.Log)
+		}
+		if text := logged.String(); strings.Count(text, "no timestamp yet") != 2 || strings.Count(text, "no log entry yet") != 3 {
+			t.Errorf("logged %s", text)
+		}
+	})
+}
+
+func TestPausesBetweenAttempts(t *testing.T) {
+	const faults = 20
+	type span struct{ least, most time.Duration }
+	for _, c := range []struct {
+		firstPause  time.Duration
+		retryAfter  string
+		first, last span
+	}{
+		{0, "", span{time.Second / 2, 2 * time.Second}, span{30 * time.Second, 91 * time.Second}},
+		{-1, "", span{time.Second / 2, 2 * time.Second}, span{30 * time.Second, 91 * time.Second}},
+		{time.Millisecond, "", span{time.Millisecond / 2, 2 * time.Millisecond}, span{30 * time.Millisecond, 91 * time.Millisecond}},
+		{0, "600", span{10 * time.Minute, 10 * time.Minute}, span{10 * time.Minute, 10 * time.Minute}},
+		{0, "999999", span{time.Hour, time.Hour}, span{time.Hour, time.Hour}},
+	} {
+		onAFakeClock(t, func(t *testing.T) {
+			client, network := clientOf(nil, failing(faults, c.retryAfter, world.Log))
+			client.FirstPause = c.firstPause
+			pt.Must(client.Submit(t.Context(), pt.Must(anchor.Propose(world.RekorKey, hash))))
+			network.wantCalls(t, faults+1)
+			for call, want := range map[int]span{1: c.first, faults: c.last} {
+				if pause := network.calls[call].Sub(network.calls[call-1]); pause < want.least || pause > want.most {
+					t.Errorf("%+v: pause %d is %v", c, call, pause)
+				}
+			}
+		})
+	}
+	onAFakeClock(t, func(t *testing.T) {
+		client, network := clientOf(failing(1, "600", world.Authority), nil)
+		pt.Must(client.Timestamp(t.Context(), hash))
+		if network.wantCalls(t, 2); time.Since(network.calls[0]) < 10*time.Minute {
+			t.Error("the authority was asked again too soon")
+		}
+	})
+}
+
+func TestALostAnswerMakesNoSecondEntry(t *testing.T) {
+	onAFakeClock(t, func(t *testing.T) {
+		proposal := pt.Must(anchor.Propose(world.RekorKey, hash))
+		stored := pt.Must(world.Log.Add(proposal, pt.LoggedAt))
+		client, _ := clientOf(nil, world.Log)
+		if entry := pt.Must(client.Submit(t.Context(), proposal)); entry.UUID != stored.UUID || *entry.IntegratedTime != pt.LoggedAt.Unix() {
+			t.Errorf("got %s at %d, want %s", entry.UUID, *entry.IntegratedTime, stored.UUID)
+		}
+	})
+}
+
+func TestOneWitnessIsKeptWhenTheOtherNeverComes(t *testing.T) {
+	stalls := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	for _, c := range []struct {
+		authority, log http.Handler
+		want, words    string
+	}{
+		{world.Authority, answer(500, ""), "timestamp:pass transparency_log:skipped", "500"},
+		{world.Authority, failing(1, "", stalls), "timestamp:pass transparency_log:skipped", "503"}, // the fault, not the end of the wait
+		{world.Authority, stranger.Log, "timestamp:pass transparency_log:skipped", "not valid"},
+		{stranger.Authority, world.Log, "timestamp:skipped transparency_log:pass", "no timestamp"},
+	} {
+		onAFakeClock(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			defer cancel()
+			client, _ := clientOf(c.authority, c.log)
+			w, err := client.Witness(ctx, hash, world.RekorKey)
+			if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), c.words) || time.Since(pt.SealedAt) != 5*time.Second {
+				t.Errorf("got %v after %v, want %q", err, time.Since(pt.SealedAt), c.words)
+			}
+			expect(t, anchor.NewVerifier(world.Trust(), true, nil), hash, w, c.want)
+		})
+	}
+}
+
+func TestAClientThatCannotWorkSaysSoAtOnce(t *testing.T) {
+	if _, err := new(anchor.Client).Witness(t.Context(), hash, world.RekorKey); err == nil || strings.Count(err.Error(), "to ask") != 2 {
+		t.Errorf("with no services: %v", err)
+	}
+	client, network := clientOf(world.Authority, world.Log)
+	if _, err := client.Witness(t.Context(), hash, world.Key); err == nil {
+		t.Error("an Ed25519 key was taken for the log")
+	}
+	network.wantCalls(t, 0)
+}
