@@ -29,9 +29,11 @@ type meter struct {
 	r           *bufio.Reader
 	read, start int64
 	inside      bool
+	err error // why the last read failed
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *meter) Read(p []byte) (n int, err error) {
+	defer func() { m.err = err }()
 	room := m.start + jsonio.MaxBody + 1 - m.read
 	if room <= 0 {
 		return 0, errFull
@@ -46,7 +48,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	if i := bytes.IndexByte(ready[1:], mark[0]); i >= 0 {
 		ready = ready[:1+i]
 	}
-	n, err := m.r.Read(p[:len(ready)])
+	n, err = m.r.Read(p[:len(ready)])
 	m.read += int64(n)
 	return n, err
 }
@@ -56,6 +58,9 @@ func (m *meter) document(dec *jsontext.Decoder, sawArray *bool) (jsontext.Value,
 	m.start, m.inside = dec.InputOffset(), false
 	for marks := 0; ; marks++ {
 		value, err := next(dec, sawArray)
+		if err != nil && m.err != nil && !errors.Is(m.err, io.EOF) {
+			err = m.err // the decoder can dress it as a fault of syntax
+		}
 		if !errors.Is(err, errMark) {
 			return value, err
 		}
@@ -87,10 +92,10 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 				held = Piece{Place: "#" + strconv.Itoa(count), Text: bytes.Clone(value)}
 				continue
 			}
-			if count <= 1 && !inArray {
+			_, syntax := errors.AsType[*jsontext.SyntacticError](err)
+			if count == 1 && !inArray && (syntax || errors.Is(err, io.EOF)) {
 				held.Place = ""
 			}
-			_, syntax := errors.AsType[*jsontext.SyntacticError](err)
 			switch {
 			case errors.Is(err, io.EOF) && count == 0 && inArray:
 				held.Err = check.Malformedf(check.ReasonNotAProof, "the array holds no document")
