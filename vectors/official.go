@@ -1,6 +1,7 @@
 package vectors
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -55,7 +56,7 @@ func RunOfficial(data []byte) ([]Outcome, error) {
 	}
 	outcomes := make([]Outcome, len(file.Vectors))
 	for i, v := range file.Vectors {
-		outcomes[i] = Outcome{v.Name, v.faults()}
+		outcomes[i] = Outcome{Name: cmp.Or(v.Name, fmt.Sprintf("vectors.%d", i)), Faults: v.faults()}
 	}
 	return outcomes, nil
 }

@@ -1,14 +1,26 @@
-// Package vectors runs conformance vectors.
+// Package vectors runs conformance vectors, to show that a verifier, this one
+// or yours, follows the rules.
 //
 // Use [RunOfficial] on a file in the format of the specification's own
-// test-vectors.json, which tests hashing.
+// test-vectors.json. Those test only hashing, so a verifier can pass them and
+// accept forgeries. Use [Run] on a manifest of the suite in this package's
+// directory, whose vectors are whole documents, honest and forged, with the
+// verdict that each must get. It tests any [Verifier]: [Proofkit], a program by
+// way of [Command], or a function of yours.
+//
+// The suite is also the record of what every later release must verify:
+// vectors are added to it, and never changed.
 package vectors
+
+//go:generate go run ./internal/generate suite
 
 // An Outcome is how one vector went.
 type Outcome struct {
 	Name string
 	// Faults says what differs from the expected. It is empty if the vector passed.
 	Faults []string
+	// VerdictOnly is true if the verifier gave no report, so that nothing but its verdict was compared.
+	VerdictOnly bool
 }
 
 // Passed reports whether there are outcomes and none has a fault.

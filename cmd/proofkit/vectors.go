@@ -1,7 +1,16 @@
 package main
 
 import (
+	"context"
+	"encoding/csv"
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,44 +20,112 @@ import (
 	"github.com/proofkit/proofkit/vectors"
 )
 
+const vectorsHelp = `Run conformance vectors. A file is either in the format of the specification's
+test-vectors.json, which tests hashing, or a manifest of proofkit's suite of whole documents,
+honest and forged (vectors/suite in its source).
+
+With --command, the suite tests another verifier. That is run once for each vector with the
+arguments of "proofkit verify --json" (for certificates.json, "certverify verify --json").
+Its exit code is its verdict, and its JSON report is compared too if it prints one. The
+command is split at spaces, except inside double quotes; no shell reads it.
+
+The exit code is 0 only if there are vectors and all of them pass, 1 if one fails, and 2 if
+a file cannot be run.`
+
 func vectorsCommand() *cobra.Command {
-	return &cobra.Command{
+	var command string
+	var timeout time.Duration
+	cmd := &cobra.Command{
 		Use:   "vectors FILE...",
 		Short: "Run conformance vectors",
-		Long: `Run files in the format of the specification's test-vectors.json. The exit code is 0 only if
-there are vectors and all of them pass, 1 if one fails, and 2 if a file cannot be read.`,
-		Example: `  proofkit vectors test-vectors.json`,
-		Args:    cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			var all []vectors.Outcome
-			for _, path := range paths {
-				data, err := cli.ReadFile(path)
-				if err != nil {
-					return err
-				}
-				outcomes, err := vectors.RunOfficial(data)
-				if err != nil {
-					return fmt.Errorf("%s: %w", path, err)
-				}
-				all = append(all, outcomes...)
-			}
-			out, failed := cmd.OutOrStdout(), 0
-			for _, outcome := range all {
-				status := "pass"
-				if len(outcome.Faults) > 0 {
-					status = "FAIL"
-					failed++
-				}
-				fmt.Fprintf(out, "%s  %s\n", status, safetext.Escape(outcome.Name))
-				for _, fault := range outcome.Faults {
-					fmt.Fprintf(out, "      %s\n", safetext.Escape(fault))
-				}
-			}
-			fmt.Fprintf(out, "%d passed, %d failed\n", len(all)-failed, failed)
-			if !vectors.Passed(all) {
-				return cli.Exit(check.VerdictFailed)
-			}
-			return nil
-		},
+		Long:  vectorsHelp,
+		Example: `  proofkit vectors test-vectors.json vectors/suite/*.json
+  proofkit vectors --command 'python3 my_verifier.py' vectors/suite/proofs.json`,
+		Args: cobra.MinimumNArgs(1),
 	}
+	cmd.Flags().StringVar(&command, "command", "", "test the verifier that this `command` runs, not proofkit")
+	cmd.Flags().DurationVar(&timeout, "timeout", 30*time.Second, "how long the command may take over one vector")
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+		var other vectors.Verifier
+		// An empty command is mostly a shell variable that was not set, and must not test proofkit instead.
+		if cmd.Flags().Changed("command") {
+			if other, err = commandVerifier(command, timeout); err != nil {
+				return fmt.Errorf("--command: %w", err)
+			}
+		}
+		var all []vectors.Outcome
+		for _, path := range paths {
+			data, err := interruptible(cmd.Context(), func() ([]byte, error) { return cli.ReadFile(path) })
+			if err != nil {
+				return err
+			}
+			outcomes, err := runVectors(cmd.Context(), data, filepath.Dir(path), other)
+			if err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+			printOutcomes(cmd.OutOrStdout(), outcomes)
+			all = append(all, outcomes...)
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), countOutcomes(all)); err != nil || vectors.Passed(all) {
+			return err
+		}
+		return cli.Exit(check.VerdictFailed)
+	}
+	return cmd
+}
+
+func commandVerifier(command string, timeout time.Duration) (vectors.Verifier, error) {
+	reader := csv.NewReader(strings.NewReader(command))
+	reader.Comma, reader.FieldsPerRecord = ' ', -1
+	lines, err := reader.ReadAll()
+	if err != nil {
+		return nil, errors.New("double quotes must stand around a whole word")
+	}
+	return vectors.Command(slices.DeleteFunc(slices.Concat(lines...), func(word string) bool { return word == "" }), timeout)
+}
+
+// runVectors runs a file of either format, against proofkit if other is nil.
+func runVectors(ctx context.Context, data []byte, dir string, other vectors.Verifier) ([]vectors.Outcome, error) {
+	switch suite := vectors.IsSuite(data); {
+	case suite && other != nil:
+		return vectors.Run(ctx, data, os.DirFS(dir), other)
+	case suite:
+		return vectors.Run(ctx, data, os.DirFS(dir), vectors.Proofkit)
+	}
+	outcomes, err := vectors.RunOfficial(data)
+	if err == nil && other != nil {
+		return nil, errors.New("--command needs a manifest of proofkit's suite, and this file has no document to verify")
+	}
+	return outcomes, err
+}
+
+func printOutcomes(out io.Writer, outcomes []vectors.Outcome) {
+	for _, outcome := range outcomes {
+		status := "pass"
+		if len(outcome.Faults) > 0 {
+			status = "FAIL"
+		}
+		fmt.Fprintf(out, "%s  %s\n", status, safetext.Escape(safetext.Clip(outcome.Name, 200)))
+		for _, fault := range outcome.Faults {
+			fmt.Fprintf(out, "      %s\n", safetext.Escape(fault))
+		}
+	}
+}
+
+func countOutcomes(outcomes []vectors.Outcome) string {
+	failed, verdictOnly := 0, 0
+	for _, outcome := range outcomes {
+		if len(outcome.Faults) > 0 {
+			failed++
+		}
+		if outcome.VerdictOnly {
+			verdictOnly++
+		}
+	}
+	text := fmt.Sprintf("%d passed, %d failed", len(outcomes)-failed, failed)
+	if verdictOnly > 0 {
+		text += fmt.Sprintf(" (%d judged by exit code alone, as the command printed no JSON report)", verdictOnly)
+	}
+	return text
 }

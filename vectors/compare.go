@@ -1,0 +1,81 @@
+package vectors
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/vectors/internal/format"
+)
+
+// maxShown keeps a fault short, whatever a verifier or a manifest says.
+const maxShown = 200
+
+// differences lists how an answer departs from what was expected.
+type differences []string
+
+// expect notes a difference, unless nothing is wanted.
+func (d *differences) expect(what, got, want string) {
+	if want != "" && got != want {
+		*d = append(*d, fmt.Sprintf("%s is %s, want %s",
+			safetext.Clip(what, maxShown), safetext.Clip(cmp.Or(got, "absent"), maxShown), safetext.Clip(want, maxShown)))
+	}
+}
+
+func compare(answer Answer, want format.Expect) []string {
+	var d differences
+	d.expect("the verdict", string(answer.Verdict), string(want.Verdict))
+	r := answer.Report
+	if r == nil {
+		return d
+	}
+	if r.Verdict != answer.Verdict {
+		d.expect("the verdict in the report", string(r.Verdict), string(want.Verdict))
+	}
+	d.expect("the reason", string(r.Reason), string(want.Reason))
+	d.expect("failure_class", r.FailureClass, want.FailureClass)
+	d.expect("issuer", r.Issuer, want.Issuer)
+	d.expect("witnessed_at", timeText(r.WitnessedAt), timeText(want.WitnessedAt))
+	for _, name := range slices.Sorted(maps.Keys(want.Checks)) {
+		result := r.Check(name)
+		got := string(result.Status)
+		if result.Reason != "" && strings.Contains(want.Checks[name], ":") {
+			got += ":" + string(result.Reason)
+		}
+		d.expect("the check "+string(name), got, want.Checks[name])
+	}
+	d.expectProven(r.Proven, want.Proven)
+	if len(d) > 0 && r.Detail != "" {
+		d = append(d, "the verifier says: "+safetext.Clip(r.Detail, maxShown))
+	}
+	return d
+}
+
+func (d *differences) expectProven(got check.Fields, want map[string]canon.Value) {
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		value, _ := canon.Append(nil, got.Get(name)) // what is not JSON counts as absent
+		d.expect("proven."+name, string(value), string(want[name]))
+	}
+	var extra []string
+	for _, field := range got {
+		if want[field.Name] == nil {
+			extra = append(extra, field.Name)
+		}
+	}
+	if extra != nil {
+		*d = append(*d, "these must not be proven: "+safetext.Clip(strings.Join(extra, ", "), maxShown))
+	}
+}
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}

@@ -1,0 +1,162 @@
+package vectors
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/vectors/internal/format"
+)
+
+// A Verifier is the implementation under test. An error fails the vector, and
+// is for a verifier that reached no verdict.
+type Verifier func(context.Context, Case) (Answer, error)
+
+// A Case is all that a verifier is told of one vector. A file that is not supplied is nil.
+type Case struct {
+	// Document is what to verify, unless ID names a proof to fetch from the first issuer with a URL.
+	Document []byte
+	ID       string
+	// Trust is a trust file.
+	Trust   []byte
+	Offline bool
+
+	Disclosure, Request, Response []byte
+	// MinWitnesses is how many witnesses a proof needs: one if zero.
+	MinWitnesses int
+	// Signers is the keys whose certificates are accepted, in text form, or "any".
+	Signers []string
+
+	// CertificateOnly asks for the checks of package certificate, which accept
+	// any signer. ServedRows and Transcript come only with it.
+	CertificateOnly        bool
+	ServedRows, Transcript []byte
+}
+
+// An Answer is what a verifier made of a [Case].
+type Answer struct {
+	Verdict check.Verdict
+	// Report is nil if the verifier gives none. Only the verdict is then compared.
+	Report *check.Report
+}
+
+// IsSuite reports whether data says that it is a manifest for [Run].
+func IsSuite(data []byte) bool { return strings.HasPrefix(format.LabelOf(data), format.Family) }
+
+// Run puts each vector of a manifest to a verifier, one at a time. The files
+// are those of the manifest's directory. The HTTP replies of an online vector
+// are served on 127.0.0.1 while it runs.
+//
+// The error is for a suite that cannot be run: it is unreadable, holds no
+// vector, has an unknown member or lacks a file, or ctx has ended.
+func Run(ctx context.Context, manifest []byte, files fs.FS, verify Verifier) ([]Outcome, error) {
+	m, err := format.Parse(manifest)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := make([]Outcome, len(m.Vectors))
+	for i, v := range m.Vectors {
+		c, replies, err := load(v, files)
+		if err == nil {
+			c.CertificateOnly = m.CertificatesOnly
+			outcomes[i], err = runOne(ctx, v, c, replies, verify)
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("vectors.%d (%s): %w", i, safetext.Quote(v.Name), err)
+		}
+	}
+	return outcomes, nil
+}
+
+func runOne(ctx context.Context, v format.Vector, c Case, replies replies, verify Verifier) (Outcome, error) {
+	if v.Online {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return Outcome{}, err
+		}
+		server := &http.Server{Handler: replies, ReadHeaderTimeout: time.Minute}
+		defer server.Close()
+		go server.Serve(listener) //nolint:errcheck // it ends with an error when it is closed
+		c.Trust = bytes.ReplaceAll(c.Trust, []byte(format.Server), []byte("http://"+listener.Addr().String()))
+	}
+	outcome := Outcome{Name: v.Name}
+	if answer, err := verify(ctx, c); err != nil {
+		outcome.Faults = []string{err.Error()}
+	} else {
+		outcome.Faults, outcome.VerdictOnly = compare(answer, v.Expect), answer.Report == nil
+	}
+	return outcome, nil
+}
+
+// load reads the files that a vector names.
+func load(v format.Vector, files fs.FS) (c Case, r replies, err error) {
+	read := func(name string) (data []byte) {
+		if name != "" && err == nil {
+			data, err = readFile(files, name)
+		}
+		return data
+	}
+	c = Case{
+		Document: read(v.Document), ID: v.ID, Trust: read(v.Trust), Offline: !v.Online,
+		Disclosure: read(v.Disclosure), Request: read(v.Request), Response: read(v.Response),
+		MinWitnesses: v.MinWitnesses, Signers: v.Signers,
+		ServedRows: read(v.ServedRows), Transcript: read(v.Transcript),
+	}
+	if mark := []byte(format.Mebibyte); bytes.Contains(c.Document, mark) {
+		c.Document = bytes.Replace(c.Document, mark, bytes.Repeat([]byte("x"), 1<<20), 1)
+	}
+	r = replies{}
+	for _, listed := range v.Replies {
+		r[listed.Path] = reply{listed.Status, listed.ContentType, read(listed.Body)}
+	}
+	return c, r, err
+}
+
+// readFile returns a file's bytes, which are not nil even if there are none.
+func readFile(files fs.FS, name string) ([]byte, error) {
+	if !fs.ValidPath(name) {
+		return nil, fmt.Errorf("%s is not a path below the manifest's directory", safetext.Quote(name))
+	}
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := jsonio.ReadAll(file, jsonio.MaxDocument)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", safetext.Quote(name), jsonio.Cause(err))
+	}
+	return append([]byte{}, data...), nil
+}
+
+// replies stands in for a vector's issuer and log, by path.
+type replies map[string]reply
+
+type reply struct {
+	status      int
+	contentType string
+	body        []byte
+}
+
+func (rs replies) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	found, ok := rs[r.URL.Path]
+	if !ok || r.Method != http.MethodGet {
+		// Not 404, which would be the service's word that the thing does not exist.
+		http.Error(w, "this vector has no such reply", http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", found.contentType)
+	w.WriteHeader(found.status)
+	_, _ = w.Write(found.body) // a verifier may hang up
+}
