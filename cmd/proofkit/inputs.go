@@ -49,7 +49,7 @@ func (f *fileFlag) Set(name string) error {
 func (f *checkFlags) register(cmd *cobra.Command) {
 	f.trustFlags.register(cmd)
 	cmd.Flags().StringArrayVar(&f.files, "file", nil, "read this `file`, even if its name looks like an id")
-	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1, "how many of a proof's two independent witnesses must pass (`N`); 0 takes the issuer's word")
+	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1, "how many of the two independent witnesses must pass (`N`; 0 for none)")
 	cmd.Flags().Var(&f.disclose, "disclose", "a disclosure `file` that opens fields of the proof")
 }
 

@@ -93,9 +93,9 @@ func (t *text) head(r *check.Report) {
 	}
 	t.line("")
 	if r.Kind == check.KindProof {
-		t.line("  Proof       %s, format version %s (labels only: the signature covers neither)", safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), safetext.Clip(cmp.Or(r.SpecVersion, "not stated"), maxShown))
+		t.line("  Proof       %s, format version %s (neither label is signed)", safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), safetext.Clip(cmp.Or(r.SpecVersion, "not stated"), maxShown))
 		t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
-		t.line("  Chain hash  %s (the record's fingerprint)", r.ChainHash)
+		t.line("  Chain hash  %s", r.ChainHash)
 	} else {
 		t.line("  Certificate %s", safetext.Clip(r.ID, maxShown))
 		if key, ok := r.Proven.Text("public_key"); ok {
@@ -146,7 +146,7 @@ func (t *text) values(r *check.Report) {
 	case len(r.Proven) == 0:
 		t.line("    No field is proven. This copy shows only that the issuer signed some record with this chain hash.")
 	case r.Proven.Get("request_hash") == nil && r.Proven.Get("response_hash") == nil:
-		t.line("    This copy does not prove which request and response it is about. The proof's owner can disclose that.")
+		t.line("    This copy does not prove which request and response it is about. Its owner can show that.")
 	}
 	if identity := r.Proven.Get("agent_identity"); identity != nil && string(identity) != "null" {
 		if string(r.Proven.Get("agent_identity_verified")) == "true" {
