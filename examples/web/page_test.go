@@ -18,6 +18,7 @@ import (
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/signature"
+	"github.com/proofkit/proofkit/trust"
 )
 
 var shots = flag.String("shots", "", "save screenshots and a print of each result in this `directory`")
@@ -41,7 +42,6 @@ func TestPage(t *testing.T) {
 		t.Fatalf("the page did not load: %s", b.eval(t, "document.body.innerText"))
 	}
 	b.inspectLayout(t)
-	b.press(t, "#more summary")
 
 	world := prooftest.NewWorld()
 	trusted := world.Trust()
@@ -55,6 +55,9 @@ func TestPage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b.press(t, "[type=reset]")
 			b.await(t, `document.querySelector("#status").innerText === "Ready." && !document.querySelector(".slot button:not([hidden])")`)
+			if b.eval(t, `document.querySelector("#more").open`) == "false" {
+				b.press(t, "#more summary")
+			}
 			b.choose(t, "trust", trustFile)
 			b.choose(t, "documents", saved(t, name+".json", document))
 			test(t)
@@ -74,7 +77,7 @@ func TestPage(t *testing.T) {
 	step("edited", owner.With("chain_data.seller", "other.example").JSON(), func(t *testing.T) {
 		b.wantVerdict(t, "failed")
 		b.wantText(t, "[data-check=disclosure]", "Failed")
-		b.wantText(t, ".held.proven", "No field is proven")
+		b.wantText(t, ".held.withheld", "No field is proven")
 		b.wantText(t, ".chain", "FieldsFailed")
 	})
 	step("pending", prooftest.Public(world.Seal("3.1", prooftest.Fields())).JSON(), func(t *testing.T) {
@@ -92,7 +95,7 @@ func TestPage(t *testing.T) {
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 	step("old-utf16", prooftest.Must(utf16.Bytes(prooftest.Public(world.Proof("2.1")).Without("transparency_log.entry").JSON())), func(t *testing.T) {
 		b.wantVerdict(t, "verified")
-		b.wantText(t, ".verdict", "No field is proven")
+		b.wantText(t, ".verdict", "Verified, but no field is proven")
 		b.wantText(t, ".chain", "First witness, of the chain hash", "Transparency logNot checked")
 	})
 
@@ -106,6 +109,10 @@ func TestPage(t *testing.T) {
 		b.wantVerdict(t, "incomplete")
 		b.wantText(t, ".held.claimed", "-0.41")
 		b.eval(t, `document.querySelector("#signer").focus()`)
+		b.call(t, "Input.insertText", params{"text": trust.Trust{}.Effective().Issuers[0].Keys[0].Public.String()}, nil)
+		b.wantVerdict(t, "incomplete")
+		b.wantText(t, ".verdict", "Not signed by the key that you expect")
+		b.eval(t, `document.querySelector("#signer").select()`)
 		b.call(t, "Input.insertText", params{"text": prooftest.Must(signature.PublicKeyOf(world.Key)).String()}, nil)
 		b.choose(t, "rows", saved(t, "rows.csv", []byte(rows)))
 		b.choose(t, "transcript", saved(t, "other.txt", []byte("step 1: sell\n")))
@@ -126,7 +133,7 @@ func TestPage(t *testing.T) {
 		}
 	})
 	step("several", bytes.Join([][]byte{public.JSON(), public.With("agent_identity", "did:web:other").JSON(), []byte("junk"), public.JSON()}, []byte("\r\n")), func(t *testing.T) {
-		b.wantVerdict(t, "malformed")
+		b.wantVerdict(t, "failed")
 		b.wantText(t, ".verdict", "2 of 4 documents verified", "Failed verification: 1", "repeat an earlier one: 1")
 		b.press(t, ".documents details:nth-child(2) summary")
 		b.await(t, `document.querySelector("article .verdict")?.dataset.verdict === "failed"`)
@@ -142,6 +149,7 @@ func TestPage(t *testing.T) {
 	step("real", public.JSON(), func(t *testing.T) {
 		b.press(t, "#trust + button")
 		b.press(t, "#documents + button")
+		b.press(t, "#more summary")
 		// This one is dropped on the page.
 		drag := params{"items": []string{}, "dragOperationsMask": 1, "files": []string{testenv.Shared(t, "data/arkforge/proof_proveit_gel.json")}}
 		for _, event := range []string{"dragEnter", "dragOver", "drop"} {

@@ -23,8 +23,8 @@ function one(d) {
     banner(d),
     d.cautions && section("cautions", "Bear in mind", html("ul", {}, d.cautions.map((text) => html("li", {}, text)))),
     d.facts && values(d.facts),
-    d.proven && held("proven", "Proven", d.proven),
-    d.claimed && held("claimed", "Claimed, not proven", d.claimed),
+    d.proven && held(d.proven.rows ? "proven" : "withheld", d.proven),
+    d.claimed && held("claimed", d.claimed),
     d.checks && html("div", { class: "evidence" },
       section("picture", "How it holds together", chain(d.chain)),
       section("checks", "Each check", html("ul", {}, d.checks.map(check)))));
@@ -40,7 +40,7 @@ function banner({ verdict, headline, meaning, source }) {
 
 const section = (kind, title, ...content) => html("section", { class: kind }, html("h3", {}, title), content);
 
-function held(kind, title, { intro, rows, tables }) {
+function held(kind, { title, intro, rows, tables }) {
   return section(`held ${kind}`, [mark(kind), title], html("p", {}, intro), rows && values(rows), tables?.map(table));
 }
 
@@ -50,13 +50,13 @@ function values(rows) {
     html("dd", {}, html("bdi", { class: row.literal ? "literal" : "text" }, row.value), row.remark && html("small", {}, row.remark)))));
 }
 
-// A wide table scrolls by itself, so a keyboard must be able to reach it.
+// On a narrow screen the cells are stacked, each beside its heading.
 function table({ title, head, rows }) {
-  return html("div", { class: "table", tabindex: 0, role: "group", "aria-label": title },
-    html("table", {},
-      html("caption", {}, title),
-      html("thead", {}, html("tr", {}, head.map((text) => html("th", { scope: "col" }, text)))),
-      html("tbody", {}, rows.map((cells) => html("tr", {}, cells.map((text) => html("td", {}, html("bdi", {}, text))))))));
+  const cell = (text, i) => html("td", { "data-head": head[i] }, html("bdi", {}, text));
+  return html("table", {},
+    html("caption", {}, title),
+    html("thead", {}, html("tr", {}, head.map((text) => html("th", { scope: "col" }, text)))),
+    html("tbody", {}, rows.map((cells) => html("tr", {}, cells.map(cell)))));
 }
 
 function check({ name, title, status, detail, independent }) {

@@ -37,7 +37,7 @@ func (s *inspection) withRunFiles(ctx context.Context, r *check.Report, document
 func (s *inspection) describeCertificate(ctx context.Context, d *Document, r *check.Report, document []byte) {
 	d.Facts = []Row{witnessed(r), {Label: "Certificate", Value: r.ID, Literal: true, Remark: "The fingerprint of its body."}}
 	d.Chain = certificateChain(r)
-	d.Proven = &Section{Intro: "Nothing is proven, because the certificate is not verified."}
+	d.Proven = &Section{Title: "Nothing is proven", Intro: "Only a verified certificate proves who stated its values."}
 	d.Claimed = claimed(r.Claimed)
 	holder := d.Claimed
 	if r.Verdict == check.VerdictVerified {
@@ -45,13 +45,21 @@ func (s *inspection) describeCertificate(ctx context.Context, d *Document, r *ch
 			"The key that you named signed this account of an evaluated run.",
 			"That makes the numbers the signer's. Whether they are right, and whether they show contamination, is for you to judge.",
 		}
-		d.Proven = &Section{Intro: "The signer stated these values, and none has changed since. This page draws no conclusion from them.", Rows: rows(r.Proven)}
+		d.Proven = &Section{Title: "Proven to be the signer's statement", Intro: "None of these values has changed since it was signed. This page draws no conclusion from them.", Rows: rows(r.Proven)}
 		holder = d.Proven
 	}
 	// A body that its own signature does not cover stays as raw text.
 	if c, _ := certificate.Verify(ctx, document, certificate.Options{}); c != nil && holder != nil {
 		others := slices.DeleteFunc(holder.Rows, func(row Row) bool { return row.Name == "body" })
 		holder.Rows, holder.Tables = append(bodyRows(&c.Body), others...), bodyTables(&c.Body)
+	}
+	if r.Verdict == check.VerdictIncomplete && r.Check(check.NameSigner).Status != check.StatusPass {
+		if s.Signer == "" {
+			d.caution("Get the signer's public key from them directly, not from this file, and enter it as “Expected signer's key”.")
+		} else {
+			d.Headline = "Not signed by the key that you expect"
+			d.Meaning = []string{"Another key signed this certificate. Anyone can make a key, so nothing ties it to the signer that you named."}
+		}
 	}
 	if len(s.Issuers) > 0 {
 		d.caution("This is a certificate, so the issuer's keys that you gave played no part. They are for proofs.")

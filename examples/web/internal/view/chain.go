@@ -41,7 +41,7 @@ func proofChain(r *check.Report) (chain []Link) {
 	if r.Check(check.NameBatchAnchor).Reason == check.ReasonNotPresent {
 		return append(chain, witnesses(r, 1, "chain hash")...)
 	}
-	chain = append(chain, link(r, 1, check.NameBatchAnchor, "Batch root", "One hash of this proof and others"))
+	chain = append(chain, link(r, 1, check.NameBatchAnchor, "Batch root", "One hash of the batch that holds it"))
 	return append(chain, witnesses(r, 2, "batch root")...)
 }
 

@@ -35,9 +35,8 @@ var checkTitles = map[check.Name]string{
 
 // remedies says what a reader can do about a check that was not decided.
 var remedies = map[check.Reason]string{
-	check.ReasonUnknownKey:     "If you know who issued this proof, get their key file from them directly, and add it as “Issuer's keys”.",
-	check.ReasonSignerNotNamed: "Get the signer's public key from them directly, not from this file, and enter it as “Expected signer's key”.",
-	check.ReasonOffline:        "This copy lacks its transparency log entry, and this page fetches nothing, so that witness was not checked. A copy made with “proofkit bundle” carries the entry.",
+	check.ReasonUnknownKey: "If you know who issued this proof, get their key file from them directly, and add it as “Issuer's keys”.",
+	check.ReasonOffline:    "This copy lacks its transparency log entry, and this page fetches nothing, so that witness was not checked. A copy made with “proofkit bundle” carries the entry.",
 }
 
 func (s *inspection) describe(ctx context.Context, r *check.Report, document []byte) Document {
@@ -82,7 +81,7 @@ func meaning(r *check.Report) []string {
 		}
 		return []string{"Do not rely on this document.", sentence(r.Detail)}
 	}
-	return []string{sentence(r.Detail), "No check was run, so nothing is proven or disproved."}
+	return []string{"The page cannot use what it was given. No check was run, so nothing is proven or disproved.", sentence("the cause: " + r.Detail)}
 }
 
 func witnessed(r *check.Report) Row {

@@ -84,8 +84,13 @@ func Inspect(ctx context.Context, job Job) Result {
 	switch {
 	case counted.total == 0:
 		result.Problem = "There is no document to check."
-	case counted.total > 1:
+	case counted.total == 1:
+		result.Documents[0].Source = job.Documents[0].Name // without a line number
+	default:
 		result.Summary = counted.summary(len(result.Documents))
+		if job.Trust != nil || len(job.Issuers) > 0 {
+			result.Summary.Meaning = append(result.Summary.Meaning, "You supplied issuers or witnesses that are not built in. Each report says whether it rests on them.")
+		}
 	}
 	return result
 }

@@ -57,7 +57,7 @@ func (s *inspection) describeProof(d *Document, r *check.Report) {
 		{Label: "Proof", Value: cmp.Or(r.ID, "No id") + ", format version " + cmp.Or(r.SpecVersion, "not stated"), Remark: "Labels only: the signature covers neither."},
 	}
 	d.Chain = proofChain(r)
-	d.Proven = &Section{Intro: "No field is proven, because the proof is not verified."}
+	d.Proven = &Section{Title: "No field is proven", Intro: "Only a verified proof proves its fields."}
 	d.Claimed = claimed(r.Claimed)
 
 	if r.Verdict == check.VerdictVerified {
@@ -65,11 +65,12 @@ func (s *inspection) describeProof(d *Document, r *check.Report) {
 			fmt.Sprintf("%s signed this record of a call to an API, and a witness confirms that the record existed by %s.", signer, r.WitnessedAt.UTC().Format(plainTime)),
 			"Rely only on the values under “Proven”. They show what was recorded, not that it was right.",
 		}
-		d.Proven = &Section{Intro: "These values are bound to the issuer's signature. None can have changed since the record was witnessed.", Rows: rows(r.Proven)}
+		d.Proven = &Section{Title: "Proven", Intro: "These values are bound to the issuer's signature. None can have changed since the record was witnessed.", Rows: rows(r.Proven)}
 		switch {
 		case len(r.Proven) == 0:
-			d.Proven.Intro = "No field is proven."
-			d.Meaning[1] = "No field is proven. This copy shows only that the issuer signed some record with this chain hash, not what the record says."
+			d.Headline += ", but no field is proven"
+			d.Proven = &Section{Title: "No field is proven", Intro: "The proof's owner can prove its fields with a fuller copy."}
+			d.Meaning[1] = "This copy shows only that the issuer signed some record with this chain hash, not what the record says."
 		case r.Proven.Get("request_hash") == nil && r.Proven.Get("response_hash") == nil:
 			d.caution("This copy does not prove which request and response it is about. The proof's owner can show that with a disclosure file.")
 		}
@@ -110,7 +111,7 @@ func claimed(fields check.Fields) *Section {
 	if len(fields) == 0 {
 		return nil
 	}
-	return &Section{Intro: "The document states these values, and this check does not prove them.", Rows: rows(fields)}
+	return &Section{Title: "Claimed, not proven", Intro: "The document states these values, and this check does not prove them.", Rows: rows(fields)}
 }
 
 func rows(fields check.Fields) []Row {

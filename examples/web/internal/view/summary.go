@@ -37,6 +37,9 @@ func (t *tally) summary(listed int) *Summary {
 			counts = append(counts, fmt.Sprintf("%s: %d.", headlines[v], n))
 		}
 	}
+	if t.verdicts[check.VerdictFailed] > 0 {
+		s.Verdict = check.VerdictFailed // a stray file must not hide a false one
+	}
 	s.Headline = fmt.Sprintf("%d of %d documents verified", t.verdicts[check.VerdictVerified], t.total)
 	s.Meaning = []string{strings.Join(counts, " ")}
 	if t.copies > 0 {

@@ -18,7 +18,7 @@ type Result struct {
 
 // A Summary is the outcome of several documents.
 type Summary struct {
-	// Verdict is the worst one.
+	// Verdict is failed if any document is, and otherwise the worst one.
 	Verdict  check.Verdict `json:"verdict"`
 	Headline string        `json:"headline"`
 	Meaning  []string      `json:"meaning"`
@@ -48,6 +48,7 @@ type Check struct {
 
 // A Section is the values that are proven, or those that are not.
 type Section struct {
+	Title  string  `json:"title"`
 	Intro  string  `json:"intro"`
 	Rows   []Row   `json:"rows,omitzero"`
 	Tables []Table `json:"tables,omitzero"`
