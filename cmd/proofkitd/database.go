@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // the driver "sqlite"
 )
@@ -57,6 +58,14 @@ func (d database) String() string {
 		return "PostgreSQL"
 	}
 	return d.file
+}
+
+// fault names the database in an error. The driver's list of the addresses that it tried comes on one line.
+func (d database) fault(err error) error {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		err = errors.New(strings.ReplaceAll(err.Error(), "\n\t", " "))
+	}
+	return fmt.Errorf("%v: %w", d, err)
 }
 
 // open opens a database that exists.

@@ -25,7 +25,6 @@ type daemon struct {
 	flags storeFlags
 	dev   bool
 	log   *slog.Logger
-
 	trust *trustKeeper
 }
 
@@ -115,16 +114,16 @@ func (d *daemon) start(ctx context.Context, opts issue.Options) error {
 	}
 	before, err := history(ctx)
 	if err != nil && !errors.Is(err, sqlstore.ErrNoSchema) {
-		return fmt.Errorf("%v: %w", where, err)
+		return where.fault(err)
 	}
 	db, err := sqlstore.Open(ctx, opts.DB, witnessSchema)
 	if err != nil {
-		return fmt.Errorf("%v: %w", where, err)
+		return where.fault(err)
 	}
 	d.trust = &trustKeeper{dir: d.flags.dir(), history: history, list: witnessList{db}}
 	undo, err := d.trust.list.add(ctx, opts.Trust, d.dev, len(before.Keys) > 0)
 	if err != nil {
-		return fmt.Errorf("%v: %w", where, err)
+		return where.fault(err)
 	}
 	if d.Issuer, err = issue.New(ctx, opts); err != nil {
 		if ctx.Err() == nil { // otherwise the keys may be in the history

@@ -71,8 +71,8 @@ func TestWrongCallsCreateNothing(t *testing.T) {
 		}
 	}
 	// The upstream is no PostgreSQL server.
-	if message := refuses(t, "PostgreSQL", dev("--db", "postgres://me:"+password+"@"+taken+"/x?connect_timeout=1")...); strings.Contains(message, password) {
-		t.Errorf("the password is in %q", message)
+	if message := refuses(t, "PostgreSQL", dev("--db", "postgres://me:"+password+"@"+taken+"/x?connect_timeout=1")...); strings.Contains(message, password) || strings.Contains(message, `\n`) {
+		t.Errorf("a failure to connect says %q", message)
 	}
 }
 

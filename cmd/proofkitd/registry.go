@@ -75,7 +75,7 @@ func (f *registryFlags) run(cmd *cobra.Command) error {
 	defer db.Close()
 	store, err := registry.OpenStore(cmd.Context(), db)
 	if err != nil {
-		return fmt.Errorf("%v: %w", where, err)
+		return where.fault(err)
 	}
 	log := f.logger(cmd)
 	log.Info("store opened", "store", where.String())

@@ -68,7 +68,7 @@ func (f *storeFlags) openExisting(ctx context.Context) (s existingStore, err err
 	}
 	if err != nil {
 		s.db.Close()
-		return s, fmt.Errorf("%v: %w", where, err)
+		return s, where.fault(err)
 	}
 	return s, nil
 }

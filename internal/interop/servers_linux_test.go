@@ -63,8 +63,11 @@ func start(t *testing.T, port, program string, args ...string) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan *os.ProcessState, 1)
+	go func() {
+		_ = cmd.Wait() // it is killed when the test ends
+		exited <- cmd.ProcessState
+	}()
 	t.Cleanup(func() {
 		<-exited
 		if text := must(os.ReadFile(log.Name())); t.Failed() {
