@@ -120,7 +120,7 @@ func TestPublishedHistories(t *testing.T) {
 	} {
 		h := must(ParseHistory(testenv.ReadShared(t, "data/arkforge/"+file)))
 		if first := h.Keys[0]; len(h.Keys) != want.keys || len(h.RekorKeys) != want.rekorKeys || first.ID != want.id ||
-			first.Window.String() != want.window || first.Public.String() != "ed25519:ZLlGE0eN0eTNUE9vaK1tStf6AuoFUWqJBvqx7QgxfEY" {
+			first.String() != want.window || first.Public.String() != "ed25519:ZLlGE0eN0eTNUE9vaK1tStf6AuoFUWqJBvqx7QgxfEY" {
 			t.Errorf("%s: got %v", file, h)
 		}
 	}

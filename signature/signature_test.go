@@ -86,7 +86,7 @@ func TestUnsoundKeys(t *testing.T) {
 func TestKeyHasOneSpelling(t *testing.T) {
 	const digits = "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"
 	for _, text := range []string{
-		"", digits, "Ed25519:" + digits, prefix + digits + "=", prefix + digits + "\n", prefix + digits + "AAAA", prefix + digits[:42] + "p",
+		"", digits, "Ed25519:" + digits, prefix + digits + "=", prefix + digits + "\n", prefix + digits + "AAAA", prefix + digits[:42] + "!", prefix + digits[:42] + "p",
 		prefix + digits[:41] + "A", prefix + digits[:41] + "A\n", prefix + strings.ReplaceAll(digits, "_", "/"), prefix + strings.Repeat("A", 200),
 	} {
 		if key, err := ParsePublicKey(text); err == nil || key != (PublicKey{}) {

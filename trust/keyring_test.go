@@ -106,7 +106,7 @@ func TestHistoryIsReadOnceAnHourAndOnlyNarrows(t *testing.T) {
 				r.publish("a", keys(key(1, 10)))
 				time.Sleep(time.Hour - 1)
 				r.expect(1, "a 15", "")
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				r.expect(1, "a 10", "a")
 				for _, later := range []signature.History{keys(key(1, 30)), keys(signature.Key{Public: public(1)}), keys(key(2, 1)), {}} {
 					r.publish("a", later)
@@ -125,7 +125,7 @@ func TestUnknownKeyAsksOnceAMinute(t *testing.T) {
 		r.publish("a", keys(key(2, 9)))
 		time.Sleep(time.Minute - 1)
 		r.expect(2, "", "")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		r.expect(2, "a 9", "a")
 		time.Sleep(2 * time.Minute)
 		r.expect(2, "a 9", "")
@@ -169,6 +169,31 @@ func TestNoIssuerClaimsAnothersKey(t *testing.T) {
 			if (signer.Issuer.Name == "owner") != (signer.Listings[0].Public == public(1)) {
 				t.Errorf("%s offers %v", signer.Issuer.Name, signer.Listings[0].Public)
 			}
+		}
+	})
+}
+
+// A key id does not say whose key it is, so every key that has it must be offered.
+func TestEveryMatchingKeyIsOffered(t *testing.T) {
+	named := func(n byte, id string) signature.Key { return signature.Key{ID: id, Public: public(n)} }
+	withRig(t, []trust.Issuer{issuer("a", named(1, "other"), named(2, "k"), named(3, "k")), issuer("b", named(4, "k"))}, func(r rig) {
+		offered := func() map[byte]bool {
+			found := map[byte]bool{}
+			for signer := range r.ring.Signers(r.Context(), func(k signature.Key) bool { return k.ID == "k" }) {
+				for n := range byte(9) {
+					if signer.Listings[0].Public == public(n) {
+						found[n] = true
+					}
+				}
+			}
+			return found
+		}
+		for n, want := range []string{"map[2:true 3:true 4:true 5:true]", "map[2:true 3:true 4:true 5:true 6:true]"} {
+			r.publish("b", keys(named(byte(5+n), "k")))
+			if got := fmt.Sprint(offered()); got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+			time.Sleep(time.Minute)
 		}
 	})
 }
