@@ -81,10 +81,10 @@ func Inspect(ctx context.Context, job Job) Result {
 			job.Progress(counted.total)
 		}
 	}
-	switch {
-	case counted.total == 0:
+	switch counted.total {
+	case 0:
 		result.Problem = "There is no document to check."
-	case counted.total == 1:
+	case 1:
 		result.Documents[0].Source = job.Documents[0].Name // without a line number
 	default:
 		result.Summary = counted.summary(len(result.Documents))
