@@ -47,6 +47,16 @@ func TestReferenceCases(t *testing.T) {
 	}
 }
 
+// The conformance vectors have faults that no other test here makes.
+func TestConformanceVectors(t *testing.T) {
+	f := folder{t, inRepo("vectors/suite")}
+	var verdicts []string
+	for _, l := range f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "files") {
+		verdicts = append(verdicts, string(l.Verdict))
+	}
+	sameSet(t, "verdicts", constants()["verdict"], verdicts)
+}
+
 func TestEachVersionAndVerdict(t *testing.T) {
 	w := prooftest.NewWorld()
 	for _, version := range prooftest.Versions {
