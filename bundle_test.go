@@ -58,7 +58,7 @@ func TestBundleOpensWhatIsAsked(t *testing.T) {
 	verify(t, offline(), bundle(t, v, inputOf(owner), "verified", "seller", "timestamp"), "verified proven=6")
 	bundle(t, v, inputOf(owner), "malformed invalid_disclosure | not a field", "price")
 	bundle(t, v, inputOf(served(owner)), "malformed invalid_disclosure | owner's view", "seller")
-	bundle(t, v, inputOf(owner.With("seller", "b.example")), "failed copy_mismatch")
+	bundle(t, v, inputOf(served(owner).With("agent_identity", "did:web:b.example")), "failed copy_mismatch")
 	bundle(t, v, proofkit.Input{Document: owner.JSON(), Response: []byte("1")}, "failed body_mismatch")
 	bundle(t, v, proofkit.Input{Document: []byte("{")}, "malformed not_json")
 	// Written in ASCII, it would be too large to be read again.

@@ -107,6 +107,7 @@ func TestRecomputedChain(t *testing.T) {
 			}
 			run(t, []row{
 				{"stored nonces", owner.With("_commitment_nonces", v31["commitment_nonces"]), "failed chain_hash:fail:version_mismatch disclosure:fail:uncommitted_field"},
+				{"an opened commitment", doc{"spec_version": owner["spec_version"], "hashes": v31["hashes"], "commitments": v31["commitments"], "disclosed": v31["disclosed"]}, "failed disclosure:fail:uncommitted_field"},
 				{"a commitment that is no field", owner.With("commitments.x", hash), "failed chain_hash:fail:version_mismatch"},
 				{"a disclosure file", input{document: owner, disclosure: pt.Disclosure(v31, "seller")}, "failed chain_hash:fail:version_mismatch"},
 				{"empty later members", owner.Merged(doc{"commitments": doc{}, "disclosed": doc{}, "batch_anchor": nil}), "verified proven=8"},
@@ -125,6 +126,7 @@ func TestRecomputedChain(t *testing.T) {
 		{"a first proof edited", first.With("certification_fee.transaction_id", "txn_2"), "failed chain_hash:fail:chain_mismatch"},
 		{"a first proof given a seller", first.With("seller", "b.example"), "failed disclosure:fail:copy_mismatch"},
 		{"a first proof with empty parties", first.With("parties", doc{"buyer_fingerprint": "", "seller": ""}), "verified proven=7"},
+		{"a public view with no version", pt.Public(world.Proof("")), "verified chain_hash:skipped:fields_withheld | withholds buyer_fingerprint, transaction_id"},
 		{"a first proof given a version", first.With("spec_version", "1.0"), "verified chain_hash:skipped:fields_withheld proven=0"},
 		{"a later proof as a first one", world.Proof("").Without("parties", "seller"), "failed chain_hash:fail:chain_mismatch"},
 		{"3.1 stripped and relabelled", pt.Public(v31).Without("commitments", "disclosed", "batch_anchor").With("spec_version", "2.0").Merged(world.Witnesses(pt.ChainHash(v31))), "verified proven=0"},

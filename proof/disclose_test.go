@@ -57,6 +57,9 @@ func TestPublicViewsHoldNoSecret(t *testing.T) {
 			}
 		}
 	}
+	if view := textOf(pt.Must(parse(world.Proof("3.0").Without("parties.seller")).Public())); strings.Contains(view, "disclosed") || !strings.Contains(view, "api.example.com") {
+		t.Errorf("want a seller and nothing disclosed in %s", view)
+	}
 	inParties := world.Proof("3.0").Without(identity...).With("parties.identity_consistent", true)
 	if claimed := names(verify(pt.Must(parse(inParties).Public())).Claimed); !strings.HasPrefix(claimed, strings.Join(identity, " ")) {
 		t.Errorf("the public view claims only %s", claimed)

@@ -28,6 +28,7 @@ func TestDisclosureCheck(t *testing.T) {
 		{"a stored value", stored.With("_chain_data.seller", "b.example"), opening},
 		{"a stored nonce", stored.With("_commitment_nonces.seller", otherHash), opening},
 		{"nonces open plain copies", unverified.Without("chain_data", "disclosed"), "verified proven=11"},
+		{"nonces open a plain false", with("3.1", "identity_consistent", false).Without("chain_data", "disclosed"), "verified proven=11"},
 		{"a nonce with no value", owner.Without("chain_data", "certification_fee"), "verified proven=10"},
 		{"values with no nonces", owner.Without("commitment_nonces"), "verified proven=4"},
 		{"an opening of no field", public.With("disclosed.amount", doc{"nonce": otherHash, "value": 1}), uncommitted + ` | "amount"`},

@@ -27,6 +27,7 @@ func TestDocumentsThatAreNotProofs(t *testing.T) {
 		{"another object", `{"name": "x"}`, "malformed not_a_proof | hashes.chain"},
 		{"another object that is too deep", `{"name": ` + nested(64) + `}`, "malformed too_deep"},
 		{"an API's error", `{"error": {"code": "not_found", "message": "no such\nproof", "status": 404}}`, `malformed not_a_proof | no such\nproof`},
+		{"an error that breaks off", `{"error": {"message": "no such proof"}, `, "malformed not_json | breaks off"},
 		{"only an id", `{"proof_id": "prf_1"}`, "malformed invalid_member | hashes.chain"},
 		{"only a version", `{"spec_version": "3.1", "message": "hello"}`, "malformed invalid_member | hashes.chain"},
 		{"no chain hash", `{"hashes": {}, "message": "hello"}`, "malformed invalid_member | hashes.chain"},
@@ -142,12 +143,14 @@ func TestEnvelope(t *testing.T) {
 		{"a duplicate in the proof", envelope.Twice("proof.seller", "x"), "malformed duplicate_member | seller"},
 		{"a duplicate after the body", envelope.Twice("service_response.status_code", 1), "malformed duplicate_member | status_code"},
 		{"a wrong member in the proof", envelope.With("proof.seller", 1), "malformed invalid_member | seller"},
+		{"a proof with no chain hash", envelope.Without("proof.hashes"), "malformed invalid_member | hashes.chain"},
 		{"a proof around a proof", other.With("proof", owner), "malformed | ambiguous"},
 		{"a proof around a result", other.With("result", envelope), "malformed | ambiguous"},
 		{"a proof in a result around a proof", doc{"result": other.With("proof", owner)}, "malformed | ambiguous"},
 		{"a proof beside a result", envelope.With("result", pt.Envelope(other, "1")), "malformed | ambiguous"},
 		{"a certificate that carries a proof", doc{"spec_version": "certificate/1", "body": doc{"model": "m"}, "proof": owner}, "malformed"},
 		{"a result that is a certificate", envelope.With("result.spec_version", "certificate/1"), "malformed | ambiguous"},
+		{"a result of another kind beside a proof", envelope.With("result.ok", true), "verified proven=11"},
 		{"a result with no proof is unknown", owner.With("result", doc{"ok": true}).With("proof", "yes"), "verified proven=11"},
 	})
 }

@@ -130,6 +130,7 @@ func TestStatedTimeCannotFollowTheWitness(t *testing.T) {
 			{"5 minutes after", with(version, "timestamp", "2026-11-02T09:09:00Z"), "verified"},
 			{"later", tooLate, after + " | 2026-11-02T09:09:01Z"},
 			{"later in a public view", pt.Public(tooLate), after},
+			{"with no stated time", pt.Public(tooLate).Without("timestamp"), "verified"},
 			{"in another zone", with(version, "timestamp", "2026-11-02T11:00:00+02:00"), "verified"},
 			{"with no witness", tooLate.Without("timestamp_authority", "transparency_log"), "incomplete signature:pass"},
 			{"with a bad signature", tooLate.With("arkforge_signature", signature.Signature{}), "failed signature:fail:bad_signature"},

@@ -70,6 +70,9 @@ func TestSelectAndPreimage(t *testing.T) {
 		}
 	}
 	latest, _ := spec.Lookup(spec.Latest)
+	if got := latest.Select(&spec.Values{spec.AgentIdentityVerified: canon.Value("true")}); got.Present() != spec.Identity || string(got[spec.AgentIdentityVerified]) != "true" {
+		t.Errorf("a verified identity alone is bound as %s", *got)
+	}
 	bound := latest.Select(values(`""`, `""`))
 	for f, want := range map[spec.Field]string{spec.AgentIdentity: "null", spec.AgentIdentityVerified: "null", spec.IdentityConsistent: "false"} {
 		if string(bound[f]) != want || bound.Present() != spec.Core|spec.Identity {

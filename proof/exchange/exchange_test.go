@@ -45,6 +45,7 @@ func TestBodiesThatArkForgeHashed(t *testing.T) {
 		{"attested", `{"_arkforge_attestation":{},"a":1}`, `{"a":1}`, other, ""},
 		{"attested further down", `{"a":{"_arkforge_attestation":1}}`, `{"a":{}}`, other, other},
 		{"hashed with its attestation", `{"_arkforge_attestation":1}`, `{"_arkforge_attestation":1}`, "", ""},
+		{"as deep as text", nested(1001), `{"_raw_text":"` + nested(1001) + `"}`, "malformed", "malformed"},
 		{"empty", ``, `{"error":null}`, notJSON, ""},
 		{"empty and attested", `{"_arkforge_attestation":{}}`, `{"error":null}`, other, ""},
 		{"not empty", `{"a":1}`, `{"error":null}`, other, other},
