@@ -79,6 +79,6 @@ func resave(ts *testscript.TestScript, _ bool, args []string) {
 
 // sparse FILE makes a file of 4 GiB that takes no room.
 func sparse(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(`{"a":"`+strings.Repeat("a", 33<<20)), 0o666))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), nil, 0o666))
 	ts.Check(os.Truncate(ts.MkAbs(args[0]), 4<<30))
 }
