@@ -2,7 +2,6 @@ package proofkit_test
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -14,6 +13,8 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/versus"
+	"github.com/proofkit/proofkit/trust"
+	"github.com/proofkit/proofkit/tsa"
 )
 
 const batchSize = 100
@@ -21,8 +22,12 @@ const batchSize = 100
 var realisticWorld = sync.OnceValue(prooftest.NewRealisticWorld)
 
 func benchVerifier(b *testing.B) *proofkit.Verifier {
+	return benchVerifierOf(b, realisticWorld().Trust())
+}
+
+func benchVerifierOf(b *testing.B, trusted trust.Trust) *proofkit.Verifier {
 	b.Helper()
-	v, err := proofkit.NewVerifier(proofkit.Options{Trust: realisticWorld().Trust(), Offline: true, MinWitnesses: 2})
+	v, err := proofkit.NewVerifier(proofkit.Options{Trust: trusted, Offline: true, MinWitnesses: 2})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -42,40 +47,23 @@ func benchBatches(n int) (proofs [][]byte) {
 	return proofs
 }
 
-// signatureFloor returns a function that verifies the signature of each proof, and does nothing else.
-func signatureFloor(b *testing.B, proofs [][]byte) func() {
-	key := realisticWorld().Key
-	var messages, signatures [][]byte
-	for _, text := range proofs {
-		message := []byte(prooftest.ChainHash(prooftest.ParseDoc(text)).String())
-		messages, signatures = append(messages, message), append(signatures, ed25519.Sign(key, message))
-	}
-	public := key.Public().(ed25519.PublicKey)
-	return func() {
-		for i := range messages {
-			if !ed25519.Verify(public, messages[i], signatures[i]) {
-				b.Fatal("bad signature")
-			}
-		}
-	}
-}
-
 // The goal for a public proof is at most 1.5 times its signature.
 func BenchmarkVerifyKnownBatch(b *testing.B) {
 	w := realisticWorld()
+	many := func(version string) (proofs [][]byte) {
+		for range 10 {
+			proofs = append(proofs, w.Proof(version).JSON())
+		}
+		return proofs
+	}
 	shapes := []struct {
 		name   string
-		proofs func() [][]byte
-	}{
-		{"public", func() [][]byte { return benchBatches(1) }},
-		{"owner", func() [][]byte { return [][]byte{w.Proof("3.1").JSON()} }},
-		{"owner-2.0", func() [][]byte { return [][]byte{w.Proof("2.0").JSON()} }},
-		{"owner-2.1", func() [][]byte { return [][]byte{w.Proof("2.1").JSON()} }},
-	}
+		proofs [][]byte
+	}{{"public", benchBatches(1)}, {"owner", many("3.1")}, {"owner-2.0", many("2.0")}, {"owner-2.1", many("2.1")}}
 	for _, shape := range shapes {
 		b.Run(shape.name, func(b *testing.B) {
-			v, proofs := benchVerifier(b), shape.proofs()
-			versus.Run(b, "ed25519", signatureFloor(b, proofs), len(proofs), func() {
+			v, proofs := benchVerifier(b), shape.proofs
+			versus.Run(b, "ed25519", versus.Ed25519(len(proofs)), len(proofs), func() {
 				for _, text := range proofs {
 					benchVerify(b, v, text)
 				}
@@ -91,12 +79,22 @@ func BenchmarkVerifyNewBatch(b *testing.B) {
 		proofs = append(proofs, realisticWorld().PublicBatch(batchSize)[batchSize/2])
 	}
 	straight := newStraight(b, realisticWorld())
-	versus.Run(b, "straight", func() { straight.verifyAll(proofs) }, len(proofs), func() {
-		v := benchVerifier(b)
-		for _, text := range proofs {
-			benchVerify(b, v, text)
+	// The built-in trust pins each authority's signer, which spares the check of its certificate.
+	chained, pinned := realisticWorld().Trust(), realisticWorld().Trust()
+	signer := pinned.Authorities[0].Certificates[0]
+	pinned.Authorities = []tsa.Authority{{Name: "pinned", Signers: []tsa.Signer{{Serial: signer.SerialNumber, Key: signer.PublicKey}}}}
+	run := func(trusted trust.Trust) func(*testing.B) {
+		return func(b *testing.B) {
+			versus.Run(b, "straight", func() { straight.verifyAll(proofs) }, len(proofs), func() {
+				v := benchVerifierOf(b, trusted)
+				for _, text := range proofs {
+					benchVerify(b, v, text)
+				}
+			})
 		}
-	})
+	}
+	b.Run("pinned-signer", run(pinned))
+	b.Run("chained-signer", run(chained))
 }
 
 func benchAudit(b *testing.B, cores int, lines []byte) func() {

@@ -74,7 +74,7 @@ func (c *Client) Submit(ctx context.Context, proposal []byte) (*LogEntry, error)
 			UUID:           entry.UUID,
 			LogIndex:       &record.Index,
 			IntegratedTime: new(record.Time.Unix()),
-			Entry:          entry.JSON,
+			Entry:          EntryJSON(entry.JSON),
 		}, 0, nil
 	})
 }

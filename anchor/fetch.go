@@ -27,7 +27,7 @@ const (
 type fetcher struct {
 	logs    []*logService
 	answers *lru.Cache[string, answer]
-	running flight.Group[[]byte]
+	running flight.Group[EntryJSON]
 }
 
 type logService struct {
@@ -36,7 +36,7 @@ type logService struct {
 }
 
 type answer struct {
-	entry []byte
+	entry EntryJSON
 	err   error
 	at    time.Time
 }
@@ -55,8 +55,8 @@ func newFetcher(logs []rekor.Log, client *http.Client) *fetcher {
 }
 
 // fetch returns an entry, rekor.ErrNotFound, or an error that matches errNoAnswer.
-func (f *fetcher) fetch(ctx context.Context, uuid string) ([]byte, error) {
-	entry, err := f.running.Do(ctx, uuid, func(ctx context.Context) ([]byte, error) {
+func (f *fetcher) fetch(ctx context.Context, uuid string) (EntryJSON, error) {
+	entry, err := f.running.Do(ctx, uuid, func(ctx context.Context) (EntryJSON, error) {
 		a, ok := f.answers.Get(uuid)
 		if !ok || time.Since(a.at) > answerLife {
 			a.entry, a.err = f.ask(ctx, uuid)
@@ -74,9 +74,9 @@ func (f *fetcher) fetch(ctx context.Context, uuid string) ([]byte, error) {
 }
 
 // ask tries each log. An entry is missing only if every one of them says so.
-func (f *fetcher) ask(ctx context.Context, uuid string) ([]byte, error) {
+func (f *fetcher) ask(ctx context.Context, uuid string) (EntryJSON, error) {
 	if len(f.logs) == 0 {
-		return nil, fmt.Errorf("%w, or from one that has no url in the trust", rekor.ErrUnknownLog)
+		return "", fmt.Errorf("%w, or from one that has no url in the trust", rekor.ErrUnknownLog)
 	}
 	outcome := rekor.ErrNotFound
 	for _, log := range f.logs {
@@ -90,8 +90,8 @@ func (f *fetcher) ask(ctx context.Context, uuid string) ([]byte, error) {
 		if err != nil {
 			outcome = err
 		} else if entry != nil {
-			return entry.JSON, nil
+			return EntryJSON(entry.JSON), nil
 		}
 	}
-	return nil, outcome
+	return "", outcome
 }

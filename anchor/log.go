@@ -32,7 +32,7 @@ func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, stated *LogEntry
 	switch {
 	case !stated.present():
 		return not(check.ReasonNotPresent, "the document names no log entry")
-	case stated.Entry != nil:
+	case stated.Entry != "":
 		r, err = v.verifyEntry(h, stated.Entry)
 	case v.fetcher == nil:
 		return not(check.ReasonOffline, "the log entry is not in the document, and was not fetched because the check ran offline")
@@ -86,10 +86,10 @@ func (l *LogEntry) contradiction(r *rekor.Record) string {
 	return ""
 }
 
-func (v *Verifier) verifyEntry(h digest.Hash, entry []byte) (*record, error) {
-	return v.records.do(memoKey(h, entry), func() (*record, error) {
+func (v *Verifier) verifyEntry(h digest.Hash, entry EntryJSON) (*record, error) {
+	return v.records.do(h, entry, func() (*record, error) {
 		sum := logged(h)
-		r, err := rekor.Verify(entry, crypto.SHA256, sum[:], v.logs)
+		r, err := rekor.Verify([]byte(entry), crypto.SHA256, sum[:], v.logs)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +103,7 @@ func (v *Verifier) verifyEntry(h digest.Hash, entry []byte) (*record, error) {
 
 func (v *Verifier) verifyFetched(ctx context.Context, h digest.Hash, uuid string) (*record, error) {
 	// A uuid is hex and an entry is an object, so the two kinds of key never meet.
-	key := memoKey(h, []byte(uuid))
+	key := memoKey(h, uuid)
 	if r, ok := v.records.verified.Get(key); ok {
 		return r, nil
 	}

@@ -1,13 +1,13 @@
 package anchor
 
 import (
-	"context"
 	"crypto/sha256"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/flight"
 )
 
 const (
@@ -17,48 +17,70 @@ const (
 	maxRefused = 1 << 8
 )
 
+// A witness is a token or an entry.
+type witness interface{ ~[]byte | ~string }
+
 // A memo remembers the outcomes of verifying one kind of witness. Refusals are
 // kept apart, so that no number of forgeries can push out what was verified.
-type memo[T any] struct {
+type memo[W witness, T any] struct {
 	verified *lru.Cache[digest.Hash, T]
 	refused  *lru.Cache[digest.Hash, error]
-	running  flight.Group[T]
+	running  singleflight.Group
+	// latest holds the newest verified witnesses whole. The rest of a batch
+	// mostly follows at once, and comparing bytes is cheaper than hashing them.
+	latest [16]atomic.Pointer[outcome[T]]
 }
 
-func newMemo[T any]() *memo[T] {
+type outcome[T any] struct {
+	h       digest.Hash
+	witness string
+	value   T
+}
+
+func newMemo[W witness, T any]() *memo[W, T] {
 	// New fails only for a size that is not positive.
 	verified, _ := lru.New[digest.Hash, T](maxVerified)
 	refused, _ := lru.New[digest.Hash, error](maxRefused)
-	return &memo[T]{verified: verified, refused: refused}
+	return &memo[W, T]{verified: verified, refused: refused}
 }
 
 // memoKey covers every byte that an outcome depends on. The rest is the trust,
 // which is fixed for the life of a verifier.
-func memoKey(h digest.Hash, witness []byte) (key digest.Hash) {
+func memoKey[W witness](h digest.Hash, w W) (key digest.Hash) {
 	hasher := sha256.New()
 	hasher.Write(h[:])
-	hasher.Write(witness)
+	hasher.Write([]byte(w))
 	hasher.Sum(key[:0])
 	return key
 }
 
-// do returns the outcome of verify, which does no I/O and depends only on what key covers.
-func (m *memo[T]) do(key digest.Hash, verify func() (T, error)) (T, error) {
-	if value, ok := m.verified.Get(key); ok {
+// do returns the outcome of verify, which does no I/O and depends only on h and w.
+func (m *memo[W, T]) do(h digest.Hash, w W, verify func() (T, error)) (T, error) {
+	slot := &m.latest[int(h[0])%len(m.latest)]
+	if last := slot.Load(); last != nil && last.h == h && last.witness == string(w) {
+		return last.value, nil
+	}
+	key := memoKey(h, w)
+	value, ok := m.verified.Get(key)
+	if ok {
 		return value, nil
 	}
-	return m.running.Do(context.Background(), string(key[:]), func(context.Context) (value T, err error) {
+	shared, err, _ := m.running.Do(string(key[:]), func() (any, error) {
 		if value, ok := m.verified.Get(key); ok {
 			return value, nil
 		}
 		if err, ok := m.refused.Get(key); ok {
-			return value, err
+			return nil, err
 		}
-		if value, err = verify(); err != nil {
+		value, err := verify()
+		if err != nil {
 			m.refused.Add(key, err)
-		} else {
-			m.verified.Add(key, value)
+			return nil, err
 		}
-		return value, err
+		m.verified.Add(key, value)
+		slot.Store(&outcome[T]{h, string(w), value})
+		return value, nil
 	})
+	value, _ = shared.(T)
+	return value, err
 }

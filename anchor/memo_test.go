@@ -9,9 +9,9 @@ import (
 
 // Filling the cache with real witnesses would take minutes.
 func TestMemoIsBoundedAndForgeriesPushNothingOut(t *testing.T) {
-	m := newMemo[int]()
+	m := newMemo[[]byte, int]()
 	computed := func(i int, outcome error) (ran bool) {
-		value, err := m.do(digest.Hash{byte(i), byte(i >> 8), byte(i >> 16)}, func() (int, error) {
+		value, err := m.do(digest.Hash{byte(i), byte(i >> 8), byte(i >> 16)}, nil, func() (int, error) {
 			ran = true
 			return i, outcome
 		})

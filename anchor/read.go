@@ -1,6 +1,9 @@
 package anchor
 
 import (
+	"hash/maphash"
+	"sync/atomic"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proofkit/proofkit/commit/digest"
@@ -61,8 +64,30 @@ func (l *LogEntry) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		case "integrated_time":
 			l.IntegratedTime = r.Int()
 		case "entry":
-			l.Entry = r.Raw()
+			_ = l.Entry.UnmarshalJSON(r.Raw()) // it never fails
 		}
 	}
 	return r.Err
+}
+
+// lastEntries lets the proofs of a batch share one copy of their entry, which is half of each.
+var (
+	lastEntries [16]atomic.Pointer[EntryJSON]
+	entrySeed   = maphash.MakeSeed()
+)
+
+// UnmarshalJSON keeps text as it is.
+func (e *EntryJSON) UnmarshalJSON(text []byte) error {
+	if *e = ""; len(text) == 0 || string(text) == "null" {
+		return nil
+	}
+	slot := &lastEntries[maphash.Bytes(entrySeed, text)%uint64(len(lastEntries))]
+	entry := slot.Load()
+	if entry == nil || string(*entry) != string(text) {
+		if entry = new(EntryJSON(text)); len(text) <= maxKept {
+			slot.Store(entry)
+		}
+	}
+	*e = *entry
+	return nil
 }

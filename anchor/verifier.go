@@ -20,8 +20,8 @@ type Verifier struct {
 	logs                   []rekor.Log
 	authorityNote, logNote string
 	fetcher                *fetcher // nil when offline
-	stamps                 *memo[stamp]
-	records                *memo[*record]
+	stamps                 *memo[[]byte, stamp]
+	records                *memo[EntryJSON, *record]
 }
 
 // suppliedNote follows the name of a witness that is not a built-in one.
@@ -32,7 +32,7 @@ const suppliedNote = " (from the supplied trust file, not built in)"
 // default client if that is nil.
 func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
 	effective := t.Effective()
-	v := &Verifier{authorities: effective.Authorities, logs: effective.Logs, stamps: newMemo[stamp](), records: newMemo[*record]()}
+	v := &Verifier{authorities: effective.Authorities, logs: effective.Logs, stamps: newMemo[[]byte, stamp](), records: newMemo[EntryJSON, *record]()}
 	if t.Authorities != nil {
 		v.authorityNote = suppliedNote
 	}
@@ -73,6 +73,8 @@ func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, polic
 	if f.Log, loggedAt, err = v.checkLog(ctx, h, w.Log, policy); err != nil {
 		return Findings{}, err
 	}
+	f.Timestamp.Supplied = v.authorityNote != "" && f.Timestamp.Status == check.StatusPass
+	f.Log.Supplied = v.logNote != "" && f.Log.Status == check.StatusPass
 	if f.Time.IsZero() || !loggedAt.IsZero() && loggedAt.Before(f.Time) {
 		f.Time = loggedAt
 	}
@@ -90,7 +92,7 @@ func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, ti
 	if !t.present() {
 		return name.Because(check.ReasonNotPresent, "the document carries no timestamp token"), time.Time{}
 	}
-	s, err := v.stamps.do(memoKey(h, t.Token), func() (stamp, error) {
+	s, err := v.stamps.do(h, t.Token, func() (stamp, error) {
 		imprint := stamped(h)
 		s, err := tsa.Verify(t.Token, crypto.SHA256, imprint[:], v.authorities)
 		if err != nil {

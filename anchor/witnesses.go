@@ -1,6 +1,8 @@
 package anchor
 
 import (
+	"cmp"
+
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/rekor"
@@ -29,8 +31,14 @@ type LogEntry struct {
 	LogIndex       *int64 `json:"log_index,omitzero"`
 	IntegratedTime *int64 `json:"integrated_time,omitzero"`
 	// Entry is the log's own JSON. Without it, a verifier has to ask the log.
-	Entry jsonio.Raw `json:"entry,omitzero"`
+	Entry EntryJSON `json:"entry,omitzero"`
 }
+
+// EntryJSON is the text of a log's entry, or empty for none.
+type EntryJSON string
+
+// MarshalJSON returns the text.
+func (e EntryJSON) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(e, "null")), nil }
 
 // alreadyExists is the uuid that ArkForge records when the log refuses a duplicate.
 const alreadyExists = "_already_exists"
@@ -40,7 +48,7 @@ func (t *Timestamp) present() bool { return t != nil && len(t.Token) > 0 }
 func (l *LogEntry) present() bool { return l != nil && l.UUID != "" && l.UUID != alreadyExists }
 
 // Portable reports whether the witnesses can be verified without asking a log.
-func (w Witnesses) Portable() bool { return !w.Log.present() || w.Log.Entry != nil }
+func (w Witnesses) Portable() bool { return !w.Log.present() || w.Log.Entry != "" }
 
 // CheckForm returns a malformed [*check.Error] for a member of the wrong type or spelling.
 func (w Witnesses) CheckForm() error {
@@ -49,7 +57,7 @@ func (w Witnesses) CheckForm() error {
 			return jsonio.Invalid("transparency_log.uuid", "%v", err)
 		}
 	}
-	if w.Log != nil && w.Log.Entry != nil && !w.Log.Entry.IsObject() {
+	if w.Log != nil && w.Log.Entry != "" && w.Log.Entry[0] != '{' {
 		return jsonio.Invalid("transparency_log.entry", "is not an object")
 	}
 	return nil

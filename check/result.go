@@ -29,6 +29,9 @@ type Result struct {
 	Status Status `json:"status"`
 	// Independent marks a check that rests on a witness, not on the signer.
 	Independent bool `json:"independent"`
+	// Supplied marks a pass that rests on an issuer or a witness that the caller
+	// named, not on a built-in one. It is worth as much as the caller's source.
+	Supplied bool `json:"supplied,omitzero"`
 	// Reason is empty when the check passed.
 	Reason Reason `json:"reason"`
 	// Detail is a sentence for people. Its wording may change.
@@ -44,5 +47,5 @@ func (n Name) Because(reason Reason, detail string) Result {
 }
 
 func (n Name) result(status Status, reason Reason, detail string) Result {
-	return Result{n, status, n == NameTimestamp || n == NameTransparencyLog, reason, detail}
+	return Result{Name: n, Status: status, Independent: n == NameTimestamp || n == NameTransparencyLog, Reason: reason, Detail: detail}
 }

@@ -117,7 +117,7 @@ func (e *examination) disclose(names []string, also spec.Set) (*disclosure, erro
 		}
 	}
 	d := &disclosure{Disclosed: new(byField[commit.Opening])}
-	for f, opening := range e.openings() {
+	for f, opening := range e.openings {
 		if wanted.Has(f) {
 			d.Disclosed.set(f, opening)
 		}
@@ -151,7 +151,7 @@ func (p *Proof) Public(open ...string) (*Proof, error) {
 
 	r.secrets, r.exchangeData = secrets{}, exchangeData{}
 	if p.record.Parties != nil {
-		r.publicParties.fill(p.record.Parties.publicParties)
+		r.fill(p.record.Parties.publicParties)
 	}
 	if e.rules.Algorithm == spec.Commitments {
 		published := p.published()

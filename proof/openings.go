@@ -3,7 +3,6 @@ package proof
 import (
 	"cmp"
 	"fmt"
-	"iter"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit"
@@ -26,29 +25,27 @@ func (p *Proof) published() [2]*byField[commit.Opening] {
 }
 
 // openings yields every opening, from wherever it comes. A field can have several.
-func (e *examination) openings() iter.Seq2[spec.Field, commit.Opening] {
-	return func(yield func(spec.Field, commit.Opening) bool) {
-		for _, openings := range e.published() {
-			for f, opening := range openings.all() {
-				if !yield(f, opening) {
-					return
-				}
+func (e *examination) openings(yield func(spec.Field, commit.Opening) bool) {
+	for _, openings := range e.published() {
+		for f, opening := range openings.all() {
+			if !yield(f, opening) {
+				return
 			}
 		}
-		r := &e.record
-		values := r.Values.union(r.StoredValues)
-		for _, nonces := range [...]*byField[commit.Nonce]{r.Nonces, r.StoredNonces} {
-			for f, nonce := range nonces.all() {
-				opening := commit.Opening{Nonce: nonce, Value: e.stated[f]}
-				if values.fields().Has(f) {
-					opening.Value = values.values[f]
-				} else if f == spec.AgentIdentityVerified && string(opening.Value) == "false" {
-					opening.Value = canon.Value("null")
-				}
-				// A nonce with no value anywhere opens nothing.
-				if opening.Value != nil && !yield(f, opening) {
-					return
-				}
+	}
+	r := &e.record
+	values := r.Values.union(r.StoredValues)
+	for _, nonces := range [...]*byField[commit.Nonce]{r.Nonces, r.StoredNonces} {
+		for f, nonce := range nonces.all() {
+			opening := commit.Opening{Nonce: nonce, Value: e.stated[f]}
+			if values.fields().Has(f) {
+				opening.Value = values.values[f]
+			} else if f == spec.AgentIdentityVerified && string(opening.Value) == "false" {
+				opening.Value = canon.Value("null")
+			}
+			// A nonce with no value anywhere opens nothing.
+			if opening.Value != nil && !yield(f, opening) {
+				return
 			}
 		}
 	}
@@ -62,7 +59,7 @@ func (e *examination) open() check.Result {
 	if stray := cmp.Or(published[0].stray(), published[1].stray(), r.Nonces.stray(), r.StoredNonces.stray()); stray != "" {
 		return name.Because(check.ReasonUncommittedField, "there is an opening of "+stray+", which is not a field of a proof")
 	}
-	for f, opening := range e.openings() {
+	for f, opening := range e.openings {
 		if e.rules.Algorithm != spec.Commitments || !r.Commitments.fields().Has(f) {
 			return name.Because(check.ReasonUncommittedField, fmt.Sprintf("%v is opened, and the proof has no commitment to it", f))
 		}

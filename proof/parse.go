@@ -27,6 +27,12 @@ func Parse(data []byte) (*Proof, error) {
 	if err == nil && !wraps {
 		return p, nil
 	}
+	return parseOther(text, p, err)
+}
+
+// parseOther reads an envelope. Failing that, it returns what parseRecord
+// did, or says what kind of JSON stands in place of a proof.
+func parseOther(text []byte, p *Proof, err error) (*Proof, error) {
 	var outer envelope
 	outerErr := jsonio.Unmarshal(text, &outer)
 	switch inner := outer.holder(); {

@@ -1,7 +1,6 @@
 package proof
 
 import (
-	"cmp"
 	"context"
 	"crypto"
 	"fmt"
@@ -52,7 +51,7 @@ func (e *examination) findSigner(ctx context.Context, issuers *trust.Keyring) (t
 		}
 	}
 	if tried.Issuer != nil && (r.Key != nil || r.KeyID != "") {
-		return tried, name.Because(check.ReasonBadSignature, "the signature is not that of "+describe(tried)+" over this chain hash")
+		return tried, name.Because(check.ReasonBadSignature, describe("the signature is not that of ", tried)+" over this chain hash")
 	}
 	detail := "no trusted key made the signature"
 	if r.Key != nil {
@@ -69,18 +68,23 @@ func (e *examination) findSigner(ctx context.Context, issuers *trust.Keyring) (t
 func (e *examination) checkKeyID(signer trust.Signer) check.Result {
 	id := e.record.KeyID
 	if id != "" && !slices.ContainsFunc(signer.Listings, func(key signature.Key) bool { return key.ID == "" || key.ID == id }) {
-		return check.NameSignature.Because(check.ReasonKeyMismatch, "the proof names the key "+safetext.Quote(id)+", and was signed by "+describe(signer))
+		return check.NameSignature.Because(check.ReasonKeyMismatch, "the proof names the key "+safetext.Quote(id)+describe(", and was signed by ", signer))
 	}
-	return check.NameSignature.Pass("signed by " + describe(signer))
+	signed := check.NameSignature.Pass(describe("signed by ", signer))
+	signed.Supplied = !signer.Issuer.BuiltIn
+	return signed
 }
 
-func describe(signer trust.Signer) string {
-	key := signer.Listings[0]
-	text := signer.Issuer.Name + " with its key " + cmp.Or(key.ID, key.Public.String())
-	if !signer.Issuer.BuiltIn {
-		text += " (an issuer that you named, not a built-in one)"
+// describe completes a phrase with whose key signer is.
+func describe(phrase string, signer trust.Signer) string {
+	key, note := signer.Listings[0].ID, ""
+	if key == "" {
+		key = signer.Listings[0].Public.String()
 	}
-	return text
+	if !signer.Issuer.BuiltIn {
+		note = " (an issuer that you named, not a built-in one)"
+	}
+	return phrase + signer.Issuer.Name + " with its key " + key + note
 }
 
 // checkSigningTime completes the signature result with what the witnesses say.

@@ -27,7 +27,8 @@ type Policy struct {
 // Verify runs every check on the proof. The request and response are bodies to
 // compare with it, and may be nil.
 func (p *Proof) Verify(ctx context.Context, policy Policy, request, response *exchange.Body) *check.Report {
-	report, err := p.examine().run(ctx, policy, request, response)
+	e := p.examine()
+	report, err := e.run(ctx, policy, request, response)
 	if err != nil {
 		report = check.Refused(check.KindProof, err)
 	}
@@ -45,10 +46,9 @@ type examination struct {
 	stated, bound spec.Values
 }
 
-func (p *Proof) examine() *examination {
-	e := &examination{Proof: p, rules: p.record.rules(), copies: p.record.plainCopies()}
-	e.stated = e.copies.first()
-	return e
+func (p *Proof) examine() examination {
+	copies := p.record.plainCopies()
+	return examination{Proof: p, rules: p.record.rules(), copies: copies, stated: copies.first()}
 }
 
 // value returns a field's bound value, or failing that its stated one.

@@ -140,6 +140,5 @@ func readBody(path string) (*exchange.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return exchange.ReadBody(file)
+	return exchange.ReadBody(file) // which may read on until the command ends
 }

@@ -5,8 +5,10 @@ package digest
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"slices"
 )
 
 const prefix = "sha256:"
@@ -44,11 +46,12 @@ func (h *Hash) UnmarshalText(text []byte) error {
 		return errSpelling
 	}
 	// Digits and lower-case letters have bit 0x20 set, and upper-case letters do not.
-	lower := byte(0x20)
-	for _, c := range text {
-		lower &= c
+	const allLower uint64 = 0x2020202020202020
+	lower := allLower
+	for word := range slices.Chunk(text, 8) {
+		lower &= binary.LittleEndian.Uint64(word)
 	}
-	if _, err := hex.Decode(read[:], text); err != nil || lower == 0 {
+	if _, err := hex.Decode(read[:], text); err != nil || lower != allLower {
 		return errSpelling
 	}
 	*h = read

@@ -115,9 +115,13 @@ func (t *text) meaning(r *check.Report) {
 		return
 	}
 	t.line("  %s signed this record of a call to an API.", r.Issuer)
-	if r.WitnessedAt.IsZero() {
+	switch {
+	case r.WitnessedAt.IsZero():
 		t.line("  No independent witness confirms it, so it rests on the issuer's word alone.")
-	} else {
+	case r.Check(check.NameTimestamp).Supplied || r.Check(check.NameTransparencyLog).Supplied:
+		t.line("  A witness confirms that the record existed by %s.", r.WitnessedAt.UTC().Format(plainTime))
+		t.line("  Your trust file names a witness of its own, which is independent only if that file is honest.")
+	default:
 		t.line("  An independent witness confirms that the record existed by %s.", r.WitnessedAt.UTC().Format(plainTime))
 	}
 	t.line("  Rely only on the values under Proven. They show what was recorded, not that it was right.")

@@ -91,12 +91,12 @@ func (r *Reader) Text(v encoding.TextUnmarshaler) bool {
 	return r.Err == nil
 }
 
-// Raw reads any value as it is written, or returns nil for null.
+// Raw reads any value as it is written, or returns nil for null. It is good until the next read.
 func (r *Reader) Raw() Raw {
 	if r.Null() {
 		return nil
 	}
-	return Raw(bytes.Clone(r.value()))
+	return Raw(r.value())
 }
 
 // Into has v read the next value, null too.

@@ -5,6 +5,7 @@ package keytext
 import (
 	"bytes"
 	"crypto"
+	"crypto/ecdsa"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -38,6 +39,10 @@ func (p PublicKey) MarshalText() ([]byte, error) {
 
 // Equal reports whether two public keys are the same.
 func Equal(a, b crypto.PublicKey) bool {
+	if x, ok := a.(*ecdsa.PublicKey); ok { // asked of every proof, and its own Equal copies both keys
+		y, ok := b.(*ecdsa.PublicKey)
+		return ok && x.Curve == y.Curve && x.X.Cmp(y.X) == 0 && x.Y.Cmp(y.Y) == 0 //nolint:staticcheck // only read
+	}
 	key, ok := a.(interface{ Equal(crypto.PublicKey) bool })
 	return ok && key.Equal(b)
 }

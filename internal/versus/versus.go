@@ -3,6 +3,8 @@
 package versus
 
 import (
+	"crypto/ed25519"
+	"fmt"
 	"testing"
 	"time"
 )
@@ -30,4 +32,22 @@ func RunScaled(b *testing.B, baselineName string, baseline func(), baselineItems
 	b.ReportMetric(perWork, "ns/op")
 	b.ReportMetric(perBaseline, "ns/"+baselineName)
 	b.ReportMetric(perWork/perBaseline, "x-"+baselineName)
+}
+
+// Ed25519 returns a baseline that verifies n signatures like those of proofs.
+func Ed25519(n int) func() {
+	public, private, _ := ed25519.GenerateKey(nil) // crypto/rand does not fail
+	// The time depends on the signature, and a processor learns a single one.
+	var messages, signatures [100][]byte
+	for i := range messages {
+		messages[i] = fmt.Appendf(nil, "%064x", i)
+		signatures[i] = ed25519.Sign(private, messages[i])
+	}
+	return func() {
+		for i := range n {
+			if !ed25519.Verify(public, messages[i%len(messages)], signatures[i%len(messages)]) {
+				panic("a good signature was refused")
+			}
+		}
+	}
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -41,8 +42,8 @@ func (b *Breaker) Do(ctx context.Context, call func() error) error {
 		return err
 	}
 	err = call()
-	// A caller that gave up says nothing about the service.
-	if err != nil && Temporary(err) && ctx.Err() == nil {
+	// A caller that gave up says nothing about the service, nor does one huge answer.
+	if err != nil && Temporary(err) && ctx.Err() == nil && !errors.Is(err, errTooLarge) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.err, b.until = err, time.Now().Add(min(max(RetryAfter(err), minRest), maxRest))

@@ -25,6 +25,8 @@ const (
 	maxRedirects   = 5
 )
 
+var errTooLarge = errors.New("larger than the limit")
+
 // A Request is one call.
 type Request struct {
 	Method  string        // GET if empty
@@ -86,7 +88,7 @@ func Do(ctx context.Context, client *http.Client, r Request) (*Response, error) 
 	case err != nil:
 		return nil, fmt.Errorf("the answer of %s broke off: %w", host, tamed{err})
 	case len(body) > limit:
-		return nil, fmt.Errorf("the answer of %s is larger than the limit of %d KiB", host, limit>>10)
+		return nil, fmt.Errorf("the answer of %s is %w of %d KiB", host, errTooLarge, limit>>10)
 	}
 	return &answer, nil
 }

@@ -21,7 +21,7 @@ const attestation = "_arkforge_attestation"
 // concurrent use.
 type Body struct {
 	content  []byte // cut short if the body is too large to be JSON
-	bytesSum func() digest.Hash
+	bytesSum func() (digest.Hash, error)
 	// jsonSum is the hash of the canonical form, and unattested that of the form without an attestation.
 	jsonSum, unattested func() (digest.Hash, error)
 }
@@ -43,23 +43,29 @@ func NewBody(content []byte) *Body {
 	}
 	return &Body{
 		content:    content,
-		bytesSum:   sync.OnceValue(func() digest.Hash { return digest.Sum(content) }),
+		bytesSum:   sync.OnceValues(func() (digest.Hash, error) { return digest.Sum(content), nil }),
 		jsonSum:    canonical(),
 		unattested: canonical(attestation),
 	}
 }
 
-// ReadBody reads a body of any size, and keeps no more of it than could be JSON.
+// ReadBody returns the body in r, which may have any size. It reads as much as
+// could be JSON now. It streams the rest only when a proof calls for the hash of
+// its bytes, so r must stay open while the body is in use.
 func ReadBody(r io.Reader) (*Body, error) {
-	hasher := sha256.New()
-	var head bytes.Buffer
-	if _, err := io.Copy(io.MultiWriter(hasher, &head), io.LimitReader(r, jsonio.MaxEncoded(MaxJSON)+1)); err != nil {
+	head, err := io.ReadAll(io.LimitReader(r, jsonio.MaxEncoded(MaxJSON)+1))
+	if err != nil {
 		return nil, err
 	}
-	if _, err := io.Copy(hasher, r); err != nil {
-		return nil, err
+	body := NewBody(head)
+	if int64(len(head)) > jsonio.MaxEncoded(MaxJSON) {
+		body.bytesSum = sync.OnceValues(func() (digest.Hash, error) {
+			hasher := sha256.New()
+			if _, err := io.Copy(hasher, io.MultiReader(bytes.NewReader(head), r)); err != nil {
+				return digest.Hash{}, check.Malformedf(check.ReasonUnreadable, "%v", err)
+			}
+			return digest.Hash(hasher.Sum(nil)), nil
+		})
 	}
-	body, sum := NewBody(head.Bytes()), digest.Hash(hasher.Sum(nil))
-	body.bytesSum = func() digest.Hash { return sum }
 	return body, nil
 }

@@ -116,8 +116,11 @@ func TestLargeBodies(t *testing.T) {
 	broken := iotest.ErrReader(io.ErrClosedPipe)
 	_, err = exchange.ReadBody(iotest.TimeoutReader(strings.NewReader("1")))
 	expect(t, err, "timeout")
-	_, err = exchange.ReadBody(io.MultiReader(bytes.NewReader(content), broken))
-	expect(t, err, "closed pipe")
+	// The rest is read only for the hash of the bytes, so a refusal for size does not wait for it.
+	body, err = exchange.ReadBody(io.MultiReader(bytes.NewReader(content), broken))
+	expect(t, err, "")
+	expect(t, body.MatchResponse(sum("1"), nil), "malformed: the document is larger")
+	expect(t, body.MatchResponse(sum(data), canon.Value(data)), "malformed: io: read/write on closed pipe")
 }
 
 func TestDocumentsAsTheyAreHashed(t *testing.T) {

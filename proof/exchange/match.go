@@ -16,8 +16,8 @@ var errOtherJSON = errors.New("its JSON has another hash")
 
 // MatchRequest returns nil if b is the request behind a proof's request hash.
 // The proof's request_data is data, or nil if it has none; the caller has checked
-// that it has that hash. A body over a limit gives a malformed [*check.Error].
-// Any other error says why b is not that request.
+// that it has that hash. A body that is over a limit or cannot be read gives a
+// malformed [*check.Error]. Any other error says why b is not that request.
 func (b *Body) MatchRequest(hash digest.Hash, data canon.Value) error {
 	if recorded, ok := recordedBody(data); ok {
 		return b.matchDigest(recorded)
@@ -65,8 +65,12 @@ func recordedBody(data canon.Value) (BodyDigest, bool) {
 }
 
 func (b *Body) matchDigest(recorded BodyDigest) error {
-	if recorded.Bytes != nil && b.bytesSum() != *recorded.Bytes {
-		return errors.New("its bytes have another hash" + b.damage(*recorded.Bytes))
+	if recorded.Bytes != nil {
+		if sum, err := b.bytesSum(); err != nil {
+			return err
+		} else if sum != *recorded.Bytes {
+			return errors.New("its bytes have another hash" + b.damage(*recorded.Bytes))
+		}
 	}
 	if recorded.JSON != nil {
 		return b.matchJSON(*recorded.JSON)
