@@ -16,6 +16,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // the driver "sqlite"
+
+	"github.com/proofkit/proofkit/internal/privatefile"
 )
 
 const (
@@ -85,7 +87,7 @@ func (d database) create() (*sql.DB, error) {
 	if d.postgres == nil {
 		file, err := os.OpenFile(d.file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err == nil {
-			err = errors.Join(file.Close(), syncDir(filepath.Dir(d.file)))
+			err = errors.Join(file.Close(), privatefile.SyncDir(filepath.Dir(d.file)))
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
+	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/rekor/rekortest"
@@ -21,14 +22,14 @@ const (
 
 // useDevWitnesses points opts at an authority and a log in this process. The
 // log forgets its entries at each start, but every proof carries its own.
-func useDevWitnesses(keys keyring, opts *issue.Options) error {
-	authority, err := load(keys, devAuthorityFile, newDevAuthority, func(text []byte) (*tsatest.Authority, error) {
+func useDevWitnesses(keys keyfile.Dir, opts *issue.Options) error {
+	authority, err := keyfile.Load(keys, devAuthorityFile, newDevAuthority, func(text []byte) (*tsatest.Authority, error) {
 		return tsatest.Load(text, nil)
 	})
 	if err != nil {
 		return err
 	}
-	logKey, err := keys.key(devLogKeyFile, p256Key)
+	logKey, err := keys.Key(devLogKeyFile, keyfile.P256)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/keyfile"
+	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -23,11 +26,10 @@ const (
 	lockFile         = "lock"
 	storeFile        = "proofs.db"
 	trustFile        = "trust.json"
-	signingKeyFile   = "signing.key"
-	rekorKeyFile     = "rekor.key"
+	signingKeyFile   = keyfile.Signing
+	rekorKeyFile     = keyfile.Rekor
 	devAuthorityFile = "dev-tsa.pem"
 	devLogKeyFile    = "dev-log.key"
-	partialPrefix    = ".partial-" // of a file that is being written
 )
 
 // A stateDir is the directory of --state.
@@ -41,6 +43,8 @@ type identity struct {
 }
 
 func (d stateDir) path(name string) string { return filepath.Join(string(d), name) }
+
+func (d stateDir) keys(fresh bool) keyfile.Dir { return keyfile.Dir{Path: string(d), Fresh: fresh} }
 
 func (d stateDir) has(name string) bool {
 	_, err := os.Lstat(d.path(name))
@@ -73,41 +77,62 @@ func (d stateDir) setIdentity(id identity) error {
 // claim makes the directory if need be, and keeps other servers out of it until
 // release is called or the process dies.
 func (d stateDir) claim(ctx context.Context, log *slog.Logger) (release func(), err error) {
-	if !d.has(".") {
-		if err := os.MkdirAll(string(d), 0o700); err != nil {
-			return nil, err
-		}
-		if err := syncDir(d.path("..")); err != nil {
-			return nil, err
-		}
+	if err := privatefile.MakeDir(string(d)); err != nil {
+		return nil, err
 	}
 	entries, err := os.ReadDir(string(d))
 	if err != nil {
 		return nil, err
 	}
-	// A directory that is also used for something else is not ours to close.
-	if slices.ContainsFunc(entries, isForeign) || os.Chmod(string(d), 0o700) != nil {
-		if info, err := os.Stat(string(d)); err == nil && info.Mode().Perm() != 0o700 && runtime.GOOS != "windows" {
-			log.Warn("the state directory is shared, so only its files are private: give the server a directory of its own", "state", string(d))
-		}
+	if err := d.makePrivate(entries, log); err != nil {
+		return nil, err
 	}
 	if release, err = d.lock(ctx); err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), partialPrefix) { // from a crash; it may hold a key
+		if strings.HasPrefix(entry.Name(), privatefile.Partial) { // from a crash; it may hold a key
 			os.Remove(d.path(entry.Name()))
 		}
 	}
 	return release, nil
 }
 
-func isForeign(entry fs.DirEntry) bool {
-	ours := []string{
-		identityFile, lockFile, storeFile, trustFile, signingKeyFile, rekorKeyFile,
-		devAuthorityFile, devLogKeyFile, partialPrefix, "lost+found",
+// makePrivate gives the directory mode 0700, and takes from other users any
+// file of the server's that a restore or a copy has left open to them.
+func (d stateDir) makePrivate(entries []fs.DirEntry, log *slog.Logger) error {
+	info, err := os.Stat(string(d))
+	if err != nil || runtime.GOOS == "windows" { // which has no modes
+		return err
 	}
-	return !slices.ContainsFunc(ours, func(name string) bool { return strings.HasPrefix(entry.Name(), name) })
+	// Closing the likes of /tmp or /var/lib would stop other programs.
+	shared := info.Mode()&fs.ModeSticky != 0 || slices.ContainsFunc(entries, isOpenDir)
+	if info.Mode().Perm() != 0o700 && (shared || os.Chmod(string(d), 0o700) != nil) {
+		if info.Mode()&0o002 != 0 {
+			return fmt.Errorf("every user can write to %s: name a new directory inside it", d)
+		}
+		log.Warn("the state directory is shared, so only the server's files are private: give it a directory of its own", "state", string(d))
+	}
+	for _, entry := range entries {
+		if entry.Type().IsRegular() && isOurs(entry.Name()) {
+			if err := privatefile.Restrict(d.path(entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// isOpenDir reports whether entry is a directory that other users may enter.
+func isOpenDir(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.IsDir() && info.Mode()&0o011 != 0
+}
+
+func isOurs(name string) bool {
+	return strings.HasPrefix(name, storeFile) || slices.Contains([]string{
+		identityFile, lockFile, trustFile, signingKeyFile, rekorKeyFile, devAuthorityFile, devLogKeyFile,
+	}, name)
 }
 
 // lock holds a transaction on an empty SQLite file, which locks it on every
@@ -135,30 +160,6 @@ func (d stateDir) lock(ctx context.Context) (release func(), err error) {
 	return release, nil
 }
 
-// write replaces a file in one step. It is on disk by then, with mode 0600.
 func (d stateDir) write(name string, data []byte) error {
-	file, err := os.CreateTemp(string(d), partialPrefix)
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(data)
-		err = errors.Join(err, file.Sync(), file.Close())
-	}
-	if err == nil {
-		err = os.Rename(file.Name(), d.path(name))
-	}
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", d.path(name), err)
-	}
-	return syncDir(string(d))
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // which cannot sync a directory
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return privatefile.Write(d.path(name), bytes.NewReader(data))
 }

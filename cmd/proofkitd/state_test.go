@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/signature"
 )
@@ -50,24 +52,42 @@ func TestTheStateDirectoryIsPrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs file modes")
 	}
+	upstream := echo(t)
 	for name, c := range map[string]struct {
-		holds string
-		want  fs.FileMode
-	}{"ours": {partialPrefix + "1", 0o700}, "shared": {"notes.txt", 0o755}} {
-		state := t.TempDir()
-		write(t, state, c.holds, nil)
-		ok(t, os.Chmod(state, 0o755))
-		s := start(t, devArgs(state, echo(t))...)
+		subdirectory, want fs.FileMode
+	}{"ours": {0o700, 0o700}, "shared": {0o755, 0o755}} {
+		// A crash leaves SQLite's -wal and -shm, and a careless restore opens every file.
+		state := newState(t)
+		s := start(t, devArgs(state, upstream)...)
 		s.call()
-		if mode := must(os.Stat(state)).Mode().Perm(); mode != c.want || stateDir(state).has(c.holds) != (name == "shared") {
+		s.kill()
+		write(t, state, privatefile.Partial+"1", nil)
+		for _, entry := range must(os.ReadDir(state)) {
+			ok(t, os.Chmod(filepath.Join(state, entry.Name()), 0o644))
+		}
+		write(t, state, "notes.txt", nil)
+		other := filepath.Join(state, "other")
+		ok(t, errors.Join(os.Mkdir(other, 0o700), os.Chmod(other, c.subdirectory), os.Chmod(state, 0o755)))
+
+		s = start(t, devArgs(state, upstream)...)
+		s.call()
+		dir := stateDir(state)
+		if mode := must(os.Stat(state)).Mode().Perm(); mode != c.want || dir.has(privatefile.Partial+"1") || !dir.has(storeFile+"-wal") {
 			t.Errorf("%s: the mode is %v, and the files are %v", name, mode, must(os.ReadDir(state)))
 		}
 		for _, entry := range must(os.ReadDir(state)) {
-			if mode := must(entry.Info()).Mode().Perm(); mode != 0o600 {
-				t.Errorf("%s has mode %v", entry.Name(), mode)
+			if mode := must(entry.Info()).Mode().Perm(); mode != 0o600 && !entry.IsDir() {
+				t.Errorf("%s: %s has mode %v", name, entry.Name(), mode)
 			}
 		}
 		s.logged("not independent")
+	}
+
+	everyones := t.TempDir()
+	ok(t, os.Chmod(everyones, fs.ModeSticky|0o777))
+	refuses(t, "every user can write", devArgs(everyones, upstream, "--listen", ":0")...)
+	if left := must(os.ReadDir(everyones)); len(left) > 0 || must(os.Stat(everyones)).Mode().Perm() != 0o777 {
+		t.Errorf("a directory that was refused was changed, and holds %v", left)
 	}
 }
 
@@ -213,17 +233,5 @@ func TestRetirementBesideARunningServer(t *testing.T) {
 		s.stop()
 		audit(t, state, calls, "--db", db.DSN)
 		refuses(t, "the keys in use are: "+served.Keys[2].ID, "retire", "--db", db.DSN, "key-0000")
-	})
-}
-
-func FuzzKeyFile(f *testing.F) {
-	f.Add(must(ed25519Key.generate()))
-	f.Add(must(p256Key.generate()))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		for _, kind := range []keyKind{ed25519Key, p256Key} {
-			if key, err := kind.parse(text); err == nil && kindOf(key) != kind {
-				t.Errorf("a %T passed for an %s key", key, kind)
-			}
-		}
 	})
 }

@@ -1,16 +1,22 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"github.com/proofkit/proofkit/internal/privatefile"
 )
 
 // A Schema is the tables of one component. Several components can share a
 // database, so each starts the names of its tables with its own.
 type Schema struct {
 	Component string
+	// Secret has [Open] close a SQLite file to all but its owner. SQLite makes
+	// files that anyone can read.
+	Secret bool
 	// Migrations are the steps from an empty database, each of one or more
 	// statements. Their number is the version, so only ever add to them.
 	//
@@ -31,6 +37,11 @@ func Open(ctx context.Context, db *sql.DB, schema Schema) (*Store, error) {
 	}
 	if !s.postgres {
 		if err := s.useWAL(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if !s.postgres && schema.Secret {
+		if err := s.restrictFiles(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -75,6 +86,18 @@ func (s *Store) useWAL(ctx context.Context) error {
 	}
 	defer tx.conn.Close()
 	return tx.acquire(sqliteWait + "PRAGMA journal_mode = WAL")
+}
+
+// restrictFiles starts with the database, whose mode SQLite gives to the other two when it makes them.
+func (s *Store) restrictFiles(ctx context.Context) error {
+	var file string
+	err := s.Read(ctx, func(tx *Tx) error {
+		return tx.Row(`SELECT file FROM pragma_database_list WHERE name = 'main'`).Scan(&file)
+	})
+	if err != nil || file == "" {
+		return err
+	}
+	return cmp.Or(privatefile.Restrict(file), privatefile.Restrict(file+"-wal"), privatefile.Restrict(file+"-shm"))
 }
 
 // version returns the version in the database, which is 0 in an empty one.

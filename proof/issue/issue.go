@@ -2,17 +2,25 @@
 // them into batches, and has each batch witnessed by a timestamp authority and
 // a Rekor log.
 //
-// Use [New] to start an [Issuer] on a SQLite or PostgreSQL database,
-// [Issuer.Seal] for each exchange, and [Issuer.Wait] or [Store.Public] to get a
-// proof with its witnesses. To record HTTP calls, give the issuer to package
+// Start an [Issuer] on a SQLite or PostgreSQL database, whose driver you import:
+//
+//	db, err := sql.Open("sqlite", "proofs.db") // from modernc.org/sqlite
+//	issuer, err := issue.New(ctx, issue.Options{DB: db, KeyDir: "keys"})
+//	defer issuer.Close(context.WithoutCancel(ctx))
+//
+// Use [Issuer.Seal] for each exchange, and [Issuer.Wait] or [Store.Public] to get
+// a proof with its witnesses. To record HTTP calls, give the issuer to package
 // proofhttp. Tools that hold no keys use [OpenStore].
+//
+// By default the witnesses are public services, and the log keeps each batch's
+// root for good. In tests and trials, take the options from package issuetest.
 //
 // A proof that Seal returned is on disk, and nothing that it needs is kept only
 // in memory. Replicas on one database fill one batch together, and each
 // finishes what another left. A witness that is down delays only itself.
 //
 // The store holds the secrets of every proof, so guard it like the keys. It
-// holds no private key.
+// holds no private key. Every later release opens a store that this one wrote.
 package issue
 
 import (
@@ -85,6 +93,9 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 func start(ctx context.Context, opts Options, turn time.Duration) (*Issuer, error) {
 	opts, err := opts.complete()
 	if err != nil {
+		return nil, err
+	}
+	if err := opts.loadKeys(); err != nil {
 		return nil, err
 	}
 	i := &Issuer{

@@ -5,9 +5,14 @@ import (
 	"crypto"
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
 	"sync"
 	"testing"
 
+	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/signature"
 )
@@ -172,4 +177,46 @@ func TestWindowTakesInWitnessesWhoseClocksAreAhead(t *testing.T) {
 		}
 		r.wantVerified(i, ids...)
 	})
+}
+
+func TestKeyDir(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, sqltest.SQLite(t))
+	r.opts.BatchSize, r.opts.KeyDir = 1, filepath.Join(t.TempDir(), "keys")
+	refused := func(want string) {
+		t.Helper()
+		opts := r.opts
+		opts.DB = r.database.Open(t)
+		if _, err := issue.New(t.Context(), opts); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	refused("leave those out")
+	r.opts.Key, r.opts.RekorKey = nil, nil
+
+	i := r.start()
+	ids := r.seal(i, 1)
+	first := must(i.History(t.Context()))
+	must(i.Retire(t.Context(), first.Keys[0].ID))
+	must(i.Retire(t.Context(), first.RekorKeys[0].ID))
+	ids = append(ids, r.seal(i, 1)...)
+	r.wantVerified(i, ids...)
+	noError(t, i.Close(t.Context()))
+
+	i = r.start()
+	r.wantVerified(i, append(ids, r.seal(i, 1)...)...)
+	if h := must(i.History(t.Context())); len(h.Keys) != 2 || len(h.RekorKeys) != 2 {
+		t.Errorf("one retirement of each key and a restart left %+v", h)
+	}
+	signing, db := filepath.Join(r.opts.KeyDir, "signing.key"), r.database.DSN
+	for _, path := range []string{r.opts.KeyDir, signing, filepath.Join(r.opts.KeyDir, "rekor.key"), db, db + "-wal", db + "-shm"} {
+		if mode := must(os.Stat(path)).Mode(); mode&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has mode %v", path, mode)
+		}
+	}
+
+	noError(t, os.WriteFile(signing, []byte("damaged"), 0o600))
+	if refused("signing.key cannot be used"); string(must(os.ReadFile(signing))) != "damaged" {
+		t.Error("a damaged key was replaced")
+	}
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/internal/keyfile"
+	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
@@ -23,13 +25,22 @@ import (
 // for witnesses that you run yourself.
 const NoGap time.Duration = -1
 
-// Options configure an [Issuer]. Only DB, Key and RekorKey are required.
+// Options configure an [Issuer]. Only DB and the keys are required: KeyDir,
+// or else Key and RekorKey.
 type Options struct {
-	// DB is a SQLite or PostgreSQL database. Commits are durable whatever its DSN says.
+	// DB is a SQLite or PostgreSQL database, as from the driver modernc.org/sqlite
+	// or github.com/jackc/pgx/v5/stdlib. Commits are durable whatever its DSN
+	// says, and a SQLite file is closed to all but its owner.
 	DB *sql.DB
 	// Name is what [Issuer.Trust] calls the issuer: "self-issued" if empty.
 	Name string
 
+	// KeyDir is a directory for the private keys, as signing.key and rekor.key
+	// (PKCS #8 in PEM). A missing key is made, a retired one is replaced, and a
+	// damaged one is an error. Each replica needs a directory of its own.
+	//
+	// For keys that are kept elsewhere, as in a KMS, set the next three instead.
+	KeyDir string
 	// Key is the Ed25519 key that signs proofs.
 	Key crypto.Signer
 	// RekorKey is the ECDSA P-256 key that signs log entries.
@@ -115,6 +126,25 @@ func (o *Options) completeWitnesses() error {
 		}
 	}
 	return nil
+}
+
+// loadKeys fills in the keys from KeyDir, if there is one.
+func (o *Options) loadKeys() (err error) {
+	switch {
+	case o.KeyDir == "" && o.Key == nil:
+		return errors.New("no signing key: give KeyDir, or Key and RekorKey")
+	case o.KeyDir == "":
+		return nil
+	case o.Key != nil || o.RekorKey != nil || o.NextKey != nil:
+		return errors.New("KeyDir takes the place of Key, RekorKey and NextKey: leave those out")
+	}
+	if err := privatefile.MakeDir(o.KeyDir); err != nil {
+		return fmt.Errorf("the directory of the keys: %w", err)
+	}
+	dir := keyfile.Dir{Path: o.KeyDir, Fresh: true}
+	o.NextKey = func(_ context.Context, retired crypto.Signer) (crypto.Signer, error) { return dir.Next(retired) }
+	o.Key, o.RekorKey, err = dir.Keys()
+	return err
 }
 
 func isHTTP(address string) bool {

@@ -10,7 +10,7 @@ import "github.com/proofkit/proofkit/internal/sqlstore"
 //	issuer_batches  closed batches; stamp and entry are their witnesses, as JSON
 //	issuer_jobs     a row for each witness that a batch still lacks
 //	issuer_keys     the key history; a key is stopped first and retired later
-var schema = sqlstore.Schema{Component: "issuer", Migrations: []string{`
+var schema = sqlstore.Schema{Component: "issuer", Secret: true, Migrations: []string{`
 	CREATE TABLE issuer_proofs (
 		seq   SERIAL_KEY,
 		id    TEXT NOT NULL UNIQUE,

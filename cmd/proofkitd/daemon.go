@@ -45,7 +45,7 @@ func (d *daemon) run(ctx context.Context, opts issue.Options, serve func() error
 	case id != nil && !id.Dev && d.dev:
 		return fmt.Errorf("%s is not for --dev: drop that flag, or use another state directory", dir)
 	}
-	if err := d.loadKeys(keyring{dir, id == nil && !dir.has(storeFile)}, &opts); err != nil {
+	if err := d.loadKeys(id == nil && !dir.has(storeFile), &opts); err != nil {
 		return err
 	}
 	if opts.DB, err = d.openDatabase(ctx, id != nil); err != nil {
@@ -66,15 +66,14 @@ func (d *daemon) run(ctx context.Context, opts issue.Options, serve func() error
 	return errors.Join(err, d.stop())
 }
 
-func (d *daemon) loadKeys(keys keyring, opts *issue.Options) (err error) {
-	if opts.Key, err = keys.key(signingKeyFile, ed25519Key); err != nil {
-		return err
-	}
-	if opts.RekorKey, err = keys.key(rekorKeyFile, p256Key); err != nil {
+// loadKeys makes a missing key only if nothing has been issued from the directory.
+func (d *daemon) loadKeys(fresh bool, opts *issue.Options) (err error) {
+	dir := d.flags.dir()
+	if opts.Key, opts.RekorKey, err = dir.keys(fresh).Keys(); err != nil {
 		return err
 	}
 	opts.NextKey = func(ctx context.Context, retired crypto.Signer) (crypto.Signer, error) {
-		key, err := keyring{dir: keys.dir}.next(retired)
+		key, err := dir.keys(false).Next(retired)
 		if err != nil {
 			return nil, err
 		}
@@ -84,8 +83,7 @@ func (d *daemon) loadKeys(keys keyring, opts *issue.Options) (err error) {
 		return nil
 	}
 	// A first start without --dev that failed may have left an empty store.
-	keys.fresh = !keys.dir.has(identityFile)
-	return useDevWitnesses(keys, opts)
+	return useDevWitnesses(dir.keys(!dir.has(identityFile)), opts)
 }
 
 func (d *daemon) openDatabase(ctx context.Context, used bool) (*sql.DB, error) {
@@ -159,11 +157,9 @@ func (d *daemon) work(ctx context.Context, serve func() error) error {
 
 // logKeys tells which keys of the history are this replica's, for whoever has to retire one.
 func (d *daemon) logKeys(ctx context.Context) error {
-	keys := keyring{dir: d.flags.dir()}
-	signing, signingErr := keys.key(signingKeyFile, ed25519Key)
-	logging, loggingErr := keys.key(rekorKeyFile, p256Key)
+	signing, logging, keysErr := d.flags.dir().keys(false).Keys()
 	history, err := d.History(ctx)
-	if err := errors.Join(signingErr, loggingErr, err); err != nil {
+	if err := errors.Join(keysErr, err); err != nil {
 		return err
 	}
 	var kid, rekorKID string
