@@ -31,6 +31,9 @@ type Request struct {
 	// Query is the hash of the raw query, if there is one.
 	Query      *digest.Hash `json:"query_sha256,omitzero"`
 	BodyDigest `json:",embed"`
+	// Truncated marks a body that broke off, or had not ended soon after the
+	// response did. The digest is of what came.
+	Truncated bool `json:"truncated,omitzero"`
 }
 
 // A Response stands for an HTTP response.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
 )
 
@@ -18,7 +19,7 @@ type call struct {
 	request    *http.Request
 	collectors []*Collector
 	sealing    issue.Exchange
-	document   requestDocument
+	document   exchange.Request
 
 	// ctx is the upstream's context. It outlives the caller's, so that a response can be drained.
 	ctx      context.Context
@@ -40,7 +41,7 @@ func (t *Transport) newCall(req *http.Request) (*call, error) {
 		return nil, errNoIssuer
 	case req.Method == http.MethodConnect:
 		return nil, errConnect
-	case req.Header.Get("Upgrade") != "":
+	case needsUpgrade(req.Header):
 		return nil, errUpgrade
 	case req.Context().Err() != nil:
 		return nil, context.Cause(req.Context())
@@ -58,7 +59,7 @@ func (t *Transport) newCall(req *http.Request) (*call, error) {
 // outgoing returns the request for the base transport.
 func (c *call) outgoing() *http.Request {
 	out := c.request.WithContext(c.ctx)
-	out.Header = readableEncodings(out.Header)
+	out.Header = readableEncodings(declineUpgrade(out.Header))
 	if out.Body == nil || out.Body == http.NoBody {
 		return out
 	}

@@ -92,6 +92,7 @@ func (d *download) pump() {
 func (d *download) copy() error {
 	buf := chunks.Get()
 	defer chunks.Put(buf)
+	var last lastWord
 	for size, drained := int64(0), 0; drained < drainBytes; {
 		n, err := d.upstream.Body.Read(buf)
 		d.call.progress()
@@ -108,7 +109,7 @@ func (d *download) copy() error {
 			h = holdToEnd
 		case n == 0:
 			continue
-		case d.buffered, bytes.HasSuffix(bytes.TrimSpace(buf[:n]), []byte("[DONE]")):
+		case d.buffered, last.isDone(buf[:n]):
 			h = holdBriefly // an SDK stops here, without waiting for the end
 		}
 		if !d.relay.put(buf[:n], h) {
@@ -119,6 +120,18 @@ func (d *download) copy() error {
 		}
 	}
 	return errDrainExpired
+}
+
+const doneMark = "[DONE]"
+
+// A lastWord is the end of a stream so far, less white space after each read.
+type lastWord []byte
+
+// isDone adds p, and reports whether the stream now ends in [DONE], however that was cut into reads.
+func (w *lastWord) isDone(p []byte) bool {
+	tail := func(b []byte) []byte { return b[max(len(b)-len(doneMark), 0):] }
+	*w = tail(append(*w, tail(bytes.TrimSpace(p))...))
+	return string(*w) == doneMark
 }
 
 // leave is the caller's going. The upstream gets a moment to finish.

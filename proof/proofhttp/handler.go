@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -52,13 +51,6 @@ var (
 type route struct {
 	serve   func(h *Handler, r *http.Request, id string) (reply, error)
 	private bool
-}
-
-// A reply is the body of an answer.
-type reply struct {
-	body      []byte
-	mediaType string // JSON if empty
-	final     bool   // it will not change, and is public
 }
 
 // match finds the route of a path as it was sent. A ServeMux would clean and
@@ -145,7 +137,7 @@ func (h *Handler) public(r *http.Request, id string) (reply, error) {
 	}
 	body, err := p.MarshalJSON()
 	log := p.Witnesses().Log
-	return reply{body: body, final: token(p) != nil && log != nil && log.Entry != nil}, err
+	return reply{body: body, final: token(p) != nil && log != nil && log.Entry != ""}, err
 }
 
 func (h *Handler) owner(r *http.Request, id string) (reply, error) {
@@ -214,33 +206,4 @@ func (h *Handler) health(r *http.Request, _ string) (reply, error) {
 		issue.Backlog `json:",embed"`
 	}{"ok", backlog})
 	return reply{body: body}, err
-}
-
-func (a reply) write(w http.ResponseWriter, status int) {
-	header := w.Header()
-	header.Set("Cache-Control", "no-store")
-	if a.final {
-		header.Set("Cache-Control", "public, max-age=3600")
-	}
-	header.Set("Content-Type", cmp.Or(a.mediaType, "application/json"))
-	header.Set("Content-Length", strconv.Itoa(len(a.body)))
-	header.Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_, _ = w.Write(a.body) // the client has left
-}
-
-func writeError(w http.ResponseWriter, why *refusal) {
-	var doc struct {
-		Error struct {
-			Code    string `json:"code"`
-			Message string `json:"message"`
-			Status  int    `json:"status"`
-		} `json:"error"`
-	}
-	doc.Error.Code, doc.Error.Message, doc.Error.Status = why.code, why.message, why.status
-	if why.status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	body, _ := jsonio.Marshal(&doc) // strings and a number cannot fail
-	reply{body: body}.write(w, why.status)
 }

@@ -99,7 +99,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method == http.MethodConnect:
 		p.fail(c, r, errConnect)
-	case r.Header.Get("Upgrade") != "":
+	case needsUpgrade(r.Header):
 		p.fail(c, r, errUpgrade)
 	case r.URL.Opaque != "" || r.URL.Path == "*":
 		p.fail(c, r, &refusal{http.StatusBadRequest, "invalid_target", "the request target is not a path"})

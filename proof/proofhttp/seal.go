@@ -22,13 +22,6 @@ const (
 	maxHost   = 255
 )
 
-// A requestDocument stands for a request.
-type requestDocument struct {
-	exchange.Request `json:",embed"`
-	// Truncated marks a body that had not ended soon after the response did.
-	Truncated bool `json:"truncated,omitzero"`
-}
-
 // describe fills in all that is known before the call.
 func (c *call) describe() error {
 	req, who := c.request, callerOf(c.request.Context())
@@ -54,7 +47,7 @@ func (c *call) describe() error {
 
 	target := *req.URL
 	target.User, target.RawQuery, target.ForceQuery, target.Fragment = nil, "", false, ""
-	c.document.Request = exchange.Request{
+	c.document = exchange.Request{
 		Type: exchange.Type, Salt: exchange.NewSalt(),
 		Method: cmp.Or(req.Method, http.MethodGet), Target: target.String(),
 	}
@@ -120,7 +113,7 @@ func (c *call) issue(ctx context.Context, request *recording, status int, respon
 	return c.transport.Issuer.Seal(ctx, e)
 }
 
-func canonical[Document requestDocument | exchange.Response](document *Document) (canon.Value, error) {
+func canonical[Document exchange.Request | exchange.Response](document *Document) (canon.Value, error) {
 	text, err := jsonio.Marshal(document)
 	if err != nil {
 		return nil, err

@@ -148,6 +148,35 @@ func TestEventsFlowAndEarlyCloseIsWhole(t *testing.T) {
 	}
 }
 
+func TestDoneInPiecesWaitsForTheProof(t *testing.T) {
+	t.Parallel()
+	pieces := []string{"data: [DO", "NE]\n", "\n"}
+	var stored atomic.Bool
+	r := newRig(t, wrapped, nil, beforeSeal(func() error {
+		time.Sleep(150 * time.Millisecond)
+		stored.Store(true)
+		return nil
+	}), func(_ *rig, t *proofhttp.Transport) { t.Base = inPieces(pieces) })
+	resp := r.open(r.request(http.MethodGet, "/", nil))
+	if expect(t, resp.Body, done); !stored.Load() {
+		t.Error("[DONE] was read before the proof was stored")
+	}
+}
+
+// inPieces is an upstream whose every read returns one piece of an event stream.
+type inPieces []string
+
+func (pieces inPieces) RoundTrip(*http.Request) (*http.Response, error) {
+	var readers []io.Reader
+	for _, piece := range pieces {
+		readers = append(readers, strings.NewReader(piece))
+	}
+	return &http.Response{
+		StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}},
+		Body: io.NopCloser(io.MultiReader(readers...)),
+	}, nil
+}
+
 func TestTruncated(t *testing.T) {
 	t.Parallel()
 	eachWay(t, func(t *testing.T, w way) {

@@ -3,7 +3,6 @@ package proofhttp
 import (
 	"cmp"
 	"context"
-	"io"
 	"net/http"
 	"time"
 
@@ -47,7 +46,8 @@ type Sealer interface {
 //
 // Bodies in gzip or deflate pass unchanged and are hashed decompressed. Other
 // codings are taken out of Accept-Encoding; a body that has one all the same is
-// hashed as it was sent. Upgrades and CONNECT are refused.
+// hashed as it was sent. CONNECT and upgrades such as WebSocket are refused. A
+// mere offer of h2c or TLS is declined, and the call goes ahead.
 type Transport struct {
 	// Issuer seals the proofs. It is required.
 	Issuer Sealer
@@ -103,9 +103,3 @@ func (t *Transport) base() http.RoundTripper {
 }
 
 func (t *Transport) stallTimeout() time.Duration { return cmp.Or(max(t.StallTimeout, 0), defaultStall) }
-
-// A KeepFunc receives a proof that is on disk, in its owner's view, and the two
-// bodies that verify against it: decompressed, and with whatever was drained.
-// The readers are good until it returns. It is called concurrently, and the end
-// of the response waits for it; its error reaches the caller in a [*StoreError].
-type KeepFunc func(ctx context.Context, p *proof.Proof, request, response io.Reader) error

@@ -1,0 +1,45 @@
+package proofhttp
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+
+	"github.com/proofkit/proofkit/internal/jsonio"
+)
+
+// A reply is the body of an answer.
+type reply struct {
+	body      []byte
+	mediaType string // JSON if empty
+	final     bool   // it will not change, and is public
+}
+
+func (a reply) write(w http.ResponseWriter, status int) {
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	if a.final {
+		header.Set("Cache-Control", "public, max-age=3600")
+	}
+	header.Set("Content-Type", cmp.Or(a.mediaType, "application/json"))
+	header.Set("Content-Length", strconv.Itoa(len(a.body)))
+	header.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(a.body) // the client has left
+}
+
+func writeError(w http.ResponseWriter, why *refusal) {
+	var doc struct {
+		Error struct {
+			Code    string `json:"code"`
+			Message string `json:"message"`
+			Status  int    `json:"status"`
+		} `json:"error"`
+	}
+	doc.Error.Code, doc.Error.Message, doc.Error.Status = why.code, why.message, why.status
+	if why.status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	body, _ := jsonio.Marshal(&doc) // strings and a number cannot fail
+	reply{body: body}.write(w, why.status)
+}
