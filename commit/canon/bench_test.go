@@ -72,6 +72,9 @@ func BenchmarkShapes(b *testing.B) {
 		{"deep", repeat(strings.Repeat(`{"b":`, canon.MaxDepth)+`"`, "x", `"`+strings.Repeat(`,"a":0}`, canon.MaxDepth))},
 		{"integer", repeat("", "7", "")},
 		{"float", repeat("0.", "7", "")},
+		{"subnormals", repeat("[", "5e-324,", "0]")},
+		{"near-halfway", repeat("[", "1.0000000000000001079e-300,1.00000000000000012685613e+300,", "0]")},
+		{"floats", repeat("[", "5e-24,", "0]")},
 		{"long-keys", func(size int) []byte { return fmt.Appendf(nil, `{"%[1]sb":0,"%[1]sa":0}`, zeros(size/2)) }},
 	} {
 		for _, megabytes := range []int{3, 30} {

@@ -1,9 +1,13 @@
 package canon_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"math/big"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -36,6 +40,7 @@ var forms = []struct{ text, want string }{
 	{`[1e16,1e15,1e-7,0.00001,0.0001]`, `[1e+16,1000000000000000.0,1e-07,1e-05,0.0001]`},
 	{`[1.50,9999999999999999.0,1e23,1e-400,-1e-400]`, `[1.5,1e+16,1e+23,0.0,-0.0]`},
 	{`[4.9e-324,1.7976931348623158e308]`, `[5e-324,1.7976931348623157e+308]`},
+	{`[-5E-324,2e-324,-2e-324,3e-324,-0e-300,2.2250738585072011e-308]`, `[-5e-324,0.0,-0.0,5e-324,-0.0,2.225073858507201e-308]`},
 	{`[12345678901234567890,9007199254740993]`, `[12345678901234567890,9007199254740993]`},
 	{"-1" + zeros(4000), "-1" + zeros(4000)},
 	{"0." + zeros(200_000) + "25e200001", `2.5`},
@@ -73,6 +78,7 @@ var refusals = []struct{ text, cause string }{
 	{`[Infinity]`, "not JSON"},
 	{`-Infinity`, "not JSON"},
 	{`1e400`, "too large"},
+	{`1.797693134862315807938e308`, "too large"},
 	{`{"a":-1.8e308,"a":1}`, "too large"},
 	{"1" + zeros(1000) + ".0", "too large"},
 	{"1e" + strings.Repeat("9", 1000), "too large"},
@@ -125,6 +131,29 @@ func TestManyNames(t *testing.T) {
 	}
 	if got, err := canon.Append(nil, append(text, '}')); err != nil || string(got) != model(members) {
 		t.Errorf("got %.200s, %v; want %.200s", got, err, model(members))
+	}
+}
+
+func TestRepeatedNamesDoNotPileUp(t *testing.T) {
+	text := []byte("{" + strings.Repeat(`"":0,`, 400_000) + `"":1}`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := canon.Append(nil, text)
+	runtime.ReadMemStats(&after)
+	if times := int(after.TotalAlloc-before.TotalAlloc) / len(text); err != nil || string(got) != `{"":1}` || times > 18 {
+		t.Errorf("got %.20s, %v, in %d times the size of the text", got, err, times)
+	}
+}
+
+func TestFloatsNearHalfwayRoundAsInStrconv(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 10))
+	for range 3000 {
+		f := math.Float64frombits(r.Uint64N(0x7fe<<52) >> (r.IntN(2) * r.IntN(63))) // about half are subnormal
+		middle := new(big.Float).SetPrec(64).Add(big.NewFloat(f), big.NewFloat(math.Nextafter(f, math.Inf(1))))
+		text := middle.SetMantExp(middle, -1).Text('e', []int{r.IntN(30), 770}[r.IntN(2)])
+		if got, err := canon.Append(nil, []byte(text)); err != nil || string(got) != modelNumber(json.Number(text)) {
+			t.Fatalf("%s gives %s, %v", text, got, err)
+		}
 	}
 }
 

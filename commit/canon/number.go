@@ -3,6 +3,7 @@ package canon
 import (
 	"bytes"
 	"math"
+	"math/big"
 	"strconv"
 )
 
@@ -30,11 +31,31 @@ func appendNumber(dst, text []byte) ([]byte, int, error) {
 	case n > longFloat:
 		literal = rescale(literal)
 	}
-	f, err := strconv.ParseFloat(string(literal), 64)
-	if err != nil {
+	f := parseFloat(literal)
+	if math.IsInf(f, 0) {
 		return dst, 0, errOverflow
 	}
 	return appendFloat(dst, f, 64), n, nil
+}
+
+// parseFloat returns the float nearest to a literal, or an infinity.
+//
+// strconv falls back on decimal arithmetic for a subnormal result, and for one
+// that 19 digits cannot decide. At a large exponent that is many times slower
+// than an exact fraction, even for a literal as short as 5e-324.
+func parseFloat(literal []byte) float64 {
+	if e := max(bytes.IndexByte(literal, 'e'), bytes.IndexByte(literal, 'E')); 0 < e && e < longFloat {
+		exponent, _ := strconv.Atoi(string(literal[e+1:])) // out of range, this is the nearest int
+		if (e > 19 || exponent < -288) && -longFloat < exponent && exponent < longFloat {
+			exact, _ := new(big.Rat).SetString(string(literal))
+			f, _ := exact.Float64()
+			if exact.Sign() != 0 { // a fraction has no negative zero
+				return f
+			}
+		}
+	}
+	f, _ := strconv.ParseFloat(string(literal), 64)
+	return f
 }
 
 // appendFloat appends the shortest digits that name f, laid out as Python's repr does.

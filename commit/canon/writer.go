@@ -26,6 +26,14 @@ type piece struct {
 	next  uint32 // the piece that follows it in canonical order
 }
 
+// An object sheds the members that later ones replace when it has minCrowd of
+// them, and again at crowdGrowth times as many as remained. So repeated names
+// do not pile up, and distinct ones are seldom sorted twice.
+const (
+	minCrowd    = 256
+	crowdGrowth = 16
+)
+
 // maxPooled is the size of the largest output whose writer is used again.
 const maxPooled = 4 << 20
 
@@ -98,12 +106,17 @@ func (w *writer) array(text []byte, i, depth int) (_ int, err error) {
 func (w *writer) object(text []byte, i, depth int) (_ int, err error) {
 	w.out = append(w.out, '{')
 	opening, outerMembers, outerNames := w.lastPiece(), len(w.members), len(w.names)
+	crowd := minCrowd
 	for i = skipSpace(text, i+1); text[i] != '}'; i = skipSpace(text, i) {
 		if text[i] == ',' {
 			i = skipSpace(text, i+1)
 		}
 		if i, err = w.member(text, i, depth); err != nil {
 			return 0, err
+		}
+		if len(w.members)-outerMembers == crowd {
+			distinct := len(w.sort(w.members[outerMembers:]))
+			w.members, crowd = w.members[:outerMembers+distinct], max(crowd, crowdGrowth*distinct)
 		}
 	}
 	w.link(opening, w.sort(w.members[outerMembers:]))
