@@ -31,7 +31,7 @@ func Anchor(ctx context.Context, data []byte, client *anchor.Client) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	if d.anchored() {
+	if d.anchored {
 		return nil, errors.New("the certificate has witnesses already")
 	}
 	// Whose key made the entry does not matter to a certificate, so it is used once.

@@ -2,14 +2,10 @@ package certificate
 
 import (
 	"bytes"
-	"errors"
-	"strconv"
+	"cmp"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
@@ -24,22 +20,16 @@ const maxName = 200
 
 // A document is a file that keeps the rules of the format. Nothing in it has been checked yet.
 type document struct {
-	text    []byte // the file, less a byte order mark
-	raw     rawMembers
-	body    Body
-	seal    seal
+	text                  []byte // the file, less a byte order mark
+	bodyText, receiptText []byte // as they stand in text
+
+	version  string
+	body     Body
+	seal     seal
+	anchored bool // it has a timestamp or a log entry
+
 	id      digest.Hash
 	message []byte // what the signature should be of
-}
-
-// rawMembers is the members that are needed as they were written. The
-// witnesses are among them so that a fault in one concerns only those who check it.
-type rawMembers struct {
-	Version   *string    `json:"spec_version"`
-	Body      jsonio.Raw `json:"body"`
-	Receipt   jsonio.Raw `json:"receipt"`
-	Timestamp jsonio.Raw `json:"timestamp_authority"`
-	Log       jsonio.Raw `json:"transparency_log"`
 }
 
 // A seal is the members that follow the body.
@@ -56,53 +46,39 @@ func parse(data []byte) (*document, error) {
 		return nil, err
 	}
 	d := &document{text: text}
-	if err := jsonio.Unmarshal(text, &d.raw); err != nil {
-		return nil, err
-	}
-	switch v := d.raw.Version; {
-	case v == nil:
-		return nil, jsonio.Invalid("spec_version", "is missing, so this is not a certificate")
-	case *v != Version:
-		return nil, check.Malformedf(check.ReasonUnsupportedVersion, "spec_version is %s, and the only known version of a certificate is %q", safetext.Quote(*v), Version)
-	}
-	var typed struct {
-		Body Body `json:"body"`
-		Seal seal `json:",embed"`
-	}
-	if err := jsonio.Unmarshal(text, &typed, wholeNumbers()); err != nil {
-		return nil, err
-	}
-	d.body, d.seal = typed.Body, typed.Seal
-	if err := checkShape(text); err != nil {
-		return nil, err
+	if err := jsonio.Unmarshal(text, d); err != nil || d.version != Version {
+		return nil, cmp.Or(jsonio.CheckDepth(text), checkVersion(text), err)
 	}
 	if err := d.body.checkRules(); err != nil {
 		return nil, err
 	}
-	if d.id, err = canon.Sum(d.raw.Body); err != nil {
+	if d.id, err = canon.Sum(d.bodyText); err != nil {
 		return nil, jsonio.Invalid("body", "%v", err)
 	}
-	if d.message, err = signedMessage(d.raw.Receipt); err != nil {
+	if d.message, err = signedMessage(d.receiptText); err != nil {
 		return nil, err
 	}
 	return d, nil
 }
 
-// wholeNumbers is the option that reads 62.0 as 62, since data frames write counts that way.
-var wholeNumbers = sync.OnceValue(func() json.Options {
-	return json.WithUnmarshalers(json.UnmarshalFunc(func(text []byte, n *int64) (err error) {
-		if string(text) == "null" {
-			return nil // left to checkShape
-		}
-		whole, fraction, _ := strings.Cut(string(text), ".")
-		if *n, err = strconv.ParseInt(whole, 10, 64); err != nil || strings.Trim(fraction, "0") != "" {
-			return errors.New("is not a whole number of 64 bits, in plain digits")
-		}
-		return nil
-	}))
-})
+// checkVersion finds the faults that outrank one in a member: text that is not
+// JSON, and a version whose members may be different ones.
+func checkVersion(text []byte) error {
+	var head struct {
+		Version *string `json:"spec_version"`
+	}
+	switch err := jsonio.Unmarshal(text, &head); {
+	case err != nil:
+		return err
+	case head.Version == nil:
+		return jsonio.Invalid("spec_version", "is missing, so this is not a certificate")
+	case *head.Version != Version:
+		return check.Malformedf(check.ReasonUnsupportedVersion, "spec_version is %s, and the only known version of a certificate is %q", safetext.Quote(*head.Version), Version)
+	}
+	return nil
+}
 
-// textOf applies the limits. It converts no encoding, since the digest is of the bytes.
+// textOf applies the limit on size. It converts no encoding, since the digest is of the bytes.
 func textOf(data []byte) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, jsonio.TooLarge(MaxSize)
@@ -114,8 +90,7 @@ func textOf(data []byte) ([]byte, error) {
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, check.Malformedf(check.ReasonNotJSON, "the file is not UTF-8 text (it may be UTF-16, a code page or binary)"+remedy)
 	}
-	text := bytes.TrimPrefix(data, []byte("\ufeff"))
-	return text, jsonio.CheckDepth(text)
+	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
 }
 
 // checkRules applies the rules that types alone do not.

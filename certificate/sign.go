@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proofkit/proofkit/commit/digest"
@@ -53,7 +54,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if opts.IssuedAt.IsZero() {
 		d.seal.Receipt.IssuedAt = time.Now().UTC().Truncate(time.Second)
 	}
-	if err := jsonio.Read(body, &d.body, wholeNumbers()); err != nil {
+	if err := jsonio.Read(body, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(parseWhole))); err != nil {
 		return nil, fmt.Errorf("body: %w", jsonio.Cause(err))
 	}
 	// A trial with blank hashes finds a bad body before large files are read or the key is used.

@@ -86,7 +86,7 @@ func (d *document) runChecks(ctx context.Context, opts Options, report *check.Re
 	}
 	add(rows, transcript)
 
-	if opts.Witnesses == nil || !d.anchored() {
+	if opts.Witnesses == nil || !d.anchored {
 		return nil
 	}
 	var witnesses anchor.Witnesses
@@ -104,14 +104,13 @@ func (d *document) runChecks(ctx context.Context, opts Options, report *check.Re
 	return nil
 }
 
-func (d *document) anchored() bool { return d.raw.Timestamp != nil || d.raw.Log != nil }
-
-// indentation matches what is left of an indented body when its line ends are gone.
-var indentation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{[ \t]|,(\t|  )[ \t]*"`) })
+// indentation matches what is left of a body of many lines when their ends are
+// gone: an indent, or a space after a colon where the next comma has none.
+var indentation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{[ \t]|,(\t|  )[ \t]*"|": "[^"]*","`) })
 
 func (d *document) checkBodyDigest() check.Result {
 	const name, remedy = check.NameBodyDigest, "; copy the file byte for byte, and send it with curl --data-binary, not -d"
-	body, stated := []byte(d.raw.Body), digest.Hash(d.seal.BodyDigest)
+	body, stated := d.bodyText, digest.Hash(d.seal.BodyDigest)
 	if digest.Sum(body) == stated {
 		return name.Pass("the body is byte for byte the one that was digested")
 	}
@@ -120,7 +119,7 @@ func (d *document) checkBodyDigest() check.Result {
 	case cause != "":
 		detail += cause + remedy
 	case !bytes.ContainsAny(body, "\r\n") && indentation().Match(body):
-		detail += "it is indented but on one line, so its line ends appear to have been stripped" + remedy
+		detail += "it is spaced for many lines but stands on one, so its line ends appear to have been stripped" + remedy
 	default:
 		detail += "it was edited or re-indented after signing"
 	}
@@ -148,7 +147,7 @@ func (d *document) checkSignature() check.Result {
 }
 
 func (d *document) fields() (signed, stated check.Fields) {
-	body := jsontext.Value(d.raw.Body).Clone()
+	body := jsontext.Value(d.bodyText).Clone()
 	_ = body.Compact() // it has been parsed, and this keeps every string and number as written
 	text := func(name, value string) check.Field {
 		return check.Field{Name: name, Value: []byte(canon.String(value))}

@@ -2,16 +2,19 @@ package certificate_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -50,6 +53,11 @@ func TestRulesOfTheBody(t *testing.T) {
 		{`"n": 62`, `"n": 6.0e1`, "body.arm_deltas.0.n: is not a whole number"},
 		{`"n": 62`, `"n": "62"`, "body.arm_deltas.0.n: is not a whole number"},
 		{`"bytes": 8`, `"bytes": -8`, "negative"},
+		{`"bytes": 5`, `"bytes": -5`, "negative"},
+		{`["a", "b"]`, `"a"`, "body.arms: is a string, want an array"},
+		{`0.93`, `"0.93"`, "body.positive_control.score: is not a number"},
+		{`{"trials": 20, "recovered": 1}`, `[]`, "body.date_probe: is an array, want an object"},
+		{`"n": 62`, `"n": 62, "deep": ` + strings.Repeat("[", 61) + strings.Repeat("]", 61), "64 levels"},
 		{`"sha256": "`, `"sha256": "0`, "body.files.served_rows.sha256"},
 	} {
 		t.Run(c.with[:min(len(c.with), 40)], func(t *testing.T) {
@@ -61,6 +69,26 @@ func TestRulesOfTheBody(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestContentIsWhatWasSigned(t *testing.T) {
+	body := replace(t, plainBody, `"valid": true`, `"valid": false, "Valid": [1, {"a": null}], "none": null`)
+	_, witnesses := newWitnesses(t)
+	c, report := verify(t, byHand(t, body, ""), certificate.Options{Witnesses: witnesses})
+	same(t, statuses(report), "pass pass pass skipped skipped")
+	same(t, c.Body, certificate.Body{
+		RunID: "r", Harness: "h", Model: "m", Window: "w", Arms: []string{"a", "b"}, InvalidReasons: []string{"none"},
+		ArmDeltas:       []certificate.ArmDelta{{Arm: "b", Baseline: "a", Metric: "sharpe", N: 62, Delta: -0.41, Low: -0.7, High: -0.12}},
+		PositiveControl: certificate.PositiveControl{Name: "leak", Detected: true, Score: 0.93},
+		DateProbe:       &certificate.DateProbe{Trials: 20, Recovered: 1},
+		AuditFindings:   []certificate.Finding{{Rule: "figure", Quote: "4.75", Step: 31}},
+		Files: certificate.Files{
+			ServedRows: certificate.File{SHA256: digest.Sum([]byte(rows)), Bytes: 8},
+			Transcript: certificate.File{SHA256: digest.Sum([]byte(transcript)), Bytes: 5},
+		},
+		Extra: map[string]json.RawMessage{"Valid": []byte(`[1, {"a": null}]`), "none": []byte("null")},
+	})
+	same(t, c.IssuedAt, time.Date(2026, 10, 1, 12, 0, 0, 0, time.UTC))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -77,22 +105,27 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		must(t, report.Err())
 	}
 	for name, c := range map[string]struct{ data, class, words string }{
-		"CRLF":              {strings.ReplaceAll(golden, "\n", "\r\n"), "body_digest", "line ends were changed"},
-		"LF":                {strings.ReplaceAll(crlf, "\r", ""), "body_digest", "--data-binary"},
-		"stripped":          {strings.ReplaceAll(golden, "\n", ""), "body_digest", "--data-binary"},
-		"stripped tabs":     {strings.ReplaceAll(byHand(t, strings.ReplaceAll(plainBody, "  ", "\t"), ""), "\n", ""), "body_digest", "stripped"},
-		"re-indented":       {strings.ReplaceAll(golden, "  ", "\t"), "body_digest", "re-indented"},
-		"one line, edited":  {replace(t, byHand(t, strings.ReplaceAll(plainBody, "\n  ", ""), ""), "0.93", "0.94"), "body_digest", "edited"},
-		"UTF-16":            {utf16(unicode.LittleEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
-		"UTF-16 big-endian": {utf16(unicode.BigEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
-		"UTF-16 unmarked":   {utf16(unicode.LittleEndian, unicode.IgnoreBOM), "malformed", "UTF-16"},
-		"Latin-1":           {byHand(t, replace(t, plainBody, `"m"`, "\"\xe9\""), ""), "malformed", "not UTF-8"},
-		"empty":             {"", "malformed", "empty"},
-		"null":              {"null", "malformed", "spec_version"},
-		"twice":             {golden + golden, "malformed", "not JSON"},
-		"cut":               {golden[:1000], "malformed", "breaks off"},
-		"a byte too many":   {full + " ", "too_large", "1 MiB"},
-		"another version":   {`{"body": 7, "spec_version": "certificate/2"}`, "unsupported_version", "certificate/2"},
+		"CRLF":                     {strings.ReplaceAll(golden, "\n", "\r\n"), "body_digest", "line ends were changed"},
+		"LF":                       {strings.ReplaceAll(crlf, "\r", ""), "body_digest", "--data-binary"},
+		"stripped":                 {strings.ReplaceAll(golden, "\n", ""), "body_digest", "--data-binary"},
+		"stripped tabs":            {strings.ReplaceAll(byHand(t, strings.ReplaceAll(plainBody, "  ", "\t"), ""), "\n", ""), "body_digest", "stripped"},
+		"stripped, no indent":      {strings.ReplaceAll(byHand(t, strings.NewReplacer("  ", "", ", ", ",\n").Replace(plainBody), ""), "\n", ""), "body_digest", "--data-binary"},
+		"re-indented":              {strings.ReplaceAll(golden, "  ", "\t"), "body_digest", "re-indented"},
+		"one line, edited":         {replace(t, byHand(t, strings.Join(strings.Fields(plainBody), ""), ""), "0.93", "0.94"), "body_digest", "edited"},
+		"UTF-16":                   {utf16(unicode.LittleEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
+		"UTF-16 big-endian":        {utf16(unicode.BigEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
+		"UTF-16 unmarked":          {utf16(unicode.LittleEndian, unicode.IgnoreBOM), "malformed", "UTF-16"},
+		"Latin-1":                  {byHand(t, replace(t, plainBody, `"m"`, "\"\xe9\""), ""), "malformed", "not UTF-8"},
+		"Latin-1 beside the body":  {replace(t, golden, "{", "{\"note\": \"\xe9\","), "malformed", "not UTF-8"},
+		"edited":                   {replace(t, golden, `"run_id": "`, `"run_id": "x`), "body_digest", "edited"},
+		"empty":                    {"", "malformed", "empty"},
+		"null":                     {"null", "malformed", "spec_version"},
+		"cut in an unknown member": {`{"note": [[1`, "malformed", "breaks off"},
+		"many lines, edited":       {replace(t, byHand(t, replace(t, plainBody, "{", "{ "), ""), "0.93", "0.94"), "body_digest", "edited"},
+		"twice":                    {golden + golden, "malformed", "not JSON"},
+		"cut":                      {golden[:1000], "malformed", "breaks off"},
+		"a byte too many":          {full + " ", "too_large", "1 MiB"},
+		"another version":          {`{"body": 7, "spec_version": "certificate/2"}`, "unsupported_version", "certificate/2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, report := verify(t, c.data, certificate.Options{})
@@ -111,7 +144,8 @@ func TestReceiptIsSignedAsItStands(t *testing.T) {
 		{`12:00:00Z`, `12:00:00+00:00`, "signature", "not that of the receipt"},
 		{`9007199254740992`, `9007199254740993`, "malformed", "would round"},
 		{`1E21`, `1E999`, "malformed", "would round"},
-		{`\u2028`, `\ud800`, "malformed", "surrogate"},
+		{`\u2028`, `\ud800`, "malformed", "RFC 8785 forbids"},
+		{`\u2028`, `\ude00\ud83d`, "malformed", "surrogate"},
 		{`2026-10-01T12:00:00Z`, `yesterday`, "malformed", "receipt.issued_at"},
 	} {
 		_, report := verify(t, replace(t, data, c.old, c.with), certificate.Options{})
@@ -133,6 +167,7 @@ func TestFailureClassIsTheFirstFailingCheck(t *testing.T) {
 		{graft(`"signature"`), rows, transcript, "pass pass fail pass pass", "signature", "not that of"},
 		{weak, rows, transcript, "pass pass fail pass pass", "signature", "small order"},
 		{good, "one\r\ntwo\r\n", "", "pass pass pass fail fail", "served_rows", "line ends"},
+		{good, strings.Repeat(rows, 1<<20), transcript, "pass pass pass fail pass", "served_rows", "would also cause this"},
 		{good, rows, "sail\n", "pass pass pass pass fail", "transcript", "not the one"},
 		{byHand(t, replace(t, plainBody, `"bytes": 5`, `"bytes": 6`), ""), rows, transcript, "pass pass pass pass fail", "transcript", "stated size"},
 	} {
@@ -150,6 +185,8 @@ func TestUnreadableFileIsNotTheCertificatesFault(t *testing.T) {
 	_, report := verify(t, data, certificate.Options{Transcript: iotest.ErrReader(errors.New("disk fault"))})
 	wantRefusal(t, report, "", "disk fault")
 	same(t, report.Reason, check.ReasonUnreadable)
+	_, report = verify(t, data, certificate.Options{ServedRows: iotest.ErrReader(errors.New("disk fault"))})
+	wantRefusal(t, report, "", "served_rows could not be read")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
