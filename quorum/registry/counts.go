@@ -3,12 +3,23 @@ package registry
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/quorum"
 )
+
+// maxShare is how many bytes of the answer of cells may come from the cells that
+// one account was first in. Everybody reads that answer whole. The share holds
+// some 25,000 ordinary cells, or the largest one that a certificate can name.
+const maxShare = 4 << 20
+
+var errShare = invalid("visibility", fmt.Sprintf(
+	"this would open a new cell, and those that your account opened fill its %d MiB of the board; send it as private", maxShare>>20))
 
 // Cells returns every cell with a listed row, in order. Its cost does not grow with the number of rows.
 func (s *Store) Cells(ctx context.Context) (cells []quorum.Standing, err error) {
@@ -42,12 +53,32 @@ func count(tx *sqlstore.Tx, row Row, change int) error {
 		return err
 	}
 	fingerprints := min(ofSigner, 1) - min(ofSigner-change, 1)
-	if err := tx.Row(`INSERT INTO registry_cells (cell, run_window, arms, listed, fingerprints) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (cell) DO UPDATE SET listed = registry_cells.listed + excluded.listed,
-			fingerprints = registry_cells.fingerprints + excluded.fingerprints
-		RETURNING listed`, cell, []byte(row.Window), []byte(row.Arms), change, fingerprints).Scan(&ofCell); err != nil || ofCell > 0 {
+	err := tx.Row(`UPDATE registry_cells SET listed = listed + $1, fingerprints = fingerprints + $2 WHERE cell = $3 RETURNING listed`,
+		change, fingerprints, cell).Scan(&ofCell)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return openCell(tx, row, quorum.Counts{Listed: change, Fingerprints: fingerprints})
+	case err != nil || ofCell > 0:
 		return err
 	}
-	_, err := tx.Exec(`DELETE FROM registry_cells WHERE cell = $1`, cell)
+	_, err = tx.Exec(`DELETE FROM registry_cells WHERE cell = $1`, cell)
+	return err
+}
+
+// openCell puts the cell of a row on the board, within the share of the row's account.
+func openCell(tx *sqlstore.Tx, row Row, counts quorum.Counts) error {
+	shown, err := jsonio.Marshal(quorum.Judge(row.Cell, counts))
+	if err != nil {
+		return err
+	}
+	var used int
+	if err := tx.Row(`SELECT coalesce(sum(size), 0) FROM registry_cells WHERE opener = $1`, row.Account).Scan(&used); err != nil {
+		return err
+	}
+	if used+len(shown) > maxShare {
+		return errShare
+	}
+	_, err = tx.Exec(`INSERT INTO registry_cells (cell, run_window, arms, listed, fingerprints, opener, size) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		cellKey(row.Cell), []byte(row.Window), []byte(row.Arms), counts.Listed, counts.Fingerprints, row.Account, len(shown))
 	return err
 }

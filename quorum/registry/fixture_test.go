@@ -31,7 +31,7 @@ func (byName) Authenticate(r *http.Request) (Caller, error) {
 	case "browser":
 		return Caller{Account: "ada", Paid: true}, nil
 	case "outage":
-		return Caller{}, errors.New("secret cause")
+		return Caller{account, key, true}, errors.New("secret cause")
 	}
 	return Caller{account, key, account != "free"}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -47,9 +49,13 @@ func TestRefusedRequests(t *testing.T) {
 		{"POST", "certificates?visibility=", "ada", 400, "invalid_request", "visibility"},
 		{"POST", "certificates?visibility=listed&visibility=private", "ada", 400, "invalid_request", "visibility"},
 		{"POST", "certificates?visibility=private;", "ada", 400, "invalid_request", "visibility"},
+		{"POST", "certificates?visibility=listed&%zz", "ada", 400, "invalid_request", "visibility"},
 		{"GET", "certificates?limit=0", "ada", 400, "invalid_request", "limit"},
 		{"GET", "certificates?limit=ten", "ada", 400, "invalid_request", "limit"},
 		{"GET", "certificates?after=%00", "ada", 400, "invalid_request", "after"},
+		{"GET", "certificates?after=" + strings.Repeat("0", 64), "ada", 400, "invalid_request", "after"},
+		{"GET", "certificates?limit=1&limit=2", "ada", 400, "invalid_request", "limit"},
+		{"GET", "certificates?after=", "ada", 400, "invalid_request", "after"},
 		{"DELETE", "certificates", "ada", 405, "method_not_allowed", ""},
 		{"POST", "cells", "ada", 405, "method_not_allowed", ""},
 		{"GET", "leaderboard", "ada", 404, "not_found", ""},
@@ -62,9 +68,82 @@ func TestRefusedRequests(t *testing.T) {
 		if e := body.Error; w.Code != c.status || len(e) != 3 || e["code"] != c.code || e["param"] != c.param || strings.Contains(e["message"], "secret") {
 			t.Errorf("%+v: %d %s", c, w.Code, w.Body)
 		}
+		same(t, w.Header().Get("WWW-Authenticate") == "Bearer", c.status == 401)
 	}
 	s.wantNothingWritten()
 	same(t, s.rows("free"), nil)
+	same(t, s.serve(http.MethodHead, cellsPath, "", nil).Code, http.StatusOK)
+	s.handler = NewHandler(s.store, nil, nil)
+	same(t, s.serve(http.MethodPost, certificatesPath, "ada", file).Code, http.StatusUnauthorized)
+}
+
+func TestFaultOfTheStoreIsLoggedAndChangesNothing(t *testing.T) {
+	listed, private := signed(t, "listed", 1), signed(t, "private", 1)
+	fresh := signed(t, "fresh", 1, func(b *certificate.Body) { b.Window = "another" })
+	refuse := func(event string) string {
+		return "CREATE TRIGGER fault BEFORE " + event + " BEGIN SELECT RAISE(ABORT, 'disk fault'); END"
+	}
+	const damage = `UPDATE registry_rows SET record = '{'`
+	for _, c := range []struct {
+		fault, target string
+		file          []byte // sent if not nil
+		logged        string
+	}{
+		{refuse("INSERT ON registry_rows"), "certificates", fresh, "disk fault"},
+		{refuse("INSERT ON registry_files"), "certificates?visibility=listed", fresh, "disk fault"},
+		{refuse("INSERT ON registry_signers"), "certificates?visibility=listed", fresh, "disk fault"},
+		{refuse("INSERT ON registry_cells"), "certificates?visibility=listed", fresh, "disk fault"},
+		{refuse("UPDATE ON registry_rows"), "certificates?visibility=listed", private, "disk fault"},
+		{refuse("UPDATE ON registry_cells"), "certificates?visibility=private", listed, "disk fault"},
+		{damage, "certificates?visibility=private", listed, "breaks off"},
+		{damage, "certificates", nil, "breaks off"},
+		{"ALTER TABLE registry_rows DROP COLUMN record", "certificates", listed, "record"},
+		{"ALTER TABLE registry_rows RENAME COLUMN id TO gone", "certificates?after=" + strings.Repeat("0", 64), nil, "no such column"},
+		{"ALTER TABLE registry_cells DROP COLUMN arms", "cells", nil, "arms"},
+	} {
+		d := sqltest.SQLite(t)
+		s, db := newSite(t, d), d.Open(t)
+		s.submit("ada", listed, Listed, true)
+		s.submit("ada", private, Private, true)
+		var log strings.Builder
+		s.handler = NewHandler(s.store, byName{}, slog.New(slog.NewTextHandler(&log, nil)))
+		_, err := db.ExecContext(t.Context(), c.fault)
+		must(t, err)
+		method := http.MethodGet
+		if c.file != nil {
+			method = http.MethodPost
+		}
+		if w := s.serve(method, Prefix+c.target, "ada", c.file); w.Code != 500 || !strings.Contains(log.String(), c.logged) {
+			t.Errorf("%s: %d %s%s", c.fault, w.Code, w.Body, &log)
+		}
+		var state string
+		must(t, db.QueryRowContext(t.Context(), `SELECT (SELECT group_concat(visibility) FROM registry_rows) || (SELECT count(*) FROM registry_files)
+			|| (SELECT group_concat(listed) FROM registry_cells) || (SELECT group_concat(listed) FROM registry_signers)`).Scan(&state))
+		same(t, state, "listed,private211")
+	}
+}
+
+func TestRefusedUploadIsReadUnlessItWaits(t *testing.T) {
+	s := newSite(t, sqltest.SQLite(t))
+	for expect, want := range map[string]int{"": maxDiscarded, "100-continue": 0} {
+		var upload endless
+		r := httptest.NewRequest(http.MethodPost, certificatesPath, &upload)
+		r.Header.Set("Expect", expect)
+		s.handler.ServeHTTP(httptest.NewRecorder(), r)
+		same(t, upload.read, want)
+	}
+	for _, c := range []struct {
+		path   string
+		body   io.Reader
+		status int
+	}{{certificatesPath, iotest.ErrReader(io.ErrUnexpectedEOF), 400}, {Prefix, nil, 404}} {
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.path, c.body)
+		must(t, err)
+		r.Header.Set("Authorization", "Bearer ada")
+		w := httptest.NewRecorder()
+		s.handler.ServeHTTP(w, r)
+		same(t, w.Code, c.status)
+	}
 }
 
 func TestEach422IsTheVerifiersOwn(t *testing.T) {

@@ -32,22 +32,15 @@ type KeyEntry struct {
 	Paid    bool        `json:"paid"`
 }
 
-// NewKey makes an API key for an account, and the entry that admits it.
-func NewKey(account string, paid bool) (apiKey string, entry KeyEntry, err error) {
-	if err := checkName("account", account); err != nil {
-		return "", KeyEntry{}, err
-	}
-	apiKey = "pk_" + rand.Text()
-	return apiKey, KeyEntry{"key_" + strings.ToLower(rand.Text()[:12]), account, digest.Sum([]byte(apiKey)), paid}, nil
-}
-
 // AddKey makes an API key and adds its entry to the keys file at path, which
 // it creates with mode 0600 if need be. The file is replaced in one step, so a
 // server can be reading it. The key is stored nowhere.
 func AddKey(path, account string, paid bool) (apiKey string, entry KeyEntry, err error) {
-	if apiKey, entry, err = NewKey(account, paid); err != nil {
+	if err := checkName("account", account); err != nil {
 		return "", KeyEntry{}, err
 	}
+	apiKey = "pk_" + rand.Text()
+	entry = KeyEntry{"key_" + strings.ToLower(rand.Text()[:12]), account, digest.Sum([]byte(apiKey)), paid}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -95,4 +96,66 @@ func FuzzKeys(f *testing.F) {
 			t.Fatalf("%d callers from %d entries", len(k.callers), len(k.entries))
 		}
 	})
+}
+
+func TestEachKindOfChangeRevokesAKey(t *testing.T) {
+	keysOf := func(key string) []byte {
+		return fmt.Appendf(nil, `[{"key_id":"k","account":"a","key_sha256":"%s"}]`, digest.Sum([]byte(key)))
+	}
+	then := time.Now().Add(-time.Hour)
+	write := func(path string, content []byte, at time.Time) error {
+		return errors.Join(os.WriteFile(path, content, 0o600), os.Chtimes(path, at, at))
+	}
+	for name, c := range map[string]struct {
+		change func(path string) error
+		want   error
+	}{
+		"only the time": {func(path string) error { return write(path, keysOf(""), time.Now()) }, ErrUnauthenticated},
+		"only the size": {func(path string) error { return write(path, nil, then) }, ErrUnauthenticated},
+		"only the file": {func(path string) error {
+			return errors.Join(write(path+".new", keysOf(""), then), os.Rename(path+".new", path))
+		}, ErrUnauthenticated},
+		"removed": {os.Remove, os.ErrNotExist},
+	} {
+		path := filepath.Join(t.TempDir(), "keys.json")
+		must(t, write(path, keysOf("old"), then))
+		keys, err := OpenKeyFile(path)
+		must(t, err)
+		admit := func(key string) error {
+			_, err := authenticate(keys, "Bearer "+key)
+			return err
+		}
+		must(t, admit("old"))
+		must(t, c.change(path))
+		if err := admit("old"); !errors.Is(err, c.want) {
+			t.Errorf("%s: %v", name, err)
+		}
+		// The hash of an unset shell variable admits nobody.
+		if err := admit(""); !errors.Is(err, ErrUnauthenticated) {
+			t.Errorf("%s, with no key: %v", name, err)
+		}
+	}
+}
+
+func TestAddKeyRefusesBadAccounts(t *testing.T) {
+	for _, account := range []string{"", "a\n", "\xff", strings.Repeat("a", maxName+1)} {
+		if _, _, err := AddKey(filepath.Join(t.TempDir(), "keys.json"), account, true); err == nil {
+			t.Errorf("added a key for %q", account)
+		}
+	}
+}
+
+func TestAddKeyKeepsALinkAndTheMode(t *testing.T) {
+	dir := t.TempDir()
+	target, link := filepath.Join(dir, "keys.json"), filepath.Join(dir, "link.json")
+	must(t, errors.Join(os.WriteFile(target, nil, 0o600), os.Chmod(target, 0o640)))
+	if err := os.Symlink(target, link); err != nil || runtime.GOOS == "windows" {
+		t.Skip("this system has no symbolic links or no modes")
+	}
+	_, _, err := AddKey(link, "ada", true)
+	must(t, err)
+	kept, err := readKeys(target)
+	must(t, err)
+	same(t, len(kept.entries), 1)
+	same(t, kept.info.Mode(), 0o640)
 }

@@ -24,7 +24,9 @@ var schema = sqlstore.Schema{Component: "registry", Migrations: []string{`
 	CREATE INDEX registry_rows_account ON registry_rows (account, seq);
 	CREATE TABLE registry_files (id TEXT PRIMARY KEY, file BYTEA NOT NULL);
 	CREATE TABLE registry_cells (
-		cell TEXT PRIMARY KEY, run_window BYTEA NOT NULL, arms BYTEA NOT NULL, listed BIGINT NOT NULL, fingerprints BIGINT NOT NULL);
+		cell TEXT PRIMARY KEY, run_window BYTEA NOT NULL, arms BYTEA NOT NULL, listed BIGINT NOT NULL, fingerprints BIGINT NOT NULL,
+		opener TEXT NOT NULL, size BIGINT NOT NULL);
+	CREATE INDEX registry_cells_opener ON registry_cells (opener, size);
 	CREATE TABLE registry_signers (
 		cell TEXT NOT NULL, fingerprint TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, fingerprint))`,
 }}

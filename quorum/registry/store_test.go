@@ -193,6 +193,43 @@ func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
 	})
 }
 
+func TestOneAccountCannotFillTheBoard(t *testing.T) {
+	wide := func(run, window string) []byte {
+		return signed(t, run, 1, func(b *certificate.Body) {
+			b.Window = window
+			for i := range 4400 { // a cell of nearly 0.9 MB
+				b.Arms = append(b.Arms, fmt.Sprintf("%0200d", i))
+			}
+		})
+	}
+	files := [][]byte{wide("run", "0"), wide("run", "1"), wide("run", "2"), wide("run", "3")}
+	over, inOpenCell := wide("run", "4"), wide("again", "1")
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		for _, file := range files {
+			s.submit("ada", file, Listed, true)
+		}
+		refused := func() {
+			t.Helper()
+			_, _, err := s.as("ada").Submit(t.Context(), over, Listed)
+			got, _ := errors.AsType[*Error](err)
+			same(t, got, errShare)
+		}
+		refused()
+		s.submit("ada", over, Private, true) // so the refusal wrote nothing
+		refused()
+		s.submit("ada", inOpenCell, Listed, true)
+		s.submit("bea", wide("run", "5"), Listed, true)
+		s.submit("ada", files[0], Private, false)
+		s.submit("ada", over, Listed, false)
+		var board []string
+		for _, cell := range s.cells() {
+			board = append(board, fmt.Sprint(cell.Window, cell.Counts))
+		}
+		same(t, board, []string{"1{2 1}", "2{1 1}", "3{1 1}", "4{1 1}", "5{1 1}"})
+	})
+}
+
 // insertCopies writes a row n times under made-up ids, which is quicker than signing and sending.
 func (s *site) insertCopies(row Row, n int) (rows []Row) {
 	must(s.t, s.store.db.Write(s.t.Context(), func(tx *sqlstore.Tx) (err error) {
