@@ -176,6 +176,36 @@ func TestSubmitVerifiesOnReceipt(t *testing.T) {
 	}
 }
 
+func TestSubmitTakesOnlyItsOwnEntry(t *testing.T) {
+	f := newFixture()
+	for name, change := range map[string]func(*wire.Rekord){
+		"algorithm": func(r *wire.Rekord) { r.Hash, r.Sum = crypto.SHA512, make([]byte, 64) },
+		"digest":    func(r *wire.Rekord) { r.Sum[0] ^= 1 },
+		"key":       func(r *wire.Rekord) { r.KeyPEM = must(wire.KeyPEM(newKey().Public())) },
+		"body":      func(r *wire.Rekord) { r.Sum = nil },
+	} {
+		other := must(wire.ParseRekord(f.proposal))
+		change(other)
+		client := f.client(t, answer(http.StatusCreated, "%s", f.logged(must(other.Body()))))
+		if _, _, err := client.Submit(t.Context(), f.proposal); err == nil || !strings.Contains(err.Error(), "than the one submitted") {
+			t.Errorf("another %s: %v", name, err)
+		}
+	}
+}
+
+func TestOnlyAConflictIsFollowedByAFetch(t *testing.T) {
+	f := newFixture()
+	client := f.client(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			t.Errorf("sent %s %s", r.Method, r.URL)
+		}
+		w.WriteHeader(http.StatusBadRequest)
+	})
+	if _, _, err := client.Submit(t.Context(), f.proposal); web.Status(err) != http.StatusBadRequest {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRetryAfterReachesTheCaller(t *testing.T) {
 	f := newFixture()
 	client := f.client(t, func(w http.ResponseWriter, _ *http.Request) {

@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +56,8 @@ func TestShapes(t *testing.T) {
 		"with a BOM and CRLF":  {"\ufeff" + strings.ReplaceAll(bare, ",", ",\r\n  ") + "\r\n", passes},
 		"under another UUID":   {fmt.Sprintf("{%q:%s}", sum, bare), fails},
 		"in a map of two":      {fmt.Sprintf("{%q:%s,%q:{}}", entry.UUID, bare, sum), fails},
+		"beside a member":      {fmt.Sprintf(`{%q:%s,"x":1}`, entry.UUID, bare), fails},
+		"under no UUID":        {`{"error":1}`, fails},
 		"in two maps":          {fmt.Sprintf("{%q:{%[1]q:%s}}", entry.UUID, bare), fails},
 		"name in another case": {strings.Replace(bare, "logID", "logId", 1), fails},
 		"empty object":         {"{}", fails},
@@ -108,6 +111,8 @@ func TestBodyIsCheckedThoughTheLogSignedIt(t *testing.T) {
 		"another kind":      {replaced("hashedrekord", `rekord\u001b[2J`+strings.Repeat("x", 5000)), otherHash},
 		"another version":   {replaced("0.0.1", "0.0.2"), otherHash},
 		"another algorithm": {replaced("sha256", "sha1"), fails},
+		"a digit too many":  {replaced(sum.String(), sum.String()+"0"), fails},
+		"a byte too many":   {replaced(sum.String(), sum.String()+"00"), fails},
 		"two digests":       {replaced(`"value"`, `"value":"00","value"`), fails},
 		"no spec":           {replaced("spec", "Spec"), fails},
 		"spec of a number":  {replaced(`"spec"`, `"spec":1,"x"`), fails},
@@ -215,10 +220,20 @@ func TestForgedEvidence(t *testing.T) {
 		"global index in the path":       {func(e *entry, p *proof) { p.LogIndex = e.LogIndex }, fails, fails},
 		"in-tree index in the timestamp": {func(e *entry, p *proof) { e.LogIndex = p.LogIndex }, fails, unknown},
 		"negative in-tree index":         {func(_ *entry, p *proof) { *p.LogIndex = -1 }, fails, fails},
-		"path too long":                  {func(_ *entry, p *proof) { p.Hashes = append(p.Hashes, *p.RootHash) }, fails, fails},
-		"path too short":                 {func(_ *entry, p *proof) { p.Hashes = p.Hashes[1:] }, fails, fails},
-		"path edited":                    {func(_ *entry, p *proof) { p.Hashes[7][0] ^= 1 }, fails, fails},
-		"log ID of another log":          {func(e *entry, _ *proof) { e.LogID[0] ^= 1 }, fails, fails},
+		"negative index":                 {func(e *entry, _ *proof) { *e.LogIndex = -1 }, fails, fails},
+		"negative size that wraps to the signed one": {func(e *entry, p *proof) {
+			*p = oneLeafTree(e.Body)
+			p.Hashes = make([]wire.Hash, 64)
+			for _, node := range p.Hashes {
+				*p.RootHash = wire.Hash(digest.Sum(slices.Concat([]byte{1}, p.RootHash[:], node[:])))
+			}
+			*p.TreeSize = -1
+			p.Checkpoint = signCheckpoint(f.logKey, strings.Replace(checkpointText(p), "\n-1\n", "\n18446744073709551615\n", 1))
+		}, fails, fails},
+		"path too long":         {func(_ *entry, p *proof) { p.Hashes = append(p.Hashes, *p.RootHash) }, fails, fails},
+		"path too short":        {func(_ *entry, p *proof) { p.Hashes = p.Hashes[1:] }, fails, fails},
+		"path edited":           {func(_ *entry, p *proof) { p.Hashes[7][0] ^= 1 }, fails, fails},
+		"log ID of another log": {func(e *entry, _ *proof) { e.LogID[0] ^= 1 }, fails, fails},
 		"index that would round to the signed one": {func(e *entry, _ *proof) {
 			signed := fmt.Appendf(nil, `{"body":%q,"integratedTime":%d,"logID":"%x","logIndex":%d}`,
 				base64.StdEncoding.EncodeToString(e.Body), *e.IntegratedTime, *e.LogID, int64(1<<53))
@@ -231,6 +246,58 @@ func TestForgedEvidence(t *testing.T) {
 			expect(t, c.trusted, text, f.trusted)
 			expect(t, c.unknown, text, nil)
 		})
+	}
+}
+
+func TestFaultsAreNamed(t *testing.T) {
+	f := newFixture()
+	withCheckpoint := func(change func(string) string) []byte {
+		return f.edited(func(_ *wire.Entry, p *wire.InclusionProof) { p.Checkpoint = change(p.Checkpoint) })
+	}
+	emptyKey := must(wire.ParseRekord(f.proposal))
+	emptyKey.KeyPEM = []byte("-----BEGIN PUBLIC KEY-----\n-----END PUBLIC KEY-----\n")
+	hint := must(wire.LogID(f.logKey.Public()))
+	looseLine := "— log.example " + base64.StdEncoding.EncodeToString(append(hint[:4], 0, 0, 0))[:9] + "B==\n"
+	for words, entry := range map[string][]byte{
+		"has no body":                     f.edited(func(e *wire.Entry, _ *wire.InclusionProof) { e.Body = nil }),
+		"has no checkpoint":               withCheckpoint(func(string) string { return "" }),
+		"does not give an origin":         withCheckpoint(func(string) string { return signCheckpoint(f.logKey, "log.example\n1\n") }),
+		"the signature on its checkpoint": withCheckpoint(func(c string) string { return c[:strings.Index(c, "—")] + looseLine }),
+		"spec in its body is unreadable":  f.logged(bytes.Replace(f.proposal, []byte(`"data":`), []byte(`"data":1,"x":`), 1)),
+		"not a public key of a known":     f.logged(must(emptyKey.Body())),
+	} {
+		if _, err := rekor.Verify(entry, crypto.SHA256, sum[:], f.trusted); classify(err) != fails || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v, want %q", err, words)
+		}
+	}
+}
+
+func TestUnusableLogKeyMatchesNoEntry(t *testing.T) {
+	f := newFixture()
+	// A key with no encoding must not be taken to have the ID of no bytes.
+	expect(t, unknown, f.edited(func(e *wire.Entry, p *wire.InclusionProof) {
+		*e.LogID = wire.Hash(digest.Sum(nil))
+		p.Checkpoint = checkpointText(p) + "\n— log.example " + base64.StdEncoding.EncodeToString(e.LogID[:]) + "\n"
+	}), []rekor.Log{{}})
+	if wire.SignedByLog(make(ed25519.PublicKey, 31), nil, make([]byte, ed25519.SignatureSize)) {
+		t.Error("a key of 31 bytes signed")
+	}
+}
+
+func TestAdmittedKeys(t *testing.T) {
+	modulus := func(bits uint) *rsa.PublicKey { return &rsa.PublicKey{N: new(big.Int).Lsh(big.NewInt(1), bits-1)} }
+	for key, want := range map[crypto.PublicKey]crypto.Hash{
+		&ecdsa.PublicKey{Curve: elliptic.P224()}: 0,
+		&ecdsa.PublicKey{Curve: elliptic.P256()}: crypto.SHA256,
+		&ecdsa.PublicKey{Curve: elliptic.P384()}: crypto.SHA384,
+		&ecdsa.PublicKey{Curve: elliptic.P521()}: crypto.SHA512,
+		modulus(1024):                            0, modulus(2048): crypto.SHA256, modulus(3072): crypto.SHA256, modulus(4096): crypto.SHA256,
+	} {
+		for _, hash := range []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512} {
+			if got := wire.Admitted(key, hash); got != (hash == want) {
+				t.Errorf("%T for %v, with %v: %t", key, want, hash, got)
+			}
+		}
 	}
 }
 

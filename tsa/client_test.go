@@ -111,8 +111,10 @@ func TestClientJoinsCauses(t *testing.T) {
 	if web.Status(err) != http.StatusNotFound || !errors.Is(err, tsa.ErrUnknownAuthority) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v", err)
 	}
-	if _, _, err := new(tsa.Client).Stamp(t.Context(), stamped); err == nil {
-		t.Error("a client with no URL gave no error")
+	for _, unfit := range []*tsa.Client{{Authorities: c.Authorities}, {URLs: c.URLs, HTTPClient: c.HTTPClient}} {
+		if _, _, err := unfit.Stamp(t.Context(), stamped); err == nil || !strings.Contains(err.Error(), "needs a URL and a trusted authority") {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 

@@ -53,6 +53,26 @@ func TestUnreadable(t *testing.T) {
 		d.Attributes = append(d.Attributes, mint.Attribute(wire.OIDMessageDigest, stamped[:]))
 	}), pin)
 	expect(t, "version 2", "false: its content cannot", signer.signedWith(func(d *mint.Draft) { d.Info.Version = 2 }), pin)
+
+	token := must(signer.draft().Sign())
+	expect(t, "bare with a trailing byte", notAToken, append(mint.Value(token).FullBytes, 0), pin)
+	token.Type = wire.OIDTSTInfo
+	expect(t, "not signed data", notAToken, mint.Granted(token), pin)
+	expect(t, "content with a trailing byte", "false: its content cannot",
+		signer.altered(func(d *wire.SignedData) { d.Content.Bytes = append(d.Content.Bytes, 0) }), pin)
+	expect(t, "attributes that are none", "false: its signed attributes cannot",
+		signer.altered(func(d *wire.SignedData) { d.Signers[0].Attributes.FullBytes = []byte{0xa0, 2, 5, 0} }), pin)
+	for name, id := range map[string][]byte{"empty": {0x80, 0}, "under another tag": {0x81, 1, 7}, "of another class": {0x40, 1, 7}} {
+		expect(t, "key identifier "+name, "false: its signer's name", signer.altered(func(d *wire.SignedData) { d.Signers[0].ID.FullBytes = id }), pin)
+	}
+	type secondIDUnreadable struct{ IDs []asn1.RawValue }
+	for name, value := range map[string]asn1.RawValue{
+		"no certificate named": mint.Value(wire.SigningCertificate{}),
+		"a number named":       mint.Value(secondIDUnreadable{[]asn1.RawValue{mint.Value(wire.CertID{Sum: stamped[:]}), mint.Value(7)}}),
+	} {
+		expect(t, name, "false: its signing certificate attribute",
+			signer.signedWith(func(d *mint.Draft) { d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2, value) }), pin)
+	}
 }
 
 func TestStatus(t *testing.T) {

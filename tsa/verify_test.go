@@ -1,6 +1,7 @@
 package tsa_test
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
+	"math/big"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,6 +31,8 @@ var (
 	self    party // signs its own certificates
 	always  = signature.Window{}
 	retired = signature.Window{RetiredAt: genTime.Add(-1)}
+
+	unknownAlgorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{2, 999}}
 )
 
 func usages(critical bool, oids ...asn1.ObjectIdentifier) edit {
@@ -71,6 +75,13 @@ func TestImprint(t *testing.T) {
 	if _, err := tsa.Verify(weak, crypto.SHA1, stamped[:20], []tsa.Authority{signer.asPin(always)}); err == nil {
 		t.Error("a SHA-1 imprint passed")
 	}
+	for _, hash := range []crypto.Hash{crypto.SHA384, crypto.SHA512} {
+		sum := wire.Sum(hash, nil)
+		token := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint = wire.Imprint{Hash: wire.HashID(hash), Sum: sum} })
+		if _, err := tsa.Verify(token, hash, sum, []tsa.Authority{signer.asPin(always)}); err != nil {
+			t.Errorf("a %v imprint: %v", hash, err)
+		}
+	}
 }
 
 func TestSignerCertificate(t *testing.T) {
@@ -110,10 +121,21 @@ func TestSignerCertificate(t *testing.T) {
 	expect(t, "another named but pinned", "pass", naming(wire.OIDSigningCertV2, crypto.SHA256, root), good.asPin(always))
 	expect(t, "none named", misnamed, good.signedWith(func(d *mint.Draft) { d.Attributes = d.Attributes[:1] }, good), root.asRoot())
 
+	expect(t, "named by an unknown hash", "unknown", good.signedWith(func(d *mint.Draft) {
+		d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2, wire.SigningCertificate{IDs: []wire.CertID{{Hash: unknownAlgorithm, Sum: stamped[:]}}})
+	}, good), root.asRoot())
+	expect(t, "signer info of another certificate", "unknown", good.altered(func(d *wire.SignedData) {
+		d.Signers[0].ID = root.signer().draft().Signer.ID
+	}, good), root.asRoot())
+
 	sameSerial := func(c *x509.Certificate) { c.SerialNumber = good.cert.SerialNumber }
 	twin, namesake := root.signer(sameSerial), self.signer(sameSerial)
 	expect(t, "decoy with the signer's serial", "pass", good.token(twin, good), root.asRoot())
 	expect(t, "stranger with a pinned serial", "unknown", namesake.token(namesake), good.asPin(always))
+
+	elsewhere := self.ca("elsewhere").signer(sameSerial)
+	expect(t, "held certificate with a stranger's serial", "unknown", elsewhere.token(), root.asRoot(good))
+	expect(t, "pin with no key", badSignature, good.token(), twin.asPin(always), tsa.Authority{Signers: []tsa.Signer{{Serial: good.cert.SerialNumber}}})
 
 	keyed := root.signer(func(c *x509.Certificate) { c.SubjectKeyId = []byte("key") })
 	byKeyID := keyed.signedWith(func(d *mint.Draft) {
@@ -122,6 +144,11 @@ func TestSignerCertificate(t *testing.T) {
 	expect(t, "key identifier", "pass", byKeyID, root.asRoot(keyed))
 	expect(t, "key identifier, pinned", "pass", byKeyID, good.asPin(always), keyed.asPin(always))
 	expect(t, "key identifier of a stranger", "unknown", byKeyID, good.asPin(always))
+	renewed := root.signerWithKey(keyed.key, func(c *x509.Certificate) { c.SubjectKeyId = []byte("key") })
+	expect(t, "key identifier of a renewed certificate", "unknown", byKeyID, root.asRoot(renewed))
+	expect(t, "another key identifier", "unknown", keyed.signedWith(func(d *mint.Draft) {
+		d.Signer.Version, d.Signer.ID = 3, asn1.RawValue{Class: asn1.ClassContextSpecific, Bytes: []byte("other")}
+	}), root.asRoot(keyed))
 }
 
 func TestChain(t *testing.T) {
@@ -142,6 +169,18 @@ func TestChain(t *testing.T) {
 	expect(t, "beside a certificate of another kind", "pass", signer.altered(func(d *wire.SignedData) {
 		d.Certificates = append(d.Certificates, asn1.RawValue{Class: asn1.ClassContextSpecific, Tag: 2, IsCompound: true})
 	}, signer, middle), root.asRoot())
+
+	rekeyed := root.ca("root")
+	underRekeyed := rekeyed.signer()
+	expect(t, "through the root's new key", "pass", underRekeyed.token(underRekeyed, rekeyed), root.asRoot())
+	renamed := root.caWithKey("new name", root.key)
+	underRenamed := renamed.signer()
+	expect(t, "through the root's new name", "pass", underRenamed.token(underRenamed, renamed), root.asRoot())
+
+	flat := self.ca("flat", func(c *x509.Certificate) { c.MaxPathLenZero = true })
+	forbidden := flat.ca("intermediate")
+	tooFar := forbidden.signer()
+	expect(t, "beyond the root's path length", "unknown", tooFar.token(tooFar, forbidden), flat.asRoot())
 
 	underLeaf := signer.signer(func(c *x509.Certificate) { c.Subject.CommonName = "under a leaf" })
 	expect(t, "issued by a leaf", "unknown", underLeaf.token(underLeaf, signer, middle), root.asRoot())
@@ -232,24 +271,52 @@ func TestAlgorithms(t *testing.T) {
 	}
 	expect(t, "RSA with SHA-1", "unknown", hashed(crypto.SHA1), trusted, signer.asPin(always))
 
-	pss := func(salt int) []byte {
-		parameters := wire.PSSParameters{Hash: wire.HashID(crypto.SHA256), SaltLength: salt}
+	pss := func(change func(*wire.PSSParameters)) []byte {
+		parameters := wire.PSSParameters{Hash: wire.HashID(crypto.SHA256), SaltLength: 32}
 		parameters.Mask.Function, parameters.Mask.Hash = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 8}, parameters.Hash
+		change(&parameters)
 		return signer.signedWith(func(d *mint.Draft) {
 			d.Signer.Algorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10}, Parameters: mint.Value(parameters)}
-			d.Options = &rsa.PSSOptions{Hash: crypto.SHA256, SaltLength: salt}
+			d.Options = &rsa.PSSOptions{Hash: crypto.SHA256, SaltLength: parameters.SaltLength}
 		})
 	}
-	expect(t, "PSS", "pass", pss(32), trusted)
-	expect(t, "PSS with a rare salt", "unknown", pss(24), trusted)
+	expect(t, "PSS", "pass", pss(func(*wire.PSSParameters) {}), trusted)
+	expect(t, "PSS with a rare salt", "unknown", pss(func(p *wire.PSSParameters) { p.SaltLength = 24 }), trusted)
+	expect(t, "PSS with a second hash", "unknown", pss(func(p *wire.PSSParameters) { p.Hash = wire.HashID(crypto.SHA512) }), trusted)
+	expect(t, "PSS with a rare mask", "unknown", pss(func(p *wire.PSSParameters) { p.Mask.Hash = wire.HashID(crypto.SHA1) }), trusted)
 
-	example := pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{2, 999}}
-	expect(t, "unknown scheme", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = example }), trusted)
-	expect(t, "unknown digest", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = example }), trusted)
+	expect(t, "unknown scheme", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = unknownAlgorithm }), trusted)
+	expect(t, "unknown digest", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = unknownAlgorithm }), trusted)
 
 	edwards := party{signer.cert, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
 	expect(t, "Ed25519", "pass", signer.signedWith(func(d *mint.Draft) {
 		d.Signer.Digest, d.Signer.Algorithm = wire.HashID(crypto.SHA512), pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 3, 101, 112}}
 		d.Key, d.Options = edwards.key, crypto.Hash(0)
 	}), edwards.asPin(always))
+}
+
+// A signature under a key that cannot be checked is not thereby false.
+func TestUnusableKeysLeaveATokenUndecided(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signer()
+	withKey := func(key crypto.PublicKey) []byte {
+		return must(x509.CreateCertificate(rand.Reader, &x509.Certificate{SerialNumber: signer.cert.SerialNumber}, root.cert, key, root.key))
+	}
+	modulus := func(bits int) *rsa.PublicKey {
+		return &rsa.PublicKey{N: new(big.Int).SetBit(big.NewInt(1), bits-1, 1), E: 65537}
+	}
+	ecPublicKey := mint.Value(asn1.ObjectIdentifier{1, 2, 840, 10045, 2, 1}).FullBytes
+	unassigned := mint.Value(asn1.ObjectIdentifier{1, 2, 840, 10045, 2, 99}).FullBytes
+	for name, c := range map[string]struct {
+		cert []byte
+		want string
+	}{
+		"1023 bits":    {withKey(modulus(1023)), "unknown"},
+		"1024 bits":    {withKey(modulus(1024)), badSignature},
+		"8192 bits":    {withKey(modulus(8192)), badSignature},
+		"8193 bits":    {withKey(modulus(8193)), "unknown"},
+		"unknown type": {bytes.Replace(signer.cert.Raw, ecPublicKey, unassigned, 1), "unknown"},
+	} {
+		expect(t, name, c.want, signer.altered(func(d *wire.SignedData) { d.Certificates = []asn1.RawValue{{FullBytes: c.cert}} }), root.asRoot())
+	}
 }

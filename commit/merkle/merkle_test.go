@@ -143,6 +143,23 @@ func TestVerifyLongestPath(t *testing.T) {
 	}
 }
 
+func TestHugePathIsRefusedUnread(t *testing.T) {
+	path := make([]digest.Hash, 100_000)
+	var err error
+	if n := testing.AllocsPerRun(1, func() { err = merkle.Verify(path[0], 0, 2, path, path[0]) }); err == nil || n > 100 {
+		t.Errorf("got %v after %v allocations", err, n)
+	}
+}
+
+func TestPathOfNoLeafPanics(t *testing.T) {
+	defer func() {
+		if fault := fmt.Sprint(recover()); !strings.HasPrefix(fault, "merkle: ") {
+			t.Errorf("got %s", fault)
+		}
+	}()
+	merkle.NewTree(makeLeaves(3)).Path(3)
+}
+
 func Example() {
 	leaves := []digest.Hash{digest.Sum([]byte("a")), digest.Sum([]byte("b")), digest.Sum([]byte("c"))}
 	tree := merkle.NewTree(leaves)
