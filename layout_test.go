@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"anchor"},
 	{"proof", "certificate"},
 	{"", "proof/issue", "quorum/registry"},
-	{"vectors", "proof/proofhttp"},
+	{"vectors", "proof/proofhttp", "proof/issue/issuetest"},
 }
 
 // dependencies returns everything that each package links, by import path.

@@ -25,14 +25,15 @@ const readBuffer = 64 << 10
 // cannot be read is yielded too, as an input that is reported malformed.
 func ReadPath(path string) iter.Seq[Input] {
 	return func(yield func(Input) bool) {
+		buffer := bufio.NewReaderSize(nil, readBuffer)
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			readFile(path, yield)
+			readFile(path, buffer, yield)
 			return
 		}
 		// The separator makes the walk enter a root that is a link.
 		_ = filepath.WalkDir(path+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil && !yield(Input{Source: path, err: err}) ||
-				err == nil && holdsDocuments(path, entry) && !readFile(path, yield) {
+				err == nil && holdsDocuments(path, entry) && !readFile(path, buffer, yield) {
 				return fs.SkipAll
 			}
 			return nil
@@ -56,26 +57,28 @@ func hasExtension(path, extension string) bool {
 }
 
 // readFile yields a file's documents, and returns false if it was told to stop.
-func readFile(path string, yield func(Input) bool) bool {
+func readFile(path string, buffer *bufio.Reader, yield func(Input) bool) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return yield(Input{Source: path, err: err})
 	}
 	defer file.Close()
-	if hasExtension(path, ".jsonl") {
-		return read(path, bufio.NewReaderSize(file, readBuffer), split.Lines, yield)
-	}
-	return read(path, bufio.NewReaderSize(file, 8<<10), split.Values, yield)
+	buffer.Reset(file)
+	return read(path, buffer, split.Values, yield)
 }
 
 // ReadStream yields the documents in a stream such as standard input, each as
 // soon as it has arrived. The stream is JSON Lines if its first line is a whole
-// object, and is otherwise read like a file in [ReadPath].
+// object or source ends in .jsonl, and is otherwise read like a file in [ReadPath].
 func ReadStream(source string, r io.Reader) iter.Seq[Input] {
 	return func(yield func(Input) bool) { read(source, bufio.NewReaderSize(r, readBuffer), split.Stream, yield) }
 }
 
+// read yields the documents that cut finds, unless the name says that they are lines.
 func read(source string, r *bufio.Reader, cut func(*bufio.Reader) iter.Seq[split.Piece], yield func(Input) bool) bool {
+	if hasExtension(source, ".jsonl") {
+		cut = split.Lines
+	}
 	first, err := r.Peek(1)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return yield(Input{Source: source, err: err})

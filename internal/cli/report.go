@@ -39,6 +39,7 @@ func WriteJSON(w io.Writer, report *check.Report) error {
 // terminal and NO_COLOR is not set. No text from a document can start a line.
 func WriteText(w io.Writer, report *check.Report) error {
 	var t text
+	t.Grow(4 << 10)
 	t.head(report)
 	t.checks(report.Checks)
 	if len(report.Checks) > 0 {

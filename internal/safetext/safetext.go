@@ -29,14 +29,14 @@ func Clip(s string, n int) string {
 // text: control characters, bidirectional marks and bytes that are not UTF-8.
 func Escape(s string) string {
 	var out strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		char := s[:size]
-		if r == utf8.RuneError || !strconv.IsPrint(r) {
-			char = strings.Trim(strconv.Quote(char), `"`)
+	for {
+		i := strings.IndexFunc(s, func(r rune) bool { return (r < ' ' || r > '~') && (r == utf8.RuneError || !strconv.IsPrint(r)) })
+		if i < 0 {
+			return out.String() + s
 		}
-		out.WriteString(char)
-		s = s[size:]
+		_, size := utf8.DecodeRuneInString(s[i:])
+		out.WriteString(s[:i])
+		out.WriteString(strings.Trim(strconv.Quote(s[i:i+size]), `"`))
+		s = s[i+size:]
 	}
-	return out.String()
 }

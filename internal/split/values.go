@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -19,6 +20,9 @@ var (
 	errMark = errors.New("a byte order mark may come next")
 )
 
+// decoders spares each of many small files the growing of a buffer.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // maxMarks is how many byte order marks may stand between two documents.
 const maxMarks = 16
 
@@ -29,7 +33,7 @@ type meter struct {
 	r           *bufio.Reader
 	read, start int64
 	inside      bool
-	err error // why the last read failed
+	err         error // why the last read failed
 }
 
 func (m *meter) Read(p []byte) (n int, err error) {
@@ -78,7 +82,13 @@ func (m *meter) document(dec *jsontext.Decoder, sawArray *bool) (jsontext.Value,
 func Values(r *bufio.Reader) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		m := &meter{r: r}
-		dec := jsontext.NewDecoder(m, lenient...)
+		dec := decoders.Get().(*jsontext.Decoder)
+		dec.Reset(m, lenient...)
+		defer func() {
+			if m.read <= jsonio.MaxDocument {
+				decoders.Put(dec)
+			}
+		}()
 		// held is the last document, which waits until what follows it is known.
 		var held Piece
 		count, inArray := 0, false
