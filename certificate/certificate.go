@@ -22,7 +22,7 @@ import (
 // Version is the spec_version of the format.
 const Version = "certificate/1"
 
-// MaxSize is the most bytes that a certificate file may have.
+// MaxSize is the most bytes that a certificate file may have: 1 MiB.
 const MaxSize = jsonio.MaxDocument
 
 // A Certificate is the content of a file that has verified.

@@ -2,8 +2,6 @@ package certificate
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +17,10 @@ import (
 // messagePrefix keeps a certificate's signature from passing for any other that its key makes.
 const messagePrefix = "proofkit " + Version + "\n"
 
+// maxReceiptNumbers bounds the work on members that the format does not define:
+// a receipt full of numbers such as 5e-324 would take seconds.
+const maxReceiptNumbers = 1000
+
 type receipt struct {
 	BodyDigest digest.Prefixed     `json:"body_digest"`
 	IssuedAt   time.Time           `json:"issued_at"`
@@ -28,21 +30,33 @@ type receipt struct {
 // signedMessage returns what is signed for the JSON text of a receipt, whose
 // unknown members count like the others.
 func signedMessage(text []byte) ([]byte, error) {
+	if err := checkNumbers(text); err != nil {
+		return nil, err
+	}
 	// Not jcs.Transform: it sorts by insertion, so a large receipt would take it minutes.
 	canonical := jsontext.Value(text).Clone()
 	if canonical.Canonicalize() != nil {
 		return nil, jsonio.Invalid("receipt", "holds half of a surrogate pair, which RFC 8785 forbids")
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
-	for {
+	return append([]byte(messagePrefix), canonical...), nil
+}
+
+// checkNumbers refuses a receipt whose numbers RFC 8785 would change, or be slow to write.
+func checkNumbers(text []byte) error {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true))
+	for count := 0; ; {
 		token, err := dec.ReadToken()
-		switch {
-		case errors.Is(err, io.EOF):
-			return append([]byte(messagePrefix), canonical...), nil
-		case err != nil:
-			return nil, err
-		case token.Kind() == '0' && !survives(token.String()):
-			return nil, jsonio.Invalid("receipt", "RFC 8785 would round the number %s, so the signature would not fix it", safetext.Clip(token.String(), 40))
+		if err != nil {
+			return nil //nolint:nilerr // the text has been parsed, so this is its end
+		}
+		if token.Kind() != '0' {
+			continue
+		}
+		if count++; count > maxReceiptNumbers {
+			return jsonio.Invalid("receipt", "holds more than the limit of %d numbers", maxReceiptNumbers)
+		}
+		if !survives(token.String()) {
+			return jsonio.Invalid("receipt", "RFC 8785 would round the number %s, so the signature would not fix it", safetext.Clip(token.String(), 40))
 		}
 	}
 }

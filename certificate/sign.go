@@ -19,7 +19,8 @@ import (
 
 // SignOptions is what signing needs beside the body.
 type SignOptions struct {
-	// Key is an Ed25519 key.
+	// Key is an Ed25519 key. To use a file from certverify keygen, pass its PEM
+	// block to [crypto/x509.ParsePKCS8PrivateKey].
 	Key crypto.Signer
 	// ServedRows and Transcript are hashed as streams. One may be nil if the body
 	// names that file already. If both say what a file is, they must agree.

@@ -262,7 +262,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"has no body":                     f.edited(func(e *wire.Entry, _ *wire.InclusionProof) { e.Body = nil }),
 		"has no checkpoint":               withCheckpoint(func(string) string { return "" }),
 		"does not give an origin":         withCheckpoint(func(string) string { return signCheckpoint(f.logKey, "log.example\n1\n") }),
-		"the signature on its checkpoint": withCheckpoint(func(c string) string { return c[:strings.Index(c, "—")] + looseLine }),
+		"the signature on its checkpoint": withCheckpoint(func(c string) string { return strings.Split(c, "—")[0] + looseLine }),
 		"spec in its body is unreadable":  f.logged(bytes.Replace(f.proposal, []byte(`"data":`), []byte(`"data":1,"x":`), 1)),
 		"not a public key of a known":     f.logged(must(emptyKey.Body())),
 	} {

@@ -78,6 +78,8 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 			}
 			row, created, err := client.Submit(cmd.Context(), data, registry.Visibility(visibility))
 			switch refused, ok := errors.AsType[*registry.Error](err); {
+			case ok && refused.Code == registry.CodeUnauthorized:
+				return &cli.ExitError{Code: 1, Err: fmt.Errorf("%s: the registry does not know the API key in %s", refused.Code, keyVariable)}
 			case ok && refused.Status < 500:
 				return &cli.ExitError{Code: 1, Err: err}
 			case err != nil:

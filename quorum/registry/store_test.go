@@ -194,21 +194,19 @@ func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
 }
 
 func TestOneAccountCannotFillTheBoard(t *testing.T) {
-	wide := func(run, window string) []byte {
-		return signed(t, run, 1, func(b *certificate.Body) {
-			b.Window = window
-			for i := range 4400 { // a cell of nearly 0.9 MB
-				b.Arms = append(b.Arms, fmt.Sprintf("%0200d", i))
-			}
-		})
+	in := func(window, run string) []byte {
+		return signed(t, run, 1, func(b *certificate.Body) { b.Window = window })
 	}
-	files := [][]byte{wide("run", "0"), wide("run", "1"), wide("run", "2"), wide("run", "3")}
-	over, inOpenCell := wide("run", "4"), wide("again", "1")
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
-		s := newSite(t, d)
-		for _, file := range files {
-			s.submit("ada", file, Listed, true)
-		}
+		s, first, over := newSite(t, d), in("1", "run"), in("3", "run")
+		s.submit("ada", first, Listed, true)
+		// Swell the first cell until there is just room for another like it.
+		size := s.serve(http.MethodGet, cellsPath, "", nil).Body.Len() - len(`{"cells":[]}`+"\n")
+		must(t, s.store.db.Write(t.Context(), func(tx *sqlstore.Tx) error {
+			_, err := tx.Exec(`UPDATE registry_cells SET size = size + $1`, maxShare-2*size)
+			return err
+		}))
+		s.submit("ada", in("2", "run"), Listed, true)
 		refused := func() {
 			t.Helper()
 			_, _, err := s.as("ada").Submit(t.Context(), over, Listed)
@@ -218,15 +216,15 @@ func TestOneAccountCannotFillTheBoard(t *testing.T) {
 		refused()
 		s.submit("ada", over, Private, true) // so the refusal wrote nothing
 		refused()
-		s.submit("ada", inOpenCell, Listed, true)
-		s.submit("bea", wide("run", "5"), Listed, true)
-		s.submit("ada", files[0], Private, false)
+		s.submit("ada", in("2", "again"), Listed, true)
+		s.submit("bea", in("4", "run"), Listed, true)
+		s.submit("ada", first, Private, false)
 		s.submit("ada", over, Listed, false)
 		var board []string
 		for _, cell := range s.cells() {
 			board = append(board, fmt.Sprint(cell.Window, cell.Counts))
 		}
-		same(t, board, []string{"1{2 1}", "2{1 1}", "3{1 1}", "4{1 1}", "5{1 1}"})
+		same(t, board, []string{"2{2 1}", "3{1 1}", "4{1 1}"})
 	})
 }
 
