@@ -124,13 +124,18 @@ func TestDepth(t *testing.T) {
 
 func TestManyNames(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 8))
-	text, members := []byte(`{"":0`), map[string]any{"": 0}
-	for i := range 20_000 {
-		name := zeros(r.IntN(30)) + strconv.FormatInt(r.Int64N(1000), 2)
-		text, members[name] = fmt.Appendf(text, ",%q:%d", name, i), i
-	}
-	if got, err := canon.Append(nil, append(text, '}')); err != nil || string(got) != model(members) {
-		t.Errorf("got %.200s, %v; want %.200s", got, err, model(members))
+	for _, newName := range []func() string{
+		func() string { return zeros(r.IntN(30)) + strconv.FormatInt(r.Int64N(1000), 2) },
+		func() string { return strconv.Itoa(r.IntN(400)) },
+	} {
+		text, members := []byte(`{"":0`), map[string]any{"": 0}
+		for i := range 20_000 {
+			name := newName()
+			text, members[name] = fmt.Appendf(text, ",%q:%d", name, i), i
+		}
+		if got, err := canon.Append(nil, append(text, '}')); err != nil || string(got) != model(members) {
+			t.Errorf("got %.200s, %v; want %.200s", got, err, model(members))
+		}
 	}
 }
 

@@ -26,10 +26,12 @@ type piece struct {
 	next  uint32 // the piece that follows it in canonical order
 }
 
-// An object sheds the members that later ones replace when it has minCrowd of
-// them, and again at crowdGrowth times as many as remained. So repeated names
-// do not pile up, and distinct ones are seldom sorted twice.
+// An object of short names sheds the members that later ones replace when it
+// has minCrowd of them, and again at crowdGrowth times as many as remained. So
+// repeats cost no more memory, byte for byte, than distinct names, which cannot
+// all be short and are spared the extra sorting.
 const (
+	shortName   = 4 // bytes, on average
 	minCrowd    = 256
 	crowdGrowth = 16
 )
@@ -106,7 +108,7 @@ func (w *writer) array(text []byte, i, depth int) (_ int, err error) {
 func (w *writer) object(text []byte, i, depth int) (_ int, err error) {
 	w.out = append(w.out, '{')
 	opening, outerMembers, outerNames := w.lastPiece(), len(w.members), len(w.names)
-	crowd := minCrowd
+	read, crowd := 0, minCrowd
 	for i = skipSpace(text, i+1); text[i] != '}'; i = skipSpace(text, i) {
 		if text[i] == ',' {
 			i = skipSpace(text, i+1)
@@ -114,7 +116,7 @@ func (w *writer) object(text []byte, i, depth int) (_ int, err error) {
 		if i, err = w.member(text, i, depth); err != nil {
 			return 0, err
 		}
-		if len(w.members)-outerMembers == crowd {
+		if read++; len(w.members)-outerMembers >= crowd && len(w.names)-outerNames < shortName*read {
 			distinct := len(w.sort(w.members[outerMembers:]))
 			w.members, crowd = w.members[:outerMembers+distinct], max(crowd, crowdGrowth*distinct)
 		}
