@@ -83,6 +83,8 @@ func TestCompressed(t *testing.T) {
 		{"gzip", gzipped(text), text, false},
 		{"X-Gzip", gzipped(text[:3]) + gzipped(text[3:]), text, false},
 		{"deflate", deflated.String(), text, false},
+		{"deflate", deflated.String()[2 : deflated.Len()-4], text, false}, // with no zlib wrapper
+		{"deflate", "", "", false},
 		{"gzip", strings.TrimSuffix(gzipped(text), "\x00"), text, true},
 		{"gzip", text, text, false},
 		{"gzip", "", "", false},

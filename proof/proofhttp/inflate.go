@@ -3,8 +3,10 @@ package proofhttp
 import (
 	"bufio"
 	"cmp"
+	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"encoding/binary"
 	"io"
 	"net/http"
 	"slices"
@@ -19,15 +21,38 @@ const (
 	maxInflation   = 256
 )
 
-// decompressor returns the reader of a content coding, or nil if there is none.
-func decompressor(coding string) func(io.Reader) (io.ReadCloser, error) {
+// A decoder opens a body of one content coding. Start is its first two bytes, if it has them.
+type decoder func(body io.Reader, start []byte) (io.Reader, error)
+
+// decoderOf returns the decoder of a content coding, or nil if there is none.
+func decoderOf(coding string) decoder {
 	switch strings.ToLower(strings.TrimSpace(coding)) {
 	case "gzip", "x-gzip":
-		return func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
+		return gunzip
 	case "deflate":
-		return zlib.NewReader
+		return undeflate
 	}
 	return nil
+}
+
+// gunzip leaves as it came a body that is empty, or not what its header says.
+func gunzip(body io.Reader, start []byte) (io.Reader, error) {
+	if string(start) != "\x1f\x8b" {
+		return body, nil
+	}
+	return gzip.NewReader(body)
+}
+
+// undeflate takes the coding as clients do: some servers leave out the zlib
+// wrapper (RFC 1950), and their callers still save the decompressed body.
+func undeflate(body io.Reader, start []byte) (io.Reader, error) {
+	switch {
+	case len(start) < 2:
+		return body, nil
+	case start[0]&0x8f == 8 && binary.BigEndian.Uint16(start)%31 == 0:
+		return zlib.NewReader(body)
+	}
+	return flate.NewReader(body), nil
 }
 
 // readableEncodings returns header with only those codings in its Accept-Encoding
@@ -41,7 +66,7 @@ func readableEncodings(header http.Header) http.Header {
 	offered := strings.Split(offer, ",")
 	readable := slices.DeleteFunc(offered, func(item string) bool {
 		coding, _, _ := strings.Cut(item, ";")
-		return decompressor(coding) == nil && !strings.EqualFold(strings.TrimSpace(coding), "identity")
+		return decoderOf(coding) == nil && !strings.EqualFold(strings.TrimSpace(coding), "identity")
 	})
 	if len(readable) == len(offered) {
 		return header
@@ -61,7 +86,7 @@ type inflater struct {
 
 // inflate returns an inflater that feeds out, or nil if header names no coding that it reads.
 func inflate(header http.Header, out func([]byte) error) *inflater {
-	open := decompressor(strings.Join(header["Content-Encoding"], ","))
+	open := decoderOf(strings.Join(header["Content-Encoding"], ","))
 	if open == nil {
 		return nil
 	}
@@ -79,14 +104,11 @@ func inflate(header http.Header, out func([]byte) error) *inflater {
 }
 
 // run reports whether all of in decompressed. An error stops the transfer.
-func (f *inflater) run(in *bufio.Reader, open func(io.Reader) (io.ReadCloser, error), out func([]byte) error) (bool, error) {
-	// A body that is empty, or not what its header says, is recorded as it came.
-	var plain io.Reader = in
-	if start, _ := in.Peek(2); beginsCompressed(start) {
-		var err error
-		if plain, err = open(in); err != nil {
-			return false, nil // damage makes the body truncated
-		}
+func (f *inflater) run(in *bufio.Reader, open decoder, out func([]byte) error) (bool, error) {
+	start, _ := in.Peek(2)
+	plain, err := open(in, start)
+	if err != nil {
+		return false, nil // damage makes the body truncated
 	}
 	buf := chunks.Get()
 	defer chunks.Put(buf)
@@ -99,11 +121,6 @@ func (f *inflater) run(in *bufio.Reader, open func(io.Reader) (io.ReadCloser, er
 			return err == nil && isEnd(readErr), err
 		}
 	}
-}
-
-// beginsCompressed reports whether b is the first two bytes of gzip (RFC 1952) or zlib (RFC 1950).
-func beginsCompressed(b []byte) bool {
-	return len(b) == 2 && (b[0] == 0x1f && b[1] == 0x8b || b[0]&0x8f == 8 && (int(b[0])<<8|int(b[1]))%31 == 0)
 }
 
 func (f *inflater) write(p []byte) error {
