@@ -6,29 +6,41 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
+
+	_ "modernc.org/sqlite" // the driver "sqlite"
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/examples/internal/demo"
+	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
 func main() {
 	ctx := context.Background()
-	issuer, _, stop := demo.Start(ctx)
-	defer stop()
+	// A real issuer has a file for its store, and issue.Options{DB: db, KeyDir: "keys"}.
+	db := demo.Must(sql.Open("sqlite", ":memory:"))
+	issuer := demo.Must(issue.New(ctx, issuetest.Options(db)))
+	defer issuer.Close(ctx)
 	api := httptest.NewServer(http.HandlerFunc(model))
 	defer api.Close()
 
-	// This line is all that changes in the agent.
-	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer}}
+	// A proof holds only hashes, and a reader that stops at [DONE] may miss the
+	// last bytes, so the transport keeps the bodies.
+	dir := demo.Must(os.MkdirTemp("", "bodies"))
+	defer os.RemoveAll(dir)
+	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer, Keep: demo.Must(proofhttp.KeepIn(dir))}}
 
 	prompt := []byte(`{"prompt": "Is order 1042 refundable?", "stream": true}`)
-	id, received := ask(client, api.URL, prompt)
+	id := ask(client, api.URL, prompt)
+	received := demo.Must(os.ReadFile(filepath.Join(dir, id+".response")))
 
 	demo.Check(issuer.Flush(ctx))
 	anchored := demo.Must(issuer.Wait(ctx, id))
@@ -44,13 +56,11 @@ func main() {
 	fmt.Println("The prompt and another answer:", report.Verdict)
 }
 
-// ask prints the answer as it comes, and stops at [DONE] as SDKs do. It returns
-// the proof's id and the bytes that it read, since a proof holds only their hash.
-func ask(client *http.Client, url string, prompt []byte) (id string, body []byte) {
+// ask prints the answer as it comes, and stops at [DONE] as SDKs do. It returns the proof's id.
+func ask(client *http.Client, url string, prompt []byte) (id string) {
 	response, err := client.Post(url, "application/json", bytes.NewReader(prompt))
 	demo.Check(err)
-	var received bytes.Buffer
-	lines := bufio.NewScanner(io.TeeReader(response.Body, &received))
+	lines := bufio.NewScanner(response.Body)
 	fmt.Print("Model:")
 	for lines.Scan() && lines.Text() != "data: [DONE]" {
 		fmt.Print(strings.TrimPrefix(lines.Text(), "data:"))
@@ -58,7 +68,7 @@ func ask(client *http.Client, url string, prompt []byte) (id string, body []byte
 	fmt.Println()
 	demo.Check(lines.Err())
 	demo.Check(response.Body.Close()) // the proof is stored by now
-	return response.Header.Get(proofhttp.ProofHeader), received.Bytes()
+	return response.Header.Get(proofhttp.ProofHeader)
 }
 
 func model(w http.ResponseWriter, _ *http.Request) {

@@ -6,18 +6,25 @@ package main
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
+
+	_ "modernc.org/sqlite" // the driver "sqlite"
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/examples/internal/demo"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 	"github.com/proofkit/proofkit/trust"
 )
 
 func main() {
 	ctx := context.Background()
-	issuer, witnesses, stop := demo.Start(ctx)
+	// A real issuer has a file for its store, and issue.Options{DB: db, KeyDir: "keys"}.
+	db := demo.Must(sql.Open("sqlite", ":memory:"))
+	opts := issuetest.Options(db)
+	issuer := demo.Must(issue.New(ctx, opts))
 	sealed := demo.Must(issuer.Seal(ctx, issue.Exchange{
 		Request:  map[string]string{"order": "40 pallets"},
 		Response: map[string]string{"price": "18400 EUR"},
@@ -29,9 +36,9 @@ func main() {
 	// The owner's view opens every field, so it stays here.
 	document := demo.Must(demo.Must(owned.Public("seller")).MarshalJSON())
 	keys := demo.Must(demo.Must(issuer.History(ctx)).PubkeyDocument()) // as /v1/pubkey serves them
-	stop()                                                             // the counterparty needs no server
+	demo.Check(issuer.Close(ctx))                                      // the counterparty needs no server
 
-	counterparty(ctx, witnesses, keys, document)
+	counterparty(ctx, opts.Trust, keys, document)
 }
 
 // counterparty has its own trust in witnesses: in real use trust.Trust{}, the

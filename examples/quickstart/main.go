@@ -5,19 +5,25 @@ package main
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"fmt"
+
+	_ "modernc.org/sqlite" // the driver "sqlite"
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/examples/internal/demo"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 )
 
 func main() {
 	ctx := context.Background()
-	issuer, _, stop := demo.Start(ctx)
-	defer stop()
+	// A real issuer has a file for its store, and issue.Options{DB: db, KeyDir: "keys"}.
+	db := demo.Must(sql.Open("sqlite", ":memory:"))
+	issuer := demo.Must(issue.New(ctx, issuetest.Options(db)))
+	defer issuer.Close(ctx)
 	verifier := demo.Must(proofkit.NewVerifier(proofkit.Options{
 		Trust: demo.Must(issuer.Trust(ctx)), Offline: true, MinWitnesses: 2,
 	}))

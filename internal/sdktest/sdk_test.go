@@ -2,10 +2,6 @@ package sdktest
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -27,12 +23,8 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 	"github.com/proofkit/proofkit/proof/proofhttp"
-	"github.com/proofkit/proofkit/rekor"
-	"github.com/proofkit/proofkit/rekor/rekortest"
-	"github.com/proofkit/proofkit/trust"
-	"github.com/proofkit/proofkit/tsa"
-	"github.com/proofkit/proofkit/tsa/tsatest"
 )
 
 const apiKey = "sk-test-key"
@@ -97,13 +89,7 @@ func eachWay(t *testing.T, test func(*testing.T, *rig)) {
 func newIssuer(t *testing.T) *issue.Issuer {
 	db := must(sql.Open("sqlite", filepath.Join(t.TempDir(), "proofs.db")))
 	t.Cleanup(func() { db.Close() })
-	authority, log := must(tsatest.New(tsatest.Options{})), must(rekortest.New(rekortest.Options{}))
-	_, key, _ := ed25519.GenerateKey(nil)
-	issuer := must(issue.New(t.Context(), issue.Options{
-		DB: db, Key: key, RekorKey: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
-		TSAURLs: []string{serve(t, authority)}, RekorURL: serve(t, log),
-		Trust: trust.Trust{Authorities: []tsa.Authority{authority.Trust()}, Logs: []rekor.Log{log.Trust()}},
-	}))
+	issuer := must(issue.New(t.Context(), issuetest.Options(db)))
 	t.Cleanup(func() { issuer.Close(context.Background()) })
 	return issuer
 }

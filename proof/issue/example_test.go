@@ -2,48 +2,25 @@ package issue_test
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
-	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"net/http/httptest"
 
 	_ "modernc.org/sqlite"
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
-	"github.com/proofkit/proofkit/rekor"
-	"github.com/proofkit/proofkit/rekor/rekortest"
-	"github.com/proofkit/proofkit/trust"
-	"github.com/proofkit/proofkit/tsa"
-	"github.com/proofkit/proofkit/tsa/tsatest"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 )
 
-// A real service opens a file, loads its keys, leaves out the three witness
-// options to get the public witnesses, and handles each error.
+// A real service opens a file, gives issue.Options{DB: db, KeyDir: "keys"} to
+// get the public witnesses, and handles each error.
 func Example() {
 	ctx := context.Background()
-	authority, _ := tsatest.New(tsatest.Options{})
-	log, _ := rekortest.New(rekortest.Options{})
-	authorityServer, logServer := httptest.NewServer(authority), httptest.NewServer(log)
-	defer authorityServer.Close()
-	defer logServer.Close()
-
 	db, _ := sql.Open("sqlite", ":memory:")
 	defer db.Close()
-	_, key, _ := ed25519.GenerateKey(nil)
-	rekorKey, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	issuer, _ := issue.New(ctx, issue.Options{
-		DB: db, Key: key, RekorKey: rekorKey,
-
-		TSAURLs:  []string{authorityServer.URL},
-		RekorURL: logServer.URL,
-		Trust:    trust.Trust{Authorities: []tsa.Authority{authority.Trust()}, Logs: []rekor.Log{log.Trust()}},
-	})
+	issuer, _ := issue.New(ctx, issuetest.Options(db))
 	defer issuer.Close(ctx)
 
 	sealed, _ := issuer.Seal(ctx, issue.Exchange{

@@ -2,12 +2,17 @@ package proofhttp_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 
+	_ "modernc.org/sqlite"
+
 	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
@@ -19,8 +24,9 @@ func rates(w http.ResponseWriter, _ *http.Request) {
 func Example() {
 	api := httptest.NewServer(http.HandlerFunc(rates))
 	defer api.Close()
-	issuer, stop := devIssuer("") // see package issue
-	defer stop()
+	db, _ := sql.Open("sqlite", ":memory:")
+	issuer, _ := issue.New(context.Background(), issuetest.Options(db))
+	defer issuer.Close(context.Background())
 
 	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer}}
 
@@ -36,8 +42,11 @@ func Example() {
 		panic(err) // a *proofhttp.StoreError if there is no proof
 	}
 
-	p, verifier := anchored(ctx, issuer, collector.Proofs()[0].ID())
+	_ = issuer.Flush(ctx)
+	p, _ := issuer.Wait(ctx, collector.Proofs()[0].ID())
 	document, _ := p.MarshalJSON()
+	trusted, _ := issuer.Trust(ctx)
+	verifier, _ := proofkit.NewVerifier(proofkit.Options{Trust: trusted, Offline: true})
 	for _, claim := range [][]byte{body, []byte(`{"rate": 2}`)} {
 		report, _ := verifier.Verify(ctx, proofkit.Input{Document: document, Response: claim})
 		fmt.Printf("%s %v\n", claim, report.Verdict)
@@ -50,8 +59,9 @@ func Example() {
 func ExampleNewProxy() {
 	api := httptest.NewServer(http.HandlerFunc(rates))
 	defer api.Close()
-	issuer, stop := devIssuer("") // see package issue
-	defer stop()
+	db, _ := sql.Open("sqlite", ":memory:")
+	issuer, _ := issue.New(context.Background(), issuetest.Options(db))
+	defer issuer.Close(context.Background())
 
 	proxy, err := proofhttp.NewProxy(api.URL, &proofhttp.Transport{Issuer: issuer}, nil)
 	if err != nil {

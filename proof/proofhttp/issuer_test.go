@@ -2,12 +2,7 @@ package proofhttp_test
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
-	"crypto/rand"
 	"database/sql"
-	"net/http/httptest"
 	"path/filepath"
 
 	_ "modernc.org/sqlite"
@@ -15,34 +10,20 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
-	"github.com/proofkit/proofkit/rekor"
-	"github.com/proofkit/proofkit/rekor/rekortest"
-	"github.com/proofkit/proofkit/trust"
-	"github.com/proofkit/proofkit/tsa"
-	"github.com/proofkit/proofkit/tsa/tsatest"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
 )
 
-// devIssuer starts an issuer with witnesses on loopback. Its store is in dir, or in memory if that is empty.
+// devIssuer starts an issuer with witnesses in this process. Its store is in dir, or in memory if that is empty.
 func devIssuer(dir string) (issuer *issue.Issuer, stop func()) {
 	name := ":memory:"
 	if dir != "" {
 		name = filepath.Join(dir, "proofs.db")
 	}
 	db := must(sql.Open("sqlite", name))
-	authority, log := must(tsatest.New(tsatest.Options{})), must(rekortest.New(rekortest.Options{}))
-	authorityServer, logServer := httptest.NewServer(authority), httptest.NewServer(log)
-	_, key, _ := ed25519.GenerateKey(nil)
-	issuer = must(issue.New(context.Background(), issue.Options{
-		DB: db, Key: key, RekorKey: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
-		TSAURLs: []string{authorityServer.URL}, RekorURL: logServer.URL, BatchGap: issue.NoGap,
-		HTTPClient: logServer.Client(),
-		Trust:      trust.Trust{Authorities: []tsa.Authority{authority.Trust()}, Logs: []rekor.Log{log.Trust()}},
-	}))
+	issuer = must(issue.New(context.Background(), issuetest.Options(db)))
 	return issuer, func() {
 		issuer.Close(context.Background())
 		db.Close()
-		authorityServer.Close()
-		logServer.Close()
 	}
 }
 
