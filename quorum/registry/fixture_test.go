@@ -31,6 +31,8 @@ func (byName) Authenticate(r *http.Request) (Caller, error) {
 	case "browser":
 		return Caller{Account: "ada", Paid: true}, nil
 	case "outage":
+		return Caller{}, errors.New("secret cause")
+	case "late outage":
 		return Caller{account, key, true}, errors.New("secret cause")
 	}
 	return Caller{account, key, account != "free"}, nil

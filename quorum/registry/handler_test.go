@@ -59,6 +59,7 @@ func TestRefusedRequests(t *testing.T) {
 		{"DELETE", "certificates", "ada", 405, "method_not_allowed", ""},
 		{"POST", "cells", "ada", 405, "method_not_allowed", ""},
 		{"GET", "leaderboard", "ada", 404, "not_found", ""},
+		{"POST", "certificates", "late outage", 500, "internal_error", ""},
 		{"POST", "certificates", "outage", 500, "internal_error", ""},
 		{"POST", "certificates", "/a key of no account", 500, "internal_error", ""},
 	} {
