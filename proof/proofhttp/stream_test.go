@@ -216,8 +216,15 @@ func TestTruncated(t *testing.T) {
 	})
 }
 
+// stallAfter connects to the upstream first, since on a loaded machine a TLS handshake alone can outlast d.
 func stallAfter(d time.Duration) func(*rig, *proofhttp.Transport) {
-	return func(_ *rig, t *proofhttp.Transport) { t.StallTimeout = d }
+	return func(r *rig, t *proofhttp.Transport) {
+		if t.StallTimeout = d; t.Base != nil {
+			req := r.request(http.MethodOptions, "", nil)
+			req.URL.Opaque = "*" // which the server answers without its handler
+			must(t.Base.RoundTrip(req)).Body.Close()
+		}
+	}
 }
 
 func TestStall(t *testing.T) {
@@ -251,6 +258,7 @@ func TestCallerThatNeverReads(t *testing.T) {
 		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
 			for r.Context().Err() == nil {
 				send(w, strings.Repeat(event, 1000))
+				time.Sleep(time.Millisecond) // or the drain would starve the other tests
 			}
 		}, stallAfter(time.Second), func(r *rig, t *proofhttp.Transport) {
 			t.Keep = func(_ context.Context, p *proof.Proof, _, _ io.Reader) error {
@@ -258,7 +266,9 @@ func TestCallerThatNeverReads(t *testing.T) {
 				return nil
 			}
 		})
-		r.open(r.request(http.MethodGet, "/", nil))
+		if resp := r.open(r.request(http.MethodGet, "/", nil)); resp.StatusCode != http.StatusOK {
+			t.Fatalf("got %s\n%s", resp.Status, r.logged())
+		}
 		if text := must(receive(t, r.kept).proof.MarshalJSON()); !strings.Contains(string(text), `"truncated":true`) {
 			t.Errorf("got %s", text)
 		}
