@@ -120,7 +120,7 @@ paths:
       responses:
         "200": {description: Your account has sent it before., content: &row {application/json: {schema: {$ref: "#/components/schemas/Row"}}}}
         "201": {description: It is new., content: *row}
-        "400": {description: "`invalid_request`: `visibility` is wrong or repeated, or the body broke off.", content: &registryError {application/json: {schema: {$ref: "#/components/schemas/RegistryError"}}}}
+        "400": {description: "`invalid_request`: `visibility` is wrong or repeated, the body broke off, or the account has opened its share of cells.", content: &registryError {application/json: {schema: {$ref: "#/components/schemas/RegistryError"}}}}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {description: "`paid_plan_required`: the account's plan is not paid.", content: *registryError}
         "409": {description: "`certificate_already_registered`: another account has the row.", content: *registryError}

@@ -138,7 +138,7 @@ func (l *lossyLine) RoundTrip(r *http.Request) (*http.Response, error) {
 // withLogEntryOf returns p naming the log entry of other, which it does not carry.
 func withLogEntryOf(p, other *proof.Proof) *proof.Proof {
 	witnesses, entry := p.Witnesses(), *other.Witnesses().Log
-	entry.Entry, witnesses.Log = nil, &entry
+	entry.Entry, witnesses.Log = "", &entry
 	return p.WithWitnesses(witnesses)
 }
 
