@@ -1,15 +1,14 @@
 package main
 
 import (
-	"crypto/ed25519"
-	"crypto/x509"
-	"encoding/pem"
+	"crypto"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -23,17 +22,14 @@ PEM, mode 0600), and print its public half. No file is ever overwritten.`,
 		Example: "  certverify keygen -o lab.key",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			public, private, err := ed25519.GenerateKey(nil)
+			if err := createFile(path, 0o600, keyfile.Ed25519.Generate); err != nil {
+				return err
+			}
+			signer, err := readKey(path)
 			if err != nil {
 				return err
 			}
-			if err := createFile(path, 0o600, func() ([]byte, error) {
-				der, err := x509.MarshalPKCS8PrivateKey(private)
-				return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
-			}); err != nil {
-				return err
-			}
-			key := signature.PublicKey(public)
+			key, _ := signature.PublicKeyOf(signer) // readKey takes no other kind
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "public key   %s\nfingerprint  %s\n", key, key.Fingerprint())
 			return err
 		},
@@ -43,17 +39,15 @@ PEM, mode 0600), and print its public half. No file is ever overwritten.`,
 	return cmd
 }
 
-func readKey(path string) (ed25519.PrivateKey, error) {
+func readKey(path string) (crypto.Signer, error) {
 	data, err := cli.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--key: %w", err)
 	}
 	text, _ := jsonio.Text(data, jsonio.MaxDocument) // what is not text holds no PEM block
-	if block, _ := pem.Decode(text); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if key, ok := parsed.(ed25519.PrivateKey); ok {
-			return key, nil
-		}
+	key, err := keyfile.Ed25519.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("--key: %s: %w; 'certverify keygen' makes a key", path, err)
 	}
-	return nil, fmt.Errorf("--key: %s is not an unencrypted Ed25519 private key in PEM, such as 'certverify keygen' writes", path)
+	return key, nil
 }

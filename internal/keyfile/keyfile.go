@@ -67,7 +67,7 @@ func create(path string, generate func() ([]byte, error)) error {
 
 // Key returns the key in the named file.
 func (d Dir) Key(name string, kind Kind) (crypto.Signer, error) {
-	return Load(d, name, kind.generate, kind.parse)
+	return Load(d, name, kind.Generate, kind.Parse)
 }
 
 // Keys returns an issuer's two keys.
@@ -88,7 +88,7 @@ func (d Dir) Next(retired crypto.Signer) (crypto.Signer, error) {
 	if key, err := d.Key(name, kind); err == nil && !keytext.Equal(key.Public(), retired.Public()) {
 		return key, nil
 	}
-	if err := create(filepath.Join(d.Path, name), kind.generate); err != nil {
+	if err := create(filepath.Join(d.Path, name), kind.Generate); err != nil {
 		return nil, err
 	}
 	return d.Key(name, kind)

@@ -36,9 +36,9 @@ func kindOf(key crypto.PrivateKey) Kind {
 	return ""
 }
 
-// generate returns the text of a new key file. The public half follows the
+// Generate returns the text of a new key file. The public half follows the
 // private one, since a private key with a changed byte is just another key.
-func (kind Kind) generate() ([]byte, error) {
+func (kind Kind) Generate() ([]byte, error) {
 	var key crypto.Signer
 	var err error
 	if kind == Ed25519 {
@@ -57,7 +57,8 @@ func (kind Kind) generate() ([]byte, error) {
 	return append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), public...), err
 }
 
-func (kind Kind) parse(text []byte) (crypto.Signer, error) {
+// Parse reads the text of a key file, which must hold this kind of key.
+func (kind Kind) Parse(text []byte) (crypto.Signer, error) {
 	block, rest := pem.Decode(text)
 	if block == nil || block.Type != "PRIVATE KEY" {
 		return nil, errors.New("it is damaged, or is not an unencrypted PKCS #8 PRIVATE KEY in PEM")
