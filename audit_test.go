@@ -228,6 +228,9 @@ func TestReadingFilesAndStreams(t *testing.T) {
 			t.Errorf(" got %s\nwant %s", got, c.want)
 		}
 	}
+	for in := range proofkit.ReadPath(filepath.Join(dir, "missing.json")) {
+		verify(t, offline(), in, "malformed unreadable | missing.json")
+	}
 	for stopAt := range 11 { // an iterator that goes on after a break panics
 		for range proofkit.ReadPath(dir) {
 			if stopAt--; stopAt < 0 {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/internal/record"
 )
 
 // A Bundle is a verified proof in the form to keep or hand over.
@@ -21,8 +21,8 @@ type Bundle struct {
 // Bundle verifies a proof and makes its bundle, which needs no server to be
 // verified again. It asks the issuer for a later copy of a pending proof, and the
 // log for an entry that the proof lacks. The bundle opens the identity fields,
-// those that were disclosed already, and the named ones, as [proof.Proof.Public]
-// does. The error is that of the report.
+// those that were disclosed already, and the named ones, or every field
+// for the name "all". The error is that of the report.
 func (v *Verifier) Bundle(ctx context.Context, in Input, open ...string) (Bundle, error) {
 	b, err := v.bundle(ctx, in, open)
 	if err != nil {
@@ -65,19 +65,19 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 		}
 	}
 	report := v.verifyProof(ctx, p, in)
-	if report.Verdict == check.VerdictVerified && !p.Witnesses().Portable() && v.issuers != nil {
-		witnesses, err := v.policy.Witnesses.Embed(ctx, p.Witnesses())
-		if err != nil {
-			return Bundle{}, incomplete(check.ReasonLogUnreachable, err.Error())
-		}
+	if report.Verdict != check.VerdictVerified {
+		return Bundle{Report: report}, nil
+	}
+	witnesses, err := v.policy.Witnesses.Embed(ctx, p.Witnesses())
+	if err != nil {
+		return Bundle{}, incomplete(check.ReasonLogUnreachable, err.Error())
+	}
+	if witnesses != p.Witnesses() {
 		// The log may have been asked again, so these bytes need not be those just verified.
 		p = p.WithWitnesses(witnesses)
 		if report = v.verifyProof(ctx, p, in); report.Verdict != check.VerdictVerified {
 			return Bundle{}, incomplete(check.ReasonLogUnreachable, "the log's answer is not valid: "+report.Detail)
 		}
-	}
-	if report.Verdict != check.VerdictVerified {
-		return Bundle{Report: report}, nil
 	}
 	public, err := p.Public(open...)
 	if err != nil {
@@ -92,7 +92,7 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 
 // refresh returns a pending proof with what its issuer has added since. Ids are
 // not signed and can collide, so no answer under one makes the proof malformed.
-func (v *Verifier) refresh(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, error) {
+func (v *Verifier) refresh(ctx context.Context, p *record.Proof, in Input) (*record.Proof, error) {
 	report := v.verifyProof(ctx, p, in)
 	api := v.issuers.serving(report.Issuer)
 	if api == nil || !IsID(p.ID()) || report.Verdict == check.VerdictFailed || report.Verdict == check.VerdictMalformed {
@@ -103,7 +103,7 @@ func (v *Verifier) refresh(ctx context.Context, p *proof.Proof, in Input) (*proo
 	if err != nil {
 		return nil, incomplete(check.ReasonIssuerUnreachable, stale+jsonio.Cause(err).Error())
 	}
-	refreshed, same := p.Refreshed(later)
+	refreshed, same := p.Updated(later)
 	if !same {
 		return nil, incomplete(check.ReasonIssuerUnreachable, stale+"under the id "+p.ID()+" the issuer serves a proof with another chain hash")
 	}

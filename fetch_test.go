@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/check"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
@@ -197,4 +198,38 @@ func TestOfflineCallsNobody(t *testing.T) {
 	bundle(t, v, idOf(owner), "malformed | offline")
 	n.issuer.wantCalls(t, 0, 0)
 	n.log.wantCalls(t, 0, 0)
+}
+
+// The caller's transport may verify proofs of its own, and fail with their errors.
+func TestNoErrorOfTheTransportMakesAProofMalformed(t *testing.T) {
+	v := inMemory(func(*http.Request) (*http.Response, error) {
+		return nil, check.Malformedf(check.ReasonNotJSON, "of another document")
+	})
+	owner := world.Proof("3.1")
+	verify(t, v, inputOf(served(owner)), "incomplete log_unreachable")
+	verify(t, v, idOf(owner), "incomplete issuer_unreachable")
+}
+
+// Many issuers call their first key "key-1".
+func TestAKeyIDThatAnUnreachableIssuerMayShareFailsNothing(t *testing.T) {
+	byID := inputOf(pt.NewWorld().Seal("3.1", pt.Fields()).Without("arkforge_pubkey").With("arkforge_kid", pt.KeyID))
+	down := serve(t, answer(503, ""))
+	trusted := world.Trust()
+	trusted.Issuers[0].URL = down.URL
+	verifier := func(t trust.Trust) *proofkit.Verifier {
+		return pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: t}))
+	}
+	verify(t, verifier(trusted), byID, "failed bad_signature")
+
+	blind := verifier(trusted.WithIssuer(trust.Issuer{Name: "other.test", URL: down.URL + "/other"}))
+	verify(t, blind, byID, "incomplete unknown_key | no trusted key made the signature; the key history of other.test")
+	owner := world.Proof("3.1")
+	verify(t, blind, inputOf(owner.With("arkforge_signature", signature.Signature{})), "failed bad_signature")
+}
+
+func TestABadSignatureOfAPinnedKeyAsksNoOtherIssuer(t *testing.T) {
+	other := serve(t, answer(503, ""))
+	v := pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: world.Trust().WithIssuer(trust.Issuer{Name: "other.test", URL: other.URL})}))
+	verify(t, v, inputOf(world.Proof("3.1").With("arkforge_signature", signature.Signature{})), "failed bad_signature")
+	other.wantCalls(t, 0, 0)
 }

@@ -9,7 +9,8 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
-	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/internal/keyring"
+	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
@@ -64,7 +65,7 @@ type Input struct {
 // A Verifier verifies documents, and remembers the witnesses that it has
 // checked. It is safe for concurrent use.
 type Verifier struct {
-	policy    proof.Policy
+	policy    record.Policy
 	issuers   *issuerAPIs // nil when offline
 	signers   []signature.PublicKey
 	anySigner bool
@@ -78,19 +79,20 @@ func NewVerifier(opts Options) (*Verifier, error) {
 	if opts.MinWitnesses > 0 && opts.UnsafeAllowUnwitnessed {
 		return nil, errors.New("MinWitnesses and UnsafeAllowUnwitnessed contradict each other")
 	}
-	keyring, err := trust.NewKeyring(opts.Trust, opts.Offline, opts.HTTPClient)
+	issuers, err := keyring.New(opts.Trust, opts.Offline, opts.HTTPClient)
 	if err != nil {
 		return nil, err
 	}
 	v := &Verifier{
-		policy: proof.Policy{
-			Issuers:                keyring,
-			Witnesses:              anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient),
-			MinWitnesses:           opts.MinWitnesses,
-			UnsafeAllowUnwitnessed: opts.UnsafeAllowUnwitnessed,
+		policy: record.Policy{
+			Issuers:   issuers,
+			Witnesses: anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient),
 		},
 		signers:   slices.Clone(opts.Signers),
 		anySigner: opts.UnsafeAnySigner,
+	}
+	if !opts.UnsafeAllowUnwitnessed {
+		v.policy.MinWitnesses = max(opts.MinWitnesses, 1)
 	}
 	if !opts.Offline {
 		if v.issuers, err = newIssuerAPIs(opts); err != nil {
@@ -134,7 +136,7 @@ func (v *Verifier) report(ctx context.Context, in Input) (report *check.Report) 
 }
 
 // read returns the proof of an input, with its disclosure.
-func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err error) {
+func (v *Verifier) read(ctx context.Context, in Input) (p *record.Proof, err error) {
 	switch {
 	case in.err != nil:
 		return nil, in.err
@@ -143,7 +145,7 @@ func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err erro
 	case in.ID != "":
 		p, err = v.issuers.fetch(ctx, in.ID)
 	default:
-		p, err = proof.Parse(in.Document)
+		p, err = record.Parse(in.Document)
 	}
 	if err != nil || in.Disclosure == nil {
 		return p, err
@@ -151,7 +153,7 @@ func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err erro
 	return p.WithDisclosure(in.Disclosure)
 }
 
-func (v *Verifier) verifyProof(ctx context.Context, p *proof.Proof, in Input) *check.Report {
+func (v *Verifier) verifyProof(ctx context.Context, p *record.Proof, in Input) *check.Report {
 	if in.Request != nil {
 		in.RequestBody = exchange.NewBody(in.Request)
 	}

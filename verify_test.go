@@ -156,8 +156,9 @@ func TestRealProofs(t *testing.T) {
 	}
 	verify(t, v, inputOf(scan), unsigned)
 	verify(t, v, inputOf(scan.With("result.service_response.body.extra", 1)), "failed exchange:fail:body_mismatch")
-	if report := verify(t, v, inputOf(current), "verified"); report.Issuer != "arkforge.tech" || strings.Contains(jsonOf(report), "not a built-in") || strings.Contains(jsonOf(report), "trust file") {
-		t.Errorf("got %s", jsonOf(report))
+	report := verify(t, v, inputOf(old.With("transparency_log.entry", read("rekor_entry"))), "verified")
+	if text := jsonOf(report); report.Issuer != "arkforge.tech" || strings.Contains(text, "not a built-in") || strings.Contains(text, "supplied") {
+		t.Errorf("got %s", text)
 	}
 
 	// With the built-in trust online, and every service down.

@@ -60,19 +60,19 @@ type Inclusion struct {
 	Root      *digest.Prefixed `json:"root,omitzero"`
 }
 
-// CheckForm returns a malformed [*check.Error] unless the members fit the status.
-func (in *Inclusion) CheckForm() error {
+// checkForm returns a malformed [*check.Error] unless the members fit the status.
+func (in *Inclusion) checkForm() error {
 	switch {
 	case in.Status == Pending:
 		return nil
 	case in.Status != Anchored:
-		return jsonio.Invalid("batch_anchor.status", "is %s, want %q or %q", safetext.Quote(in.Status), Pending, Anchored)
+		return jsonio.Invalid("status", "is %s, want %q or %q", safetext.Quote(in.Status), Pending, Anchored)
 	case in.LeafIndex == nil:
-		return jsonio.Invalid("batch_anchor.leaf_index", "is missing")
+		return jsonio.Invalid("leaf_index", "is missing")
 	case in.TreeSize == nil:
-		return jsonio.Invalid("batch_anchor.tree_size", "is missing")
+		return jsonio.Invalid("tree_size", "is missing")
 	case in.Root == nil:
-		return jsonio.Invalid("batch_anchor.root", "is missing")
+		return jsonio.Invalid("root", "is missing")
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (in *Inclusion) Check(chainHash digest.Hash) check.Result {
 }
 
 func (in *Inclusion) verify(chainHash digest.Hash) error {
-	if in.CheckForm() != nil {
+	if in.checkForm() != nil {
 		return errors.New("its members are not those of an anchored batch")
 	}
 	if *in.LeafIndex < 0 || *in.TreeSize < 0 {

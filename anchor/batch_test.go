@@ -61,11 +61,11 @@ func TestInclusion(t *testing.T) {
 		{d.Without("tree_size"), "malformed | batch_anchor.tree_size"},
 		{d.Without("root"), "malformed | batch_anchor.root"},
 	} {
-		var in anchor.Inclusion
-		if err := jsonio.Read(c.doc.JSON(), &in); err != nil {
-			t.Fatal(err)
+		var read struct {
+			In anchor.Inclusion `json:"batch_anchor"`
 		}
-		form, result := in.CheckForm(), in.Check(hash)
+		form := jsonio.Read(pt.Doc{"batch_anchor": c.doc}.JSON(), &read)
+		result := read.In.Check(hash)
 		if err := pt.Mismatch(reportOf(form, result), c.want); err != nil || form != nil && result.Status != check.StatusFail {
 			t.Errorf("%s is %s: %v", c.doc.JSON(), result.Status, err)
 		}

@@ -125,7 +125,7 @@ func (v *Verifier) verifyFetched(ctx context.Context, h digest.Hash, uuid string
 // Embed returns w with its log entry inside, fetching that if need be, so that
 // it can be verified offline. It verifies nothing, and offline it changes nothing.
 func (v *Verifier) Embed(ctx context.Context, w Witnesses) (Witnesses, error) {
-	if w.Portable() || v.fetcher == nil {
+	if !w.Log.present() || w.Log.Entry != "" || v.fetcher == nil {
 		return w, nil
 	}
 	entry, err := v.fetcher.fetch(ctx, w.Log.UUID)

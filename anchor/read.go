@@ -1,6 +1,7 @@
 package anchor
 
 import (
+	"cmp"
 	"hash/maphash"
 	"sync/atomic"
 
@@ -29,7 +30,7 @@ func (in *Inclusion) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 			in.Root = jsonio.NewText[digest.Prefixed](&r)
 		}
 	}
-	return r.Err
+	return cmp.Or(r.Err, in.checkForm())
 }
 
 // UnmarshalJSONFrom reads a timestamp_authority member.
@@ -67,7 +68,7 @@ func (l *LogEntry) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 			_ = l.Entry.UnmarshalJSON(r.Raw()) // it never fails
 		}
 	}
-	return r.Err
+	return cmp.Or(r.Err, l.checkForm())
 }
 
 // lastEntries lets the proofs of a batch share one copy of their entry, which is half of each.

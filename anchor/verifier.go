@@ -65,9 +65,6 @@ func AnySubmitter(crypto.PublicKey, time.Time) (check.Reason, string) {
 // Verify checks the witnesses of h. The error is a malformed [*check.Error];
 // every other outcome, a log that is down included, is in the findings.
 func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, policy SubmitterPolicy) (f Findings, err error) {
-	if err := w.CheckForm(); err != nil {
-		return Findings{}, err
-	}
 	var loggedAt time.Time
 	f.Timestamp, f.Time = v.checkTimestamp(h, w.Timestamp)
 	if f.Log, loggedAt, err = v.checkLog(ctx, h, w.Log, policy); err != nil {

@@ -84,8 +84,6 @@ func TestWitnesses(t *testing.T) {
 		{"dated back", good.With("transparency_log.integrated_time", 1).With(entry+".integratedTime", 1), "transparency_log:fail:bad_entry", stamped},
 		{"another checkpoint", take(other, entry+".verification.inclusionProof.checkpoint"), "transparency_log:fail:bad_entry", stamped},
 
-		{"a misspelt uuid", good.With("transparency_log.uuid", "../x"), "malformed invalid_member | transparency_log.uuid", never},
-		{"an entry that is no object", good.With(entry, uuid), "malformed invalid_member | transparency_log.entry", never},
 		{"a wrong type in the entry", good.With(entry+".logIndex", "1"), "malformed invalid_member | transparency_log.entry: logIndex", never},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -97,6 +95,35 @@ func TestWitnesses(t *testing.T) {
 		})
 	}
 	expect(t, warm, otherHash, witnessesOf(good), "timestamp:fail:witness_of_other_hash transparency_log:fail:witness_of_other_hash")
+}
+
+func TestOnlyAPassOnSuppliedTrustIsMarked(t *testing.T) {
+	v := anchor.NewVerifier(world.Trust(), true, nil)
+	for w, want := range map[*pt.World]bool{world: true, stranger: false} {
+		if f := expect(t, v, hash, witnessesOf(w.Witnesses(hash)), ""); f.Timestamp.Supplied != want || f.Log.Supplied != want {
+			t.Errorf("got %+v, want Supplied to be %v", f, want)
+		}
+	}
+}
+
+func TestALogWithABrokenURLStillVouchesOffline(t *testing.T) {
+	expect(t, anchor.NewVerifier(logsAt("://"), true, nil), hash, witnessesOf(world.Witnesses(hash)), "transparency_log:pass | a log")
+}
+
+func TestAMisspeltLogMemberIsNotRead(t *testing.T) {
+	for _, path := range []string{"transparency_log.uuid", "transparency_log.entry"} {
+		err := jsonio.Read(world.Witnesses(hash).With(path, "../x").JSON(), new(anchor.Witnesses))
+		if err := pt.Mismatch(reportOf(err), "malformed invalid_member | "+path); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestANullEntryIsNone(t *testing.T) {
+	entry := anchor.EntryJSON("{}")
+	if err := entry.UnmarshalJSON([]byte("null")); err != nil || entry != "" {
+		t.Errorf("got %q, %v", entry, err)
+	}
 }
 
 func TestTheTrustDecides(t *testing.T) {

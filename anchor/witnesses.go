@@ -47,18 +47,15 @@ func (t *Timestamp) present() bool { return t != nil && len(t.Token) > 0 }
 
 func (l *LogEntry) present() bool { return l != nil && l.UUID != "" && l.UUID != alreadyExists }
 
-// Portable reports whether the witnesses can be verified without asking a log.
-func (w Witnesses) Portable() bool { return !w.Log.present() || w.Log.Entry != "" }
-
-// CheckForm returns a malformed [*check.Error] for a member of the wrong type or spelling.
-func (w Witnesses) CheckForm() error {
-	if w.Log.present() {
-		if err := rekor.CheckUUID(w.Log.UUID); err != nil {
-			return jsonio.Invalid("transparency_log.uuid", "%v", err)
+// checkForm returns a malformed [*check.Error] for a member of the wrong type or spelling.
+func (l *LogEntry) checkForm() error {
+	if l.present() {
+		if err := rekor.CheckUUID(l.UUID); err != nil {
+			return jsonio.Invalid("uuid", "%v", err)
 		}
 	}
-	if w.Log != nil && w.Log.Entry != "" && w.Log.Entry[0] != '{' {
-		return jsonio.Invalid("transparency_log.entry", "is not an object")
+	if l.Entry != "" && l.Entry[0] != '{' {
+		return jsonio.Invalid("entry", "is not an object")
 	}
 	return nil
 }

@@ -29,8 +29,8 @@ type Result struct {
 	Status Status `json:"status"`
 	// Independent marks a check that rests on a witness, not on the signer.
 	Independent bool `json:"independent"`
-	// Supplied marks a pass that rests on an issuer or a witness that the caller
-	// named, not on a built-in one. It is worth as much as the caller's source.
+	// Supplied marks the signature of an issuer, or the pass of a witness, that
+	// the caller named and is not built in. It is worth as much as the caller's source.
 	Supplied bool `json:"supplied,omitzero"`
 	// Reason is empty when the check passed.
 	Reason Reason `json:"reason"`

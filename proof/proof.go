@@ -12,63 +12,62 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/proof/exchange"
+	"github.com/proofkit/proofkit/internal/record"
 )
+
+// All stands for every field that a proof can open, in [Proof.Public] and [Proof.Disclose].
+const All = record.All
 
 // A Proof is one well-formed proof, which need not be true. It is never changed
 // once made, so it is safe for concurrent use. Get one from [Parse] or [Seal].
-type Proof struct {
-	record record
-	// extra is the openings that came in a disclosure file.
-	extra *disclosure
-	// envelopeBody is the response body that came with the proof.
-	envelopeBody *exchange.Body
-}
+type Proof record.Proof
+
+func (p *Proof) inner() *record.Proof { return (*record.Proof)(p) }
+
+func wrap(p *record.Proof, err error) (*Proof, error) { return (*Proof)(p), err }
+
+// Parse reads a proof in any of its shapes: a public or an owner's view, a
+// stored record, or a proxy's envelope, in UTF-8 or in UTF-16 with a byte order
+// mark. It verifies nothing. Its error matches check.ErrMalformed.
+//
+// A proof is at most 1 MiB and 64 levels deep. An envelope is at most 32 MiB,
+// and the response body in it at most 1,000 levels deep.
+func Parse(data []byte) (*Proof, error) { return wrap(record.Parse(data)) }
 
 // ID returns the name by which the issuer serves the proof. It is not signed.
-func (p *Proof) ID() string { return p.record.ID }
+func (p *Proof) ID() string { return p.inner().ID() }
 
 // ChainHash returns the hash that the issuer signs, which identifies the proof.
-func (p *Proof) ChainHash() digest.Hash { return digest.Hash(*p.record.Hashes.Chain) }
+func (p *Proof) ChainHash() digest.Hash { return p.inner().ChainHash() }
 
 // Pending reports whether the proof says that it is waiting for its batch.
-func (p *Proof) Pending() bool {
-	return p.record.Batch != nil && p.record.Batch.Status == anchor.Pending
-}
+func (p *Proof) Pending() bool { return p.inner().Pending() }
 
 // Witnesses returns the witnesses that the proof carries. The caller must not change them.
-func (p *Proof) Witnesses() anchor.Witnesses { return p.record.Witnesses }
+func (p *Proof) Witnesses() anchor.Witnesses { return p.inner().Witnesses() }
 
 // WithWitnesses returns the proof with w in place of its witnesses.
-func (p *Proof) WithWitnesses(w anchor.Witnesses) *Proof {
-	changed := *p
-	changed.record.Witnesses = w
-	return &changed
-}
+func (p *Proof) WithWitnesses(w anchor.Witnesses) *Proof { return (*Proof)(p.inner().WithWitnesses(w)) }
 
 // Anchored returns the proof with its place in a batch and that batch's witnesses.
 func (p *Proof) Anchored(inclusion anchor.Inclusion, w anchor.Witnesses) *Proof {
-	changed := p.WithWitnesses(w)
-	changed.record.Batch = &inclusion
-	return changed
+	return (*Proof)(p.inner().Anchored(inclusion, w))
 }
 
-// Refreshed returns the proof with what a later copy of it has gained: its batch,
-// its witnesses and its public openings. It returns false if later is another proof.
-func (p *Proof) Refreshed(later *Proof) (*Proof, bool) {
-	if later.ChainHash() != p.ChainHash() {
-		return nil, false
-	}
-	changed := p.WithWitnesses(later.record.Witnesses)
-	changed.record.Batch = later.record.Batch
-	changed.record.Disclosed = p.record.Disclosed.union(later.record.Disclosed)
-	return changed, true
-}
+// Public returns the view of the proof that anyone may see. It opens the four
+// identity fields, the fields that were disclosed already, and the named ones;
+// where it opens a request or response hash, the document behind that comes too.
+//
+// Before version 3.0 a proof is shown whole or not at all, so the only name is [All].
+func (p *Proof) Public(open ...string) (*Proof, error) { return wrap(p.inner().Public(open...)) }
+
+// Disclose returns a disclosure file that opens the named fields and no others.
+// It takes an owner's view of version 3.0 or later.
+func (p *Proof) Disclose(fields ...string) ([]byte, error) { return p.inner().Disclose(fields...) }
 
 // MarshalJSON writes the proof on one line, with every member that this package
 // knows. An owner's view includes its secrets: hand over [Proof.Public] instead.
-func (p *Proof) MarshalJSON() ([]byte, error) { return jsonio.Marshal(&p.record) }
+func (p *Proof) MarshalJSON() ([]byte, error) { return p.inner().MarshalJSON() }
 
 // UnmarshalJSON is [Parse].
 func (p *Proof) UnmarshalJSON(data []byte) error {

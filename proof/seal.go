@@ -7,13 +7,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/proofkit/proofkit/anchor"
-	"github.com/proofkit/proofkit/commit"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/spec"
-	"github.com/proofkit/proofkit/signature"
 )
 
 // Facts is what a proof records of one exchange.
@@ -53,25 +51,10 @@ type Identity struct {
 // Ed25519 signer, whose key id may be empty. It stores nothing and asks no
 // witness: package issue does that.
 func Seal(id string, facts Facts, signer crypto.Signer, keyID string) (*Proof, error) {
-	key, err := signature.PublicKeyOf(signer)
-	if err != nil {
-		return nil, err
-	}
 	if err := facts.validate(); err != nil {
 		return nil, err
 	}
-	rules, _ := spec.Lookup(spec.Latest)
-	stated := facts.values()
-	p := &Proof{record: pendingRecord(facts, stated)}
-	r := &p.record
-	r.commitTo(rules.Select(stated))
-
-	sig, err := signature.Sign(signer, signedMessage(p.ChainHash()))
-	if err != nil {
-		return nil, err
-	}
-	r.ID, r.Signature, r.Key, r.KeyID = id, &sig, &key, keyID
-	return p, nil
+	return wrap(record.Seal(id, facts.values(), facts.RequestData, facts.ResponseData, signer, keyID))
 }
 
 // maxFact keeps a sealed proof far below the limit on a document, however its text is escaped.
@@ -106,8 +89,8 @@ func (f *Facts) validate() error {
 // values returns the facts as plain values, with nil for those that are absent.
 func (f *Facts) values() *spec.Values {
 	v := &spec.Values{
-		spec.RequestHash:      hashValue(f.RequestHash),
-		spec.ResponseHash:     hashValue(f.ResponseHash),
+		spec.RequestHash:      spec.HashValue(f.RequestHash),
+		spec.ResponseHash:     spec.HashValue(f.ResponseHash),
 		spec.Timestamp:        canon.String(f.Time.UTC().Format(time.RFC3339)),
 		spec.TransactionID:    canon.String(f.TransactionID),
 		spec.BuyerFingerprint: canon.String(""),
@@ -122,10 +105,10 @@ func (f *Facts) values() *spec.Values {
 	optional(spec.AgentIdentity, f.Identity.Agent)
 	optional(spec.DIDResolutionStatus, f.Identity.DIDResolutionStatus)
 	if f.BuyerFingerprint != (digest.Hash{}) {
-		v[spec.BuyerFingerprint] = hashValue(f.BuyerFingerprint)
+		v[spec.BuyerFingerprint] = spec.HashValue(f.BuyerFingerprint)
 	}
 	if f.ReceiptHash != (digest.Hash{}) {
-		v[spec.ReceiptContentHash] = hashValue(f.ReceiptHash)
+		v[spec.ReceiptContentHash] = spec.HashValue(f.ReceiptHash)
 	}
 	if f.Identity.Verified {
 		v[spec.AgentIdentityVerified] = canon.Value("true")
@@ -134,49 +117,4 @@ func (f *Facts) values() *spec.Values {
 		v[spec.IdentityConsistent] = strconv.AppendBool(nil, *f.Identity.Consistent)
 	}
 	return v
-}
-
-// pendingRecord lays out the plain copies as ArkForge's owner view has them.
-func pendingRecord(facts Facts, v *spec.Values) record {
-	public := publicParties{
-		Seller:                v[spec.Seller],
-		AgentIdentity:         v[spec.AgentIdentity],
-		AgentIdentityVerified: v[spec.AgentIdentityVerified],
-		DIDResolutionStatus:   v[spec.DIDResolutionStatus],
-		IdentityConsistent:    v[spec.IdentityConsistent],
-	}
-	r := record{
-		Version:           spec.Latest,
-		Hashes:            hashes{Request: new(digest.Prefixed(facts.RequestHash)), Response: new(digest.Prefixed(facts.ResponseHash))},
-		Timestamp:         v[spec.Timestamp],
-		UpstreamTimestamp: v[spec.UpstreamTimestamp],
-		publicParties:     public,
-		exchangeData:      exchangeData{facts.RequestData, facts.ResponseData},
-		secrets: secrets{
-			Parties: &parties{BuyerFingerprint: v[spec.BuyerFingerprint], publicParties: public},
-			Fee:     &payment{TransactionID: v[spec.TransactionID]},
-		},
-		Batch:     &anchor.Inclusion{Status: anchor.Pending},
-		Witnesses: anchor.Witnesses{Timestamp: &anchor.Timestamp{Status: "pending_batch"}},
-	}
-	if hash := v[spec.ReceiptContentHash]; hash != nil {
-		r.Receipt = &receipt{ContentHash: hash}
-	}
-	return r
-}
-
-// commitTo commits to the values, opens those of the identity, and sets the chain hash.
-func (r *record) commitTo(values *spec.Values) {
-	r.Commitments, r.Disclosed = new(byField[digest.Prefixed]), new(byField[commit.Opening])
-	r.Nonces, r.Values = new(byField[commit.Nonce]), new(byField[canon.Value])
-	for f := range values.Present().All() {
-		opening := commit.NewOpening(values[f])
-		r.Commitments.set(f, digest.Prefixed(opening.Commit(f.String()).Hash))
-		r.Nonces.set(f, opening.Nonce)
-		r.Values.set(f, opening.Value)
-		if spec.Identity.Has(f) {
-			r.Disclosed.set(f, opening)
-		}
-	}
-	r.Hashes.Chain = new(digest.Prefixed(chainRoot(r.Commitments)))
 }

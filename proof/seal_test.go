@@ -44,7 +44,7 @@ func TestSeal(t *testing.T) {
 	hashes := fmt.Sprintf(`"request_hash":"%v","response_hash":"%v"`, f.RequestHash, f.ResponseHash)
 	for want, f := range map[string]proof.Facts{
 		`{"agent_identity":"Zo\u00eb","agent_identity_verified":true,"buyer_fingerprint":"` + f.BuyerFingerprint.String() + `","did_resolution_status":"bound",` +
-			`"identity_consistent":false,"receipt_content_hash":"` + otherHash + `",` + hashes + `,"seller":"api.example.com","timestamp":"2026-11-02T09:00:00Z",` +
+			`"identity_consistent":false,"receipt_content_hash":"` + f.ReceiptHash.String() + `",` + hashes + `,"seller":"api.example.com","timestamp":"2026-11-02T09:00:00Z",` +
 			`"transaction_id":"secret-txn","upstream_timestamp":"Mon, 02 Nov 2026 09:00:00 GMT","request_data":{"q":"secret-request"},"response_data":{"a":"secret-response"}}`: f,
 		`{"agent_identity":null,"agent_identity_verified":null,"buyer_fingerprint":"","did_resolution_status":null,"identity_consistent":null,` +
 			hashes + `,"seller":"","timestamp":"2026-11-02T09:00:00Z","transaction_id":""}`: least,
@@ -54,7 +54,7 @@ func TestSeal(t *testing.T) {
 			t.Errorf("proven\n got %s\nwant %s", got, want)
 		}
 		expect(t, textOf(p), "waiting chain_hash:pass disclosure:pass signature:pass") // anchoring left it as it was
-		expect(t, pt.Public(pt.ParseDoc([]byte(textOf(anchored(p))))), "verified proven=4")
+		expect(t, string(pt.Public(pt.ParseDoc([]byte(textOf(anchored(p))))).JSON()), "verified proven=4")
 		if !p.Pending() || anchored(p).Pending() || p.ID() != "prf_1" || p.ChainHash() == seal(f).ChainHash() {
 			t.Errorf("wrong state, or nonces that repeat: %s", textOf(p))
 		}
@@ -62,7 +62,7 @@ func TestSeal(t *testing.T) {
 	written := pt.ParseDoc([]byte(textOf(anchored(seal(f)))))
 	for path, want := range (doc{
 		"spec_version": "3.1", "arkforge_kid": pt.KeyID, "certification_fee.transaction_id": "secret-txn", "parties.seller": f.Seller,
-		"provider_payment.receipt_content_hash": otherHash, "hashes.request": "sha256:" + f.RequestHash.String(), "batch_anchor.audit_path": "[]",
+		"provider_payment.receipt_content_hash": f.ReceiptHash.String(), "hashes.request": "sha256:" + f.RequestHash.String(), "batch_anchor.audit_path": "[]",
 	}) {
 		if got := fmt.Sprint(written.Get(path)); got != want {
 			t.Errorf("%s is %s, want %s", path, got, want)
@@ -83,6 +83,7 @@ func TestSealRefusesWhatCouldNotVerify(t *testing.T) {
 			f.RequestData, f.ResponseData, f.ResponseHash = nil, canon.Value(text), digest.Sum([]byte(text))
 		}
 	}
+	nested := func(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
 	long := strings.Repeat("\x00", 8<<10)
 	for i, c := range []struct {
 		edit    func(*proof.Facts)

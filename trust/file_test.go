@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/rekor"
@@ -193,7 +194,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		must(trust.NewKeyring(parsed, true, nil))
+		must(keyring.New(parsed, true, nil))
 		// The first writing may replace a lone surrogate in a name.
 		once := text(must(trust.Parse([]byte(text(parsed)))))
 		if twice := text(must(trust.Parse([]byte(once)))); twice != once {

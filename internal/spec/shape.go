@@ -30,8 +30,8 @@ func Shape(f Field, text string) (want string, ok bool) {
 		_, err := http.ParseTime(text)
 		return "an HTTP date", err == nil
 	default:
-		hash, err := digest.Parse(text)
-		return "64 hex digits", err == nil && hash.String() == text
+		hash, _ := digest.Parse(text) // the text of what cannot be parsed differs too
+		return "64 hex digits", hash.String() == text
 	}
 }
 

@@ -109,3 +109,11 @@ func TestText(t *testing.T) {
 		}
 	}
 }
+
+func TestIsEmpty(t *testing.T) {
+	for text, want := range map[string]bool{"": true, `""`: true, "null": true, "0": false, "false": false, `" "`: false} {
+		if spec.IsEmpty([]byte(text)) != want {
+			t.Errorf("IsEmpty(%s) is not %v", text, want)
+		}
+	}
+}

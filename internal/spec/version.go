@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/commit/digest"
 )
 
 // Latest is the version that is issued.
@@ -94,7 +95,7 @@ func (r Rules) Preimage(bound *Values) []byte {
 
 // IsEmpty reports whether value is absent, null or the empty string.
 func IsEmpty(value canon.Value) bool {
-	return value == nil || string(value) == `""` || string(value) == "null"
+	return len(value) == 0 || string(value) == `""` || string(value) == "null"
 }
 
 // Text returns value as a Go string, or false if it is not a string of valid Unicode.
@@ -104,4 +105,17 @@ func Text(value canon.Value) (string, bool) {
 		return "", false
 	}
 	return string(text), true
+}
+
+// HashValue returns a hash as it is committed: a string of bare hex.
+func HashValue(hash digest.Hash) canon.Value {
+	value, _ := hash.AppendText(append(make([]byte, 0, 2*len(hash)+2), '"'))
+	return append(value, '"')
+}
+
+// Hash is the inverse of [HashValue]. Any other value gives the zero hash, which nothing has.
+func Hash(value canon.Value) digest.Hash {
+	text, _ := Text(value)
+	hash, _ := digest.Parse(text)
+	return hash
 }

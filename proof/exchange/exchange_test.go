@@ -87,6 +87,7 @@ func TestBodiesBehindADocument(t *testing.T) {
 		{"both hashes must hold", `1`, document(`"bytes_sha256":"%v","json_sha256":"%v"`, sum("1"), sum("2")), "its JSON"},
 		{"another type is a body", foreign, foreign, ""},
 		{"another type names no body", `{"a":1}`, foreign, "another hash"},
+		{"a document that cannot be read names no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"z":`, "another hash"},
 		{"no hash matches no body", `1`, blank, "another hash"},
 		{"a misspelt hash matches no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"bytes_sha256":"x"}`, "another hash"},
 	} {

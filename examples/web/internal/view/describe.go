@@ -49,10 +49,10 @@ func (s *inspection) describe(ctx context.Context, r *check.Report, document []b
 	} else {
 		s.describeProof(&d, r)
 	}
-	if s.fileTrust.Authorities != nil && r.Check(check.NameTimestamp).Status == check.StatusPass {
+	if r.Check(check.NameTimestamp).Supplied {
 		d.caution("The timestamp authority comes from the trust file that you supplied, and is not built in. It is independent only if that file is honest.")
 	}
-	if s.fileTrust.Logs != nil && r.Check(check.NameTransparencyLog).Status == check.StatusPass {
+	if r.Check(check.NameTransparencyLog).Supplied {
 		d.caution("The transparency log comes from the trust file that you supplied, and is not built in. It is independent only if that file is honest.")
 	}
 	for _, c := range r.Checks {

@@ -52,7 +52,6 @@ type Job struct {
 type inspection struct {
 	Job
 	verifier          *proofkit.Verifier
-	fileTrust         trust.Trust // what the trust file replaces
 	disclosure        []byte
 	request, response *exchange.Body
 }
@@ -108,10 +107,10 @@ func (s *inspection) inputs(yield func(proofkit.Input) bool) {
 
 func prepare(job Job) (s *inspection, err error) {
 	s = &inspection{Job: job}
-	if s.fileTrust, err = load("trust file", job.Trust, small(trust.Parse)); err != nil {
+	opts := proofkit.Options{Offline: true}
+	if opts.Trust, err = load("trust file", job.Trust, small(trust.Parse)); err != nil {
 		return nil, err
 	}
-	opts := proofkit.Options{Trust: s.fileTrust, Offline: true}
 	for _, f := range job.Issuers {
 		issuer, err := load("issuer's key file", f, small(func(data []byte) (trust.Issuer, error) { return trust.ParseIssuer(f.Name, data) }))
 		if err != nil {

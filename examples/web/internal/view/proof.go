@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/proofkit/proofkit/check"
-	"github.com/proofkit/proofkit/trust"
 )
 
 var fieldLabels = map[string]string{
@@ -44,7 +43,7 @@ func (s *inspection) describeProof(d *Document, r *check.Report) {
 	signer := r.Issuer
 	if r.Issuer != "" {
 		issuer.Value, issuer.Remark = r.Issuer, "Its keys are built into this page."
-		if !s.builtIn(r.Issuer) {
+		if r.Check(check.NameSignature).Supplied {
 			issuer.Remark = "Named by a file that you supplied."
 			signer = "The issuer that you supplied as “" + r.Issuer + "”"
 			d.caution("The issuer's key comes from a file that you supplied, and is not built in. Anyone can make a key, so be sure whose it is.")
@@ -82,11 +81,6 @@ func (s *inspection) describeProof(d *Document, r *check.Report) {
 	if s.Signer != "" || s.ServedRows != nil || s.Transcript != nil {
 		d.caution("This is a proof, so the signer's key, served rows or transcript that you gave played no part. They are for certificates.")
 	}
-}
-
-func (s *inspection) builtIn(issuer string) bool {
-	return s.fileTrust.Issuers == nil &&
-		slices.ContainsFunc(trust.Trust{}.Effective().Issuers, func(known trust.Issuer) bool { return known.Name == issuer })
 }
 
 func cautionOnIdentity(d *Document, r *check.Report) {

@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"github.com/go-json-experiment/json/jsontext"
@@ -224,7 +224,7 @@ func (v *hashOrNone) UnmarshalText(text []byte) error {
 	}
 	var hash digest.Hash
 	err := hash.UnmarshalText(text)
-	*v = hashOrNone(hashValue(hash))
+	*v = hashOrNone(spec.HashValue(hash))
 	return err
 }
 

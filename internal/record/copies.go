@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"github.com/proofkit/proofkit/check"
@@ -28,10 +28,10 @@ type plainCopies []plainCopy
 func (r *record) plainCopies() plainCopies {
 	list := make(plainCopies, 0, spec.NumFields)
 	if r.Hashes.Request != nil {
-		list.add(spec.RequestHash, "hashes", hashValue(digest.Hash(*r.Hashes.Request)))
+		list.add(spec.RequestHash, "hashes", spec.HashValue(digest.Hash(*r.Hashes.Request)))
 	}
 	if r.Hashes.Response != nil {
-		list.add(spec.ResponseHash, "hashes", hashValue(digest.Hash(*r.Hashes.Response)))
+		list.add(spec.ResponseHash, "hashes", spec.HashValue(digest.Hash(*r.Hashes.Response)))
 	}
 	if r.Parties != nil {
 		list.add(spec.BuyerFingerprint, "parties", r.Parties.BuyerFingerprint)

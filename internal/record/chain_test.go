@@ -1,4 +1,4 @@
-package proof_test
+package record_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package proof_test
+package record_test
 
 import (
 	"strings"
@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -58,7 +58,7 @@ func TestSmallOrderKeysAndMalleableSignatures(t *testing.T) {
 	expect(t, owner.Merged(doc{"arkforge_pubkey": neutral, "arkforge_signature": signature.Signature{1}}), "incomplete signature:unavailable:unknown_key")
 	unsound := world.Trust()
 	unsound.Issuers[0].Keys[0].Public = neutral
-	_, err := trust.NewKeyring(unsound, true, nil)
+	_, err := keyring.New(unsound, true, nil)
 	wantError(t, err, pt.IssuerName)
 
 	var sig signature.Signature
@@ -183,7 +183,7 @@ func TestEachWitnessCountsOnce(t *testing.T) {
 	twice.Authorities[1].Name = "the same under another name"
 	need := func(n int, without string) input {
 		policy := policyOf(twice)
-		policy.MinWitnesses, policy.UnsafeAllowUnwitnessed = max(n, 0), n < 0
+		policy.MinWitnesses = n
 		return input{document: owner.Without(strings.Fields(without)...), policy: &policy}
 	}
 	run(t, []row{
@@ -191,19 +191,19 @@ func TestEachWitnessCountsOnce(t *testing.T) {
 		{"two of three", need(3, ""), "incomplete too_few_witnesses | 2 passed, 3 required"},
 		{"one authority listed twice", need(2, "transparency_log"), "incomplete too_few_witnesses | 1 passed"},
 		{"one log listed twice", need(2, "timestamp_authority"), "incomplete too_few_witnesses | 1 passed"},
-		{"one by default", need(0, "timestamp_authority"), "verified"},
-		{"none by default", need(0, "timestamp_authority transparency_log"), "incomplete too_few_witnesses"},
-		{"none if allowed", need(-1, "timestamp_authority transparency_log"), "verified proven=11"},
+		{"one of one", need(1, "timestamp_authority"), "verified"},
+		{"none of one", need(1, "timestamp_authority transparency_log"), "incomplete too_few_witnesses"},
+		{"none if allowed", need(0, "timestamp_authority transparency_log"), "verified proven=11"},
 	})
 }
 
-func TestZeroPolicyVerifiesNothing(t *testing.T) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			t.Errorf("panic: %v", fault)
+// A report that names an issuer must say whether the caller supplied it, even if the key's time is in doubt.
+func TestASuppliedIssuerIsMarkedWheneverItIsNamed(t *testing.T) {
+	owner := world.Proof("3.1")
+	retired := under(owner, func(t *trust.Trust) { t.Issuers[0].Keys[0].RetiredAt = pt.SealedAt.Add(-time.Hour) })
+	for _, in := range []any{owner, retired, stranger.Proof("3.1"), owner.With("arkforge_signature", signature.Signature{})} {
+		if report := verify(in); report.Check(check.NameSignature).Supplied != (report.Issuer != "") {
+			t.Errorf("the issuer is %q, and the check %+v", report.Issuer, report.Check(check.NameSignature))
 		}
-	}()
-	if report := verify(input{document: world.Proof("3.1"), policy: new(proof.Policy)}); report.Verdict == check.VerdictVerified {
-		t.Error("verified with nobody trusted")
 	}
 }

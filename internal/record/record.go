@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"github.com/proofkit/proofkit/anchor"
@@ -123,22 +123,11 @@ func (r *record) checkForm() error {
 			return jsonio.Invalid("timestamp", "is not an ISO 8601 time such as 2026-09-23T07:21:44Z")
 		}
 	}
-	if r.Batch != nil {
-		if err := r.Batch.CheckForm(); err != nil {
-			return err
-		}
-	}
-	return r.CheckForm()
+	return nil
 }
 
 // rules returns the rules of the record's version, which was looked up when it was read.
 func (r *record) rules() spec.Rules {
 	rules, _ := spec.Lookup(string(r.Version))
 	return rules
-}
-
-// hashValue returns a hash as it is committed: a string of bare hex.
-func hashValue(hash digest.Hash) canon.Value {
-	value, _ := hash.AppendText(append(make([]byte, 0, 2*len(hash)+2), '"'))
-	return append(value, '"')
 }

@@ -1,4 +1,4 @@
-package trust_test
+package keyring_test
 
 import (
 	"bytes"
@@ -13,9 +13,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/proofkit/proofkit/internal/keyring"
+	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
+
+func must[T any](value T, err error) T { return prooftest.Must(value, err) }
 
 func public(n byte) signature.PublicKey {
 	return must(signature.PublicKeyOf(ed25519.NewKeyFromSeed(bytes.Repeat([]byte{n}, 32))))
@@ -63,13 +67,13 @@ func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 type rig struct {
 	*testing.T
 	*network
-	ring *trust.Keyring
+	ring *keyring.Keyring
 }
 
 func withRig(t *testing.T, issuers []trust.Issuer, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		n := &network{served: map[string][]byte{}}
-		test(rig{t, n, must(trust.NewKeyring(trust.Trust{Issuers: issuers}, false, &http.Client{Transport: n}))})
+		test(rig{t, n, must(keyring.New(trust.Trust{Issuers: issuers}, false, &http.Client{Transport: n}))})
 	})
 }
 
@@ -77,7 +81,7 @@ func is(n byte) func(signature.Key) bool {
 	return func(k signature.Key) bool { return k.Public == public(n) }
 }
 
-func (r rig) first(ctx context.Context, n byte) (signer trust.Signer) {
+func (r rig) first(ctx context.Context, n byte) (signer keyring.Signer) {
 	for signer = range r.ring.Signers(ctx, is(n)) {
 		break
 	}
@@ -259,13 +263,14 @@ func TestRekorKeys(t *testing.T) {
 
 func TestOfflineKeyringAndBuiltInMark(t *testing.T) {
 	builtIn := trust.Trust{}.Effective().Issuers[0]
-	renamed, moved, rekeyed := builtIn, builtIn, builtIn
+	renamed, moved, rekeyed, anySubmitter := builtIn, builtIn, builtIn, builtIn
+	anySubmitter.RekorKeys = nil
 	renamed.Name, moved.URL, rekeyed.Keys = "other", "https://other.test", []signature.Key{key(1, 1)}
-	carried := must(trust.Parse([]byte(text(trust.Trust{}.Effective())))).Issuers
+	carried := must(trust.Parse(must(trust.Trust{}.Effective().MarshalJSON()))).Issuers
 	n := new(network)
-	for i, issuers := range [][]trust.Issuer{nil, carried, {renamed}, {moved}, {rekeyed}} {
+	for i, issuers := range [][]trust.Issuer{nil, carried, {renamed}, {moved}, {rekeyed}, {anySubmitter}} {
 		found := 0
-		ring := must(trust.NewKeyring(trust.Trust{Issuers: issuers}, true, &http.Client{Transport: n}))
+		ring := must(keyring.New(trust.Trust{Issuers: issuers}, true, &http.Client{Transport: n}))
 		for signer := range ring.Signers(t.Context(), func(signature.Key) bool { return true }) {
 			if found++; signer.Issuer.BuiltIn != (i < 2) {
 				t.Errorf("trust %d: BuiltIn is %v", i, signer.Issuer.BuiltIn)
@@ -275,63 +280,19 @@ func TestOfflineKeyringAndBuiltInMark(t *testing.T) {
 			t.Errorf("trust %d: found %d keys after asking %v", i, found, n.asked)
 		}
 	}
-	for range must(trust.NewKeyring(trust.Trust{Issuers: []trust.Issuer{}}, true, nil)).Signers(t.Context(), func(signature.Key) bool { return true }) {
+	for range must(keyring.New(trust.Trust{Issuers: []trust.Issuer{}}, true, nil)).Signers(t.Context(), func(signature.Key) bool { return true }) {
 		t.Error("an empty section trusts somebody")
 	}
 }
 
-func TestNewKeyringRefuses(t *testing.T) {
+func TestNewRefuses(t *testing.T) {
 	for want, bad := range map[string]trust.Issuer{
 		"name is missing": {},
 		"must be https":   {Name: "a", URL: "http://issuer.test"},
 		"small order":     issuer("a", signature.Key{}),
 	} {
-		if _, err := trust.NewKeyring(trust.Trust{Issuers: []trust.Issuer{bad}}, true, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := keyring.New(trust.Trust{Issuers: []trust.Issuer{bad}}, true, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-}
-
-func TestIssuerAt(t *testing.T) {
-	withRig(t, nil, func(r rig) {
-		did := must(keys(signature.Key{Public: public(1)}).DIDDocument("a"))
-		r.served = map[string][]byte{"https://a/.well-known/did.json": did, "https://a/keys.json": did, "https://a/page.json": []byte("<html>")}
-		client := &http.Client{Transport: r.network}
-		for address, want := range map[string]string{
-			"https://a:1/base/":              `a:1 "https://a:1/base" 0 <nil>`,
-			"https://a/v1/pubkey":            `a "https://a" 0 <nil>`,
-			"https://a/.well-known/did.json": `a "https://a" 1 <nil>`,
-			"https://a/keys.json":            `a "" 1 <nil>`,
-			"https://a/page.json":            "not a key history: this is an HTML page",
-			"https://a/gone.json":            "could not be reached",
-			"http://a":                       "must be https",
-		} {
-			found, err := trust.IssuerAt(r.Context(), client, address)
-			if got := fmt.Sprintf("%s %q %d %v", found.Name, found.URL, len(found.Keys), err); !strings.Contains(got, want) {
-				t.Errorf("%s: got %s, want %s", address, got, want)
-			}
-		}
-		if _, err := (trust.Issuer{Name: "no url"}).Refreshed(r.Context(), client); err != nil {
-			t.Error(err)
-		}
-	})
-}
-
-func TestWithIssuer(t *testing.T) {
-	base := trust.Trust{Issuers: append(make([]trust.Issuer, 0, 9), issuer("a"), trust.Issuer{Name: "file"})}
-	for want, got := range map[string]trust.Trust{
-		"arkforge.tech,b":                    trust.Trust{}.WithIssuer(issuer("b")),
-		"a,file,b":                           base.WithIssuer(issuer("b")),
-		"a,file":                             base.WithIssuer(issuer("a")),
-		"a,file,c":                           base.WithIssuer(trust.Issuer{Name: "c"}),
-		"a,file,a (added),a (added) (added)": base.WithIssuer(issuer("a", key(1, 1))).WithIssuer(issuer("a", key(2, 1))),
-	} {
-		var names []string
-		for _, issuer := range got.Issuers {
-			names = append(names, issuer.Name)
-		}
-		if strings.Join(names, ",") != want || got.Authorities != nil || got.Logs != nil {
-			t.Errorf("got %q, want %s", names, want)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"errors"
@@ -130,11 +130,7 @@ func (e *examination) disclose(names []string, also spec.Set) (*disclosure, erro
 	return d, nil
 }
 
-// Public returns the view of the proof that anyone may see. It opens the four
-// identity fields, the fields that were disclosed already, and the named ones;
-// where it opens a request or response hash, the document behind that comes too.
-//
-// Before version 3.0 a proof is shown whole or not at all, so the only name is [All].
+// Public returns the view that anyone may see, with the named fields opened too.
 func (p *Proof) Public(open ...string) (*Proof, error) {
 	e := p.examine()
 	public := &Proof{record: p.record}

@@ -1,4 +1,6 @@
-package trust
+// Package keyring finds the keys of the trusted issuers, and keeps them up to
+// date from the issuers' live histories.
+package keyring
 
 import (
 	"context"
@@ -13,7 +15,11 @@ import (
 
 	"github.com/proofkit/proofkit/internal/flight"
 	"github.com/proofkit/proofkit/internal/keytext"
+	"github.com/proofkit/proofkit/internal/web"
+	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/signature"
+	"github.com/proofkit/proofkit/trust"
+	"github.com/proofkit/proofkit/tsa"
 )
 
 // How old an issuer's history may be: as a rule, and when a key is missing from it.
@@ -24,10 +30,10 @@ const (
 
 // A Keyring holds the keys of the trusted issuers: their pins and, unless it is
 // offline, what their live histories add and retire. It is safe for concurrent use.
-type Keyring struct{ issuers []*LiveIssuer }
+type Keyring struct{ issuers []*Issuer }
 
-// A LiveIssuer is one issuer in a [Keyring].
-type LiveIssuer struct {
+// An Issuer is one issuer in a [Keyring].
+type Issuer struct {
 	Name string
 	// BuiltIn is false for an issuer that the caller added.
 	BuiltIn bool
@@ -50,35 +56,56 @@ type knownKeys struct {
 // A Signer is one trusted signing key.
 type Signer struct {
 	*signature.Verifier
-	Issuer *LiveIssuer
+	Issuer *Issuer
 	// Listings is each entry of the issuer's history that has this key.
 	Listings []signature.Key
 }
 
-// NewKeyring returns the keyring of the issuers in t. It reads histories with
+// New returns the keyring of the issuers in t. It reads histories with
 // client, or with the default client if that is nil.
-func NewKeyring(t Trust, offline bool, client *http.Client) (*Keyring, error) {
+func New(t trust.Trust, offline bool, client *http.Client) (*Keyring, error) {
 	builtIn, issuers := builtInIssuers(), t.Issuers
 	if issuers == nil {
 		issuers = builtIn
 	}
 	ring := new(Keyring)
 	for _, issuer := range issuers {
-		live := &LiveIssuer{Name: issuer.Name, client: client, pins: issuer.Keys}
-		live.BuiltIn = slices.ContainsFunc(builtIn, func(b Issuer) bool {
-			return b.Name == issuer.Name && b.URL == issuer.URL && slices.Equal(b.Keys, issuer.Keys)
-		})
+		live := &Issuer{Name: issuer.Name, client: client, pins: issuer.Keys}
+		live.BuiltIn = slices.ContainsFunc(builtIn, func(b trust.Issuer) bool { return same(b, issuer) })
 		if !offline {
 			live.url = issuer.URL
 		}
 		known, err := live.index(issuer.History)
-		if err := errors.Join(issuer.validate(), err); err != nil {
+		if err := errors.Join(validate(issuer), err); err != nil {
 			return nil, fmt.Errorf("issuer %q: %w", issuer.Name, err)
 		}
 		live.known.Store(known)
 		ring.issuers = append(ring.issuers, live)
 	}
 	return ring, nil
+}
+
+// builtInIssuers spares the reading of the witnesses' pins, by trusting none.
+func builtInIssuers() []trust.Issuer {
+	return trust.Trust{Authorities: []tsa.Authority{}, Logs: []rekor.Log{}}.Effective().Issuers
+}
+
+func same(a, b trust.Issuer) bool {
+	return a.Name == b.Name && a.URL == b.URL && slices.Equal(a.Keys, b.Keys) &&
+		slices.EqualFunc(a.RekorKeys, b.RekorKeys, func(a, b signature.RekorKey) bool {
+			return a.Window == b.Window && keytext.Equal(a.Public, b.Public)
+		})
+}
+
+// validate refuses an issuer that was made in code, and that no trust file could hold.
+func validate(issuer trust.Issuer) error {
+	switch {
+	case issuer.Name == "":
+		return errors.New("name is missing")
+	case issuer.URL != "":
+		return web.CheckSecure(issuer.URL)
+	}
+	return nil
 }
 
 // Signers yields the trusted keys that match, for the caller to try until one
@@ -116,7 +143,7 @@ func (r *Keyring) Signers(ctx context.Context, match func(signature.Key) bool) i
 
 func (r *Keyring) unpinned(match func(signature.Key) bool) func(signature.Key) bool {
 	return func(key signature.Key) bool {
-		return match(key) && !slices.ContainsFunc(r.issuers, func(i *LiveIssuer) bool { return i.hasPin(key.Public) })
+		return match(key) && !slices.ContainsFunc(r.issuers, func(i *Issuer) bool { return i.hasPin(key.Public) })
 	}
 }
 
@@ -130,9 +157,17 @@ func (r *Keyring) Trouble() error {
 	return nil
 }
 
+// Blind reports whether no key of some issuer is known, because its history could not be read.
+func (r *Keyring) Blind() bool {
+	return slices.ContainsFunc(r.issuers, func(i *Issuer) bool {
+		known := i.known.Load()
+		return known.err != nil && len(known.Keys) == 0
+	})
+}
+
 // RekorKeys returns the entries of the issuer's history that have key. The
 // second result is false if the issuer lists no keys for log entries at all.
-func (i *LiveIssuer) RekorKeys(ctx context.Context, key crypto.PublicKey) (listings []signature.RekorKey, lists bool) {
+func (i *Issuer) RekorKeys(ctx context.Context, key crypto.PublicKey) (listings []signature.RekorKey, lists bool) {
 	for _, age := range [...]time.Duration{routineAge, missAge} {
 		known := i.keys(ctx, age)
 		for _, listed := range known.RekorKeys {
@@ -147,12 +182,12 @@ func (i *LiveIssuer) RekorKeys(ctx context.Context, key crypto.PublicKey) (listi
 	return listings, lists
 }
 
-func (i *LiveIssuer) hasPin(key signature.PublicKey) bool {
+func (i *Issuer) hasPin(key signature.PublicKey) bool {
 	return slices.ContainsFunc(i.pins, func(pin signature.Key) bool { return pin.Public == key })
 }
 
 // keys returns what is known, after asking the issuer if that was last done over maxAge ago.
-func (i *LiveIssuer) keys(ctx context.Context, maxAge time.Duration) *knownKeys {
+func (i *Issuer) keys(ctx context.Context, maxAge time.Duration) *knownKeys {
 	known := i.known.Load()
 	if i.url == "" || time.Since(known.asked) < maxAge {
 		return known
@@ -172,14 +207,14 @@ func (i *LiveIssuer) keys(ctx context.Context, maxAge time.Duration) *knownKeys 
 }
 
 // refresh merges the live history into old. If the issuer is down, old stands.
-func (i *LiveIssuer) refresh(ctx context.Context, old *knownKeys) *knownKeys {
-	issuer, err := Issuer{URL: i.url, History: old.History}.Refreshed(ctx, i.client)
+func (i *Issuer) refresh(ctx context.Context, old *knownKeys) *knownKeys {
+	issuer, err := trust.Issuer{URL: i.url, History: old.History}.Refreshed(ctx, i.client)
 	fresh, _ := i.index(issuer.History) // each of its keys has been found sound
 	fresh.asked, fresh.err = time.Now(), err
 	return fresh
 }
 
-func (i *LiveIssuer) index(history signature.History) (*knownKeys, error) {
+func (i *Issuer) index(history signature.History) (*knownKeys, error) {
 	known := &knownKeys{History: history}
 	places := make(map[signature.PublicKey]int, len(history.Keys))
 	for _, key := range history.Keys {

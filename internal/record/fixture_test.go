@@ -1,4 +1,4 @@
-package proof_test
+package record_test
 
 import (
 	"context"
@@ -9,8 +9,9 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -28,14 +29,14 @@ var (
 	identity  = []string{"agent_identity", "agent_identity_verified", "did_resolution_status", "identity_consistent"}
 )
 
-func policyOf(t trust.Trust) proof.Policy {
-	return proof.Policy{Issuers: pt.Must(trust.NewKeyring(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil)}
+func policyOf(t trust.Trust) record.Policy {
+	return record.Policy{Issuers: pt.Must(keyring.New(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
 }
 
 // An input is a document with what is held beside it. Each member is a doc, text or nil.
 type input struct {
 	document, disclosure, request, response any
-	policy                                  *proof.Policy
+	policy                                  *record.Policy
 }
 
 func bytesOf(v any) []byte {
@@ -66,9 +67,9 @@ func verify(v any) *check.Report {
 		in.policy = &trusting
 	}
 	var err error
-	p, ok := in.document.(*proof.Proof)
+	p, ok := in.document.(*record.Proof)
 	if !ok {
-		p, err = proof.Parse(bytesOf(in.document))
+		p, err = record.Parse(bytesOf(in.document))
 	}
 	if err == nil && in.disclosure != nil {
 		p, err = p.WithDisclosure(bytesOf(in.disclosure))
@@ -102,7 +103,9 @@ func expect(t *testing.T, in any, want string) *check.Report {
 	return report
 }
 
-func parse(d doc) *proof.Proof { return pt.Must(proof.Parse(d.JSON())) }
+func parse(d doc) *record.Proof { return pt.Must(record.Parse(d.JSON())) }
+
+func textOf(p *record.Proof) string { return string(pt.Must(p.MarshalJSON())) }
 
 func with(version, field string, value any) doc {
 	return world.ProofOf(version, pt.Fields().With(field, value))

@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"errors"
@@ -69,9 +69,7 @@ func (e *examination) checkExchange(request, response *exchange.Body) (check.Res
 				fmt.Sprintf("%v is not opened, so this copy cannot say whether it is about %s; its owner can disclose that field", c.side.hash, c.what))
 			continue
 		}
-		text, _ := spec.Text(c.hash)
-		hash, _ := digest.Parse(text) // no body has the zero hash that a misspelt one gives
-		err := c.match(c.body, hash, e.data(c.side))
+		err := c.match(c.body, spec.Hash(c.hash), e.data(c.side))
 		if why, ok := errors.AsType[*check.Error](err); ok {
 			return result, check.Malformedf(why.Reason, "%s: %s", c.what, why.Detail)
 		}

@@ -1,27 +1,23 @@
-package proof
+package record
 
 import (
 	"context"
-	"errors"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/proof/exchange"
-	"github.com/proofkit/proofkit/trust"
 )
 
-// A Policy is what a proof is verified against. Package proofkit makes one from
-// its options, and is the simpler way to verify.
+// A Policy is what a proof is verified against.
 type Policy struct {
-	Issuers   *trust.Keyring
+	Issuers   *keyring.Keyring
 	Witnesses *anchor.Verifier
-	// MinWitnesses is how many independent witnesses must pass: one if it is not positive.
+	// MinWitnesses is how many independent witnesses must pass.
 	MinWitnesses int
-	// UnsafeAllowUnwitnessed requires none.
-	UnsafeAllowUnwitnessed bool
 }
 
 // Verify runs every check on the proof. The request and response are bodies to
@@ -60,9 +56,6 @@ func (e *examination) value(f spec.Field) canon.Value {
 }
 
 func (e *examination) run(ctx context.Context, policy Policy, request, response *exchange.Body) (*check.Report, error) {
-	if policy.Issuers == nil || policy.Witnesses == nil {
-		return nil, errors.New("the policy lacks its issuers or its witnesses")
-	}
 	chain := e.checkChain()
 	disclosure := e.checkDisclosure()
 	// The signer says whose log entry to expect, and the witnesses when it signed.
@@ -72,10 +65,10 @@ func (e *examination) run(ctx context.Context, policy Policy, request, response 
 		return nil, err
 	}
 	report := &check.Report{Kind: check.KindProof, ChainHash: e.record.Hashes.Chain.String(), WitnessedAt: witnesses.Time}
-	if signed.Status == check.StatusPass {
-		report.Issuer = signer.Issuer.Name
+	genuine := signed.Status == check.StatusPass
+	if signed = e.checkSigningTime(signer, signed, witnesses); genuine {
+		report.Issuer, signed.Supplied = signer.Issuer.Name, !signer.Issuer.BuiltIn
 	}
-	signed = e.checkSigningTime(signer, signed, witnesses)
 	report.Checks = []check.Result{chain, disclosure, signed, batch, witnesses.Timestamp, witnesses.Log}
 
 	exchanged, err := e.checkExchange(request, response)
@@ -87,11 +80,7 @@ func (e *examination) run(ctx context.Context, policy Policy, request, response 
 	}
 
 	report.Proven, report.Claimed = e.fields()
-	if policy.UnsafeAllowUnwitnessed {
-		report.Decide(0)
-	} else {
-		report.Decide(max(policy.MinWitnesses, 1))
-	}
+	report.Decide(policy.MinWitnesses)
 	return report, nil
 }
 

@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"cmp"
@@ -84,7 +84,7 @@ func (e *examination) checkDisclosure() check.Result {
 	}
 	for _, s := range sides {
 		for _, data := range e.allData(s) {
-			if data != nil && string(hashValue(digest.Sum(data))) != string(e.value(s.hash)) {
+			if data != nil && string(spec.HashValue(digest.Sum(data))) != string(e.value(s.hash)) {
 				return name.Because(check.ReasonDataMismatch, fmt.Sprintf("%s does not hash to the proof's %v", s.dataName, s.hash))
 			}
 		}

@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"slices"
@@ -12,12 +12,7 @@ import (
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
-// Parse reads a proof in any of its shapes: a public or an owner's view, a
-// stored record, or a proxy's envelope, in UTF-8 or in UTF-16 with a byte order
-// mark. It verifies nothing. Its error is a malformed [*check.Error].
-//
-// A proof is at most 1 MiB and 64 levels deep. An envelope is at most 32 MiB,
-// and the response body in it at most 1,000 levels deep.
+// Parse reads a proof in any of its shapes. Its error is a malformed [*check.Error].
 func Parse(data []byte) (*Proof, error) {
 	text, err := jsonio.Text(data, jsonio.MaxBody)
 	if err != nil {
@@ -40,7 +35,7 @@ func parseOther(text []byte, p *Proof, err error) (*Proof, error) {
 		return nil, outerErr
 	case inner != nil:
 		return outer.open(text, inner)
-	case err == nil || outerErr != nil || outer.isDocument() || len(text) > jsonio.MaxDocument:
+	case outerErr != nil || outer.isDocument():
 		return p, err
 	case web.ErrorMessage(text) != "":
 		return nil, check.Malformedf(check.ReasonNotAProof, "this is an API's error, not a proof: %s", web.ErrorMessage(text))

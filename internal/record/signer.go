@@ -1,4 +1,4 @@
-package proof
+package record
 
 import (
 	"context"
@@ -10,10 +10,10 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/signature"
-	"github.com/proofkit/proofkit/trust"
 )
 
 // clockSkew is how far an issuer's clock may run ahead of a witness's.
@@ -27,11 +27,11 @@ func signedMessage(chainHash digest.Hash) []byte {
 
 // findSigner returns the trusted key that the proof names, if any, and whether
 // that key signed it. It leaves the question of when to checkSigningTime.
-func (e *examination) findSigner(ctx context.Context, issuers *trust.Keyring) (trust.Signer, check.Result) {
+func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) (keyring.Signer, check.Result) {
 	const name = check.NameSignature
 	r := &e.record
 	if r.Signature == nil {
-		return trust.Signer{}, name.Because(check.ReasonUnsigned, "the proof carries no signature, so anyone could have made it")
+		return keyring.Signer{}, name.Because(check.ReasonUnsigned, "the proof carries no signature, so anyone could have made it")
 	}
 	// A key id alone can stand for a key of each issuer, and no name for any key.
 	named := func(key signature.Key) bool {
@@ -41,7 +41,7 @@ func (e *examination) findSigner(ctx context.Context, issuers *trust.Keyring) (t
 		return r.KeyID == "" || key.ID == r.KeyID
 	}
 	message := signedMessage(e.ChainHash())
-	var tried trust.Signer
+	var tried keyring.Signer
 	for signer := range issuers.Signers(ctx, named) {
 		if signer.Verify(message, *r.Signature) {
 			return signer, e.checkKeyID(signer)
@@ -50,33 +50,32 @@ func (e *examination) findSigner(ctx context.Context, issuers *trust.Keyring) (t
 			break
 		}
 	}
-	if tried.Issuer != nil && (r.Key != nil || r.KeyID != "") {
+	// An id that failed may also be that of an issuer whose keys could not be had.
+	if tried.Issuer != nil && (r.Key != nil || r.KeyID != "" && !issuers.Blind()) {
 		return tried, name.Because(check.ReasonBadSignature, describe("the signature is not that of ", tried)+" over this chain hash")
 	}
 	detail := "no trusted key made the signature"
 	if r.Key != nil {
 		detail = "the key " + r.Key.String() + " is not that of a trusted issuer"
-	} else if r.KeyID != "" {
+	} else if r.KeyID != "" && tried.Issuer == nil {
 		detail = "no trusted issuer has a key named " + safetext.Quote(r.KeyID)
 	}
 	if err := issuers.Trouble(); err != nil {
 		detail += "; " + err.Error()
 	}
-	return trust.Signer{}, name.Because(check.ReasonUnknownKey, detail)
+	return keyring.Signer{}, name.Because(check.ReasonUnknownKey, detail)
 }
 
-func (e *examination) checkKeyID(signer trust.Signer) check.Result {
+func (e *examination) checkKeyID(signer keyring.Signer) check.Result {
 	id := e.record.KeyID
 	if id != "" && !slices.ContainsFunc(signer.Listings, func(key signature.Key) bool { return key.ID == "" || key.ID == id }) {
 		return check.NameSignature.Because(check.ReasonKeyMismatch, "the proof names the key "+safetext.Quote(id)+describe(", and was signed by ", signer))
 	}
-	signed := check.NameSignature.Pass(describe("signed by ", signer))
-	signed.Supplied = !signer.Issuer.BuiltIn
-	return signed
+	return check.NameSignature.Pass(describe("signed by ", signer))
 }
 
 // describe completes a phrase with whose key signer is.
-func describe(phrase string, signer trust.Signer) string {
+func describe(phrase string, signer keyring.Signer) string {
 	key, note := signer.Listings[0].ID, ""
 	if key == "" {
 		key = signer.Listings[0].Public.String()
@@ -88,7 +87,7 @@ func describe(phrase string, signer trust.Signer) string {
 }
 
 // checkSigningTime completes the signature result with what the witnesses say.
-func (e *examination) checkSigningTime(signer trust.Signer, signed check.Result, w anchor.Findings) check.Result {
+func (e *examination) checkSigningTime(signer keyring.Signer, signed check.Result, w anchor.Findings) check.Result {
 	const name = check.NameSignature
 	if signed.Status == check.StatusFail {
 		return signed
@@ -130,7 +129,7 @@ func (e *examination) mayHaveEarlierWitness(w anchor.Findings, validAt func(time
 }
 
 // submitterPolicy accepts the log entries that issuer made. With no issuer, it accepts none.
-func submitterPolicy(ctx context.Context, issuer *trust.LiveIssuer) anchor.SubmitterPolicy {
+func submitterPolicy(ctx context.Context, issuer *keyring.Issuer) anchor.SubmitterPolicy {
 	return func(key crypto.PublicKey, at time.Time) (check.Reason, string) {
 		if issuer == nil {
 			return check.ReasonUnknownSubmitter, "the log entry is genuine, but with no trusted issuer it cannot be tied to one"

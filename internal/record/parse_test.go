@@ -1,4 +1,4 @@
-package proof_test
+package record_test
 
 import (
 	"encoding/json"
@@ -10,7 +10,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/proof"
 )
 
 func TestDocumentsThatAreNotProofs(t *testing.T) {
@@ -145,6 +144,7 @@ func TestEnvelope(t *testing.T) {
 		{"a wrong member in the proof", envelope.With("proof.seller", 1), "malformed invalid_member | seller"},
 		{"a proof with no chain hash", envelope.Without("proof.hashes"), "malformed invalid_member | hashes.chain"},
 		{"a proof around a proof", other.With("proof", owner), "malformed | ambiguous"},
+		{"a proof around a proof, with a result after it", other.With("proof", owner).With("result", 1), "malformed | ambiguous"},
 		{"a proof around a result", other.With("result", envelope), "malformed | ambiguous"},
 		{"a proof in a result around a proof", doc{"result": other.With("proof", owner)}, "malformed | ambiguous"},
 		{"a proof beside a result", envelope.With("result", pt.Envelope(other, "1")), "malformed | ambiguous"},
@@ -205,20 +205,4 @@ func TestHostileSizesAreRefusedBriefly(t *testing.T) {
 		{"a long name", owner.With(long, 1).Twice(long, 1), "malformed duplicate_member"},
 		{"a long token", owner.With("timestamp_authority.tsr_base64", long), "failed timestamp:fail:bad_token"},
 	})
-}
-
-func TestProofsSurviveEncoding(t *testing.T) {
-	for _, version := range pt.Versions {
-		for _, shape := range world.Shapes(version) {
-			var read struct{ Proof *proof.Proof }
-			if err := json.Unmarshal(doc{"Proof": shape.Doc}.JSON(), &read); err != nil {
-				t.Fatal(err)
-			}
-			again := expect(t, pt.Must(json.Marshal(read.Proof)), fmt.Sprint("verified proven=", shape.Proves))
-			if got, want := pt.Must(json.Marshal(again)), pt.Must(json.Marshal(verify(shape.Doc))); string(got) != string(want) {
-				t.Errorf("%s %s:\n got %s\nwant %s", version, shape.Name, got, want)
-			}
-		}
-	}
-	wantError(t, json.Unmarshal([]byte("{}"), new(proof.Proof)), "hashes.chain")
 }

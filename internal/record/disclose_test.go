@@ -1,4 +1,4 @@
-package proof_test
+package record_test
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/internal/record"
 )
 
 // leaks returns the secrets of an owner's view that text shows, but for those of the opened fields.
@@ -50,7 +50,7 @@ func TestPublicViewsHoldNoSecret(t *testing.T) {
 				t.Errorf("%s %s lost its seller", version, shape.Name)
 			}
 			expect(t, p, fmt.Sprint("verified proven=", shape.Proves)) // the proof itself is as it was
-			if whole, err := p.Public(proof.All); shape.Proves == public.Proves {
+			if whole, err := p.Public(record.All); shape.Proves == public.Proves {
 				wantError(t, err, "owner's view")
 			} else {
 				expect(t, textOf(whole), fmt.Sprint("verified proven=", shape.Proves))
@@ -67,7 +67,9 @@ func TestPublicViewsHoldNoSecret(t *testing.T) {
 }
 
 func TestOnlyTheNamedFieldIsOpened(t *testing.T) {
-	p := anchored(seal(facts()))
+	request, response := `{"q":"secret-request"}`, `{"a":"secret-response"}`
+	fields := pt.Fields().Merged(doc{"request_hash": pt.HashJSON(request), "response_hash": pt.HashJSON(response), "receipt_content_hash": otherHash})
+	p := parse(world.ProofOf("3.1", fields).Merged(doc{"request_data": raw(request), "response_data": raw(response)}))
 	owner, public := pt.ParseDoc([]byte(textOf(p))), pt.Must(p.Public())
 	for field := range owner["commitments"].(doc) {
 		want := "verified proven=5"
@@ -83,14 +85,14 @@ func TestOnlyTheNamedFieldIsOpened(t *testing.T) {
 		}
 		opened := pt.Must(p.Public(field))
 		// What was disclosed already stays open, and nothing else opens.
-		for _, view := range []*proof.Proof{opened, pt.Must(opened.Public()), pt.Must(pt.Must(p.WithDisclosure(file)).Public())} {
+		for _, view := range []*record.Proof{opened, pt.Must(opened.Public()), pt.Must(pt.Must(p.WithDisclosure(file)).Public())} {
 			expect(t, textOf(view), want)
 			if found := leaks(owner, textOf(view), append(identity, field)...); found != nil {
 				t.Errorf("opening %s shows %q", field, found)
 			}
 		}
 	}
-	expect(t, input{document: public, disclosure: pt.Must(p.Disclose(proof.All))}, "verified proven=14")
+	expect(t, input{document: public, disclosure: pt.Must(p.Disclose(record.All))}, "verified proven=14")
 }
 
 func TestWhatCannotBeOpened(t *testing.T) {
@@ -102,7 +104,7 @@ func TestWhatCannotBeOpened(t *testing.T) {
 		{owner, "Seller", `"Seller" is not a field`},
 		{owner, "receipt_content_hash", "no commitment to receipt_content_hash"},
 		{pt.Public(owner), "seller", "no nonce to open seller"},
-		{pt.Public(owner), proof.All, "no nonces"},
+		{pt.Public(owner), record.All, "no nonces"},
 		{world.Proof("2.1"), "seller", "before version 3.0"},
 		{owner.With("chain_data.seller", "b.example"), "timestamp", "failed: "},
 	} {
@@ -118,7 +120,7 @@ func TestWhatCannotBeOpened(t *testing.T) {
 	wantError(t, err, "no field")
 }
 
-func TestRefreshed(t *testing.T) {
+func TestUpdated(t *testing.T) {
 	sealed := world.Seal("3.1", pt.Fields())
 	later := parse(pt.Public(world.Anchor(sealed)[0]))
 	closed := pt.Public(sealed).Without("disclosed")
@@ -134,13 +136,13 @@ func TestRefreshed(t *testing.T) {
 	} {
 		p := parse(c.pending)
 		before := textOf(p)
-		refreshed, same := p.Refreshed(later)
+		refreshed, same := p.Updated(later)
 		if !same || textOf(p) != before {
 			t.Fatalf("same is %v, and the pending copy is now %s", same, textOf(p))
 		}
 		expect(t, refreshed, c.want)
 	}
-	if _, same := parse(sealed).Refreshed(parse(world.Proof("3.1").With("proof_id", sealed["proof_id"]))); same {
+	if _, same := parse(sealed).Updated(parse(world.Proof("3.1").With("proof_id", sealed["proof_id"]))); same {
 		t.Error("another proof passed for a later copy")
 	}
 }

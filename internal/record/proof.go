@@ -1,0 +1,64 @@
+// Package record reads, writes and checks a proof, in every shape and version.
+// Users verify one through package proofkit, and handle one through package proof.
+package record
+
+import (
+	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/proof/exchange"
+)
+
+// A Proof is one well-formed proof, which need not be true. It is never changed
+// once made, so it is safe for concurrent use. Get one from [Parse] or [Seal].
+type Proof struct {
+	record record
+	// extra is the openings that came in a disclosure file.
+	extra *disclosure
+	// envelopeBody is the response body that came with the proof.
+	envelopeBody *exchange.Body
+}
+
+// ID returns the name by which the issuer serves the proof. It is not signed.
+func (p *Proof) ID() string { return p.record.ID }
+
+// ChainHash returns the hash that the issuer signs, which identifies the proof.
+func (p *Proof) ChainHash() digest.Hash { return digest.Hash(*p.record.Hashes.Chain) }
+
+// Pending reports whether the proof says that it is waiting for its batch.
+func (p *Proof) Pending() bool {
+	return p.record.Batch != nil && p.record.Batch.Status == anchor.Pending
+}
+
+// Witnesses returns the witnesses that the proof carries. The caller must not change them.
+func (p *Proof) Witnesses() anchor.Witnesses { return p.record.Witnesses }
+
+// WithWitnesses returns the proof with w in place of its witnesses.
+func (p *Proof) WithWitnesses(w anchor.Witnesses) *Proof {
+	changed := *p
+	changed.record.Witnesses = w
+	return &changed
+}
+
+// Anchored returns the proof with its place in a batch and that batch's witnesses.
+func (p *Proof) Anchored(inclusion anchor.Inclusion, w anchor.Witnesses) *Proof {
+	changed := p.WithWitnesses(w)
+	changed.record.Batch = &inclusion
+	return changed
+}
+
+// Updated returns the proof with what a later copy of it has gained: its batch,
+// its witnesses and its public openings. It returns false if later is another proof.
+func (p *Proof) Updated(later *Proof) (*Proof, bool) {
+	if later.ChainHash() != p.ChainHash() {
+		return nil, false
+	}
+	changed := p.WithWitnesses(later.record.Witnesses)
+	changed.record.Batch = later.record.Batch
+	changed.record.Disclosed = p.record.Disclosed.union(later.record.Disclosed)
+	return changed, true
+}
+
+// MarshalJSON writes the proof on one line, with every member that this package
+// knows, an owner's secrets included.
+func (p *Proof) MarshalJSON() ([]byte, error) { return jsonio.Marshal(&p.record) }
