@@ -53,6 +53,7 @@ type Input struct {
 	// Disclosure, if not nil, is a disclosure file that opens fields of the proof.
 	Disclosure []byte
 	// Request and Response, if not nil, are bodies that the proof must be about.
+	// Nil compares nothing: refuse a counterparty's claim that leaves a body out.
 	Request, Response []byte
 	// RequestBody and ResponseBody serve in place of those two for a body that
 	// is too large to hold, or is compared with many proofs.

@@ -15,7 +15,7 @@ import (
 	"github.com/proofkit/proofkit/internal/record"
 )
 
-// All stands for every field that a proof can open, in [Proof.Public] and [Proof.Disclose].
+// All is the name "all". In [Proof.Public] and [Proof.Disclose] it stands for every field that a proof can open.
 const All = record.All
 
 // A Proof is one well-formed proof, which need not be true. It is never changed

@@ -62,6 +62,9 @@ func (issuer Issuer) Refreshed(ctx context.Context, client *http.Client) (Issuer
 	if issuer.URL == "" {
 		return issuer, nil
 	}
+	if err := web.CheckSecure(issuer.URL); err != nil {
+		return issuer, err
+	}
 	history, err := fetchHistory(ctx, client, strings.TrimRight(issuer.URL, "/")+pubkeyPath)
 	issuer.History = issuer.Merge(history)
 	return issuer, err

@@ -85,3 +85,10 @@ func TestWithIssuer(t *testing.T) {
 		}
 	}
 }
+
+func TestNoHistoryIsReadOverPlainHTTP(t *testing.T) {
+	client := &http.Client{Transport: documents{"http://a/v1/pubkey": must(keys(key(1, 1)).PubkeyDocument())}}
+	if got, err := (trust.Issuer{Name: "a", URL: "http://a"}).Refreshed(t.Context(), client); err == nil || len(got.Keys) > 0 {
+		t.Errorf("got %v, %v", got.Keys, err)
+	}
+}

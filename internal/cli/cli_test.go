@@ -85,3 +85,17 @@ func TestNoTextOfADocumentForgesALine(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIdentityThatIsOnlyStatedIsCalledSo(t *testing.T) {
+	identity := check.Fields{{Name: "agent_identity", Value: []byte(`"did:web:a"`)}}
+	for want, report := range map[string]check.Report{
+		"identity is only stated":                 {Claimed: identity},
+		"identity is only what the caller stated": {Proven: identity},
+	} {
+		report.Kind, report.Verdict, report.Checks = check.KindProof, check.VerdictVerified, []check.Result{check.NameSignature.Pass("signed")}
+		var out strings.Builder
+		if err := WriteText(&out, &report); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("got %v and %s, want %q", err, out.String(), want)
+		}
+	}
+}

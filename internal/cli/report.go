@@ -153,7 +153,7 @@ func (t *text) values(r *check.Report) {
 	case r.Proven.Get("request_hash") == nil && r.Proven.Get("response_hash") == nil:
 		t.line("    This copy does not prove which request and response it is about. Its owner can show that.")
 	}
-	if identity := r.Proven.Get("agent_identity"); identity != nil && string(identity) != "null" {
+	if hasIdentity(r.Proven) {
 		if string(r.Proven.Get("agent_identity_verified")) == "true" {
 			t.line("    That the agent's identity was verified is the issuer's own statement.")
 		} else {
@@ -164,6 +164,14 @@ func (t *text) values(r *check.Report) {
 		t.line("\n  Claimed: stated in the document, but not proven")
 		t.fields(r.Claimed)
 	}
+	if r.Verdict == check.VerdictVerified && hasIdentity(r.Claimed) {
+		t.line("    The agent's identity is only stated. The signature does not cover it, so anyone could have written it.")
+	}
+}
+
+func hasIdentity(fields check.Fields) bool {
+	identity := fields.Get("agent_identity")
+	return identity != nil && string(identity) != "null"
 }
 
 func (t *text) fields(fields check.Fields) {

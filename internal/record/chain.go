@@ -64,8 +64,11 @@ func (e *examination) recompute() check.Result {
 	if r.Version == "" && r.Parties == nil && values[spec.TransactionID] != nil {
 		values[spec.BuyerFingerprint], values[spec.Seller] = none, none
 	}
-	if withheld := e.rules.Required &^ values.Present(); withheld != 0 {
-		return name.Because(check.ReasonFieldsWithheld, fmt.Sprintf("it cannot be recomputed, because this view withholds %v", withheld))
+	switch missing := e.rules.Required &^ values.Present(); {
+	case missing.Has(spec.TransactionID) || missing.Has(spec.BuyerFingerprint):
+		return name.Because(check.ReasonFieldsWithheld, fmt.Sprintf("it cannot be recomputed, because this view withholds %v", missing))
+	case missing != 0: // no view that has both secrets lacks another field
+		return name.Because(check.ReasonChainMismatch, fmt.Sprintf("the chain hash covers %v, which this owner's view lacks", missing))
 	}
 	if e.rules.Algorithm == spec.Concatenation {
 		shaped := values.Present()

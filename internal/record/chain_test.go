@@ -115,6 +115,8 @@ func TestRecomputedChain(t *testing.T) {
 				{"another transaction in payment", owner.With("payment.transaction_id", "txn_2"), "failed disclosure:fail:copy_mismatch | payment"},
 				{"no transaction id", owner.Without("certification_fee"), "verified chain_hash:skipped:fields_withheld proven=0 | transaction_id"},
 				{"no fingerprint", owner.Without("parties.buyer_fingerprint"), "verified chain_hash:skipped:fields_withheld proven=0 | buyer_fingerprint"},
+				{"an owner's view with no seller", owner.Without("parties.seller", "seller"), "failed chain_hash:fail:chain_mismatch | seller"},
+				{"an owner's view with no request hash", owner.Without("hashes.request"), "failed chain_hash:fail:chain_mismatch | request_hash"},
 				{"identity is not bound", owner.With("agent_identity", "did:web:other"), "verified proven=8"},
 			})
 		})

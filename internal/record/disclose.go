@@ -42,13 +42,15 @@ func parseDisclosure(data []byte) (*disclosure, error) {
 	if err := jsonio.Read(data, d); err != nil {
 		return nil, err
 	}
-	if d.Disclosed == nil {
+	wrapped := d.Disclosed != nil
+	if !wrapped {
 		d.Disclosed = new(byField[commit.Opening])
 		if err := jsonio.Read(data, (*unwrapped)(d)); err != nil {
 			return nil, err
 		}
 	}
-	if d.Disclosed.fields() == 0 {
+	// An opening of an unknown field fails the proof, but without the wrapper any JSON would look like one.
+	if d.Disclosed.empty() || !wrapped && d.Disclosed.fields() == 0 {
 		return nil, errors.New("it opens no field")
 	}
 	return d, nil

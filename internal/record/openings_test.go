@@ -160,3 +160,10 @@ func TestRequestAndResponseData(t *testing.T) {
 		{"with its hash closed it matches no body", input{document: public.Merged(data), response: text}, "incomplete exchange:unavailable:hash_unopened"},
 	})
 }
+
+func TestADisclosureOfOnlyAnUnknownField(t *testing.T) {
+	owner := world.Proof("3.1")
+	stray := doc{"amount": pt.Disclosure(owner, "seller").Get("disclosed.seller")}
+	expect(t, input{document: owner, disclosure: doc{"disclosed": stray}}, `failed disclosure:fail:uncommitted_field | "amount"`)
+	expect(t, input{document: owner, disclosure: stray}, "malformed invalid_disclosure")
+}

@@ -39,6 +39,7 @@ func TestSignatureCheck(t *testing.T) {
 			{"another proof's signature, by id", forged.Without("arkforge_pubkey").With("arkforge_kid", pt.KeyID), bad},
 			{"another proof's signature, by no name", forged.Without("arkforge_pubkey"), unknown + " | no trusted key"},
 			{"another trusted key named", under(owner.With("arkforge_pubkey", foreign["arkforge_pubkey"]), second), bad},
+			{"no name, and nobody trusted", under(nameless, func(t *trust.Trust) { t.Issuers = []trust.Issuer{} }), unknown + " | no trusted key"},
 			{"an unknown id", nameless.With("arkforge_kid", "key-2"), unknown + ` | "key-2"`},
 			{"an unknown key", foreign, unknown + " | " + foreign["arkforge_pubkey"].(string)},
 			{"an unknown key under a known id", foreign.With("arkforge_kid", pt.KeyID), unknown},
