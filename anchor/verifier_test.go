@@ -3,6 +3,7 @@ package anchor_test
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,6 +116,16 @@ func TestAMisspeltLogMemberIsNotRead(t *testing.T) {
 		err := jsonio.Read(world.Witnesses(hash).With(path, "../x").JSON(), new(anchor.Witnesses))
 		if err := pt.Mismatch(reportOf(err), "malformed invalid_member | "+path); err != nil {
 			t.Error(err)
+		}
+	}
+}
+
+func TestOnlyASmallEntryIsKeptToShare(t *testing.T) {
+	for size, shared := range map[int]bool{4 << 10: true, 64 << 10: false} {
+		text := pt.Doc{"body": strings.Repeat("a", size)}.JSON()
+		var entry anchor.EntryJSON
+		if allocs := testing.AllocsPerRun(2, func() { _ = entry.UnmarshalJSON(text) }); (allocs == 0) != shared {
+			t.Errorf("reading %d bytes again allocates %v times", size, allocs)
 		}
 	}
 }

@@ -79,6 +79,7 @@ func TestChainOfCommitments(t *testing.T) {
 		{"3.1 as 3.0", v31.Without("disclosed").With("spec_version", "3.0"), version + " | agent_identity"},
 		{"3.0 as 3.1", v30.With("spec_version", "3.1"), version + " | agent_identity"},
 		{"one that is no field", v31.With("commitments.amount", otherHash), version + ` | "amount"`},
+		{"two that are no fields", v31.With("commitments.a", otherHash).With("commitments.b", otherHash), version + ` | "a"`},
 		{"a null that is no field", v31.With("commitments.amount", nil), "verified"},
 		{"no prefix", v31.With("hashes.chain", pt.ChainHash(v31).String()), "verified"},
 		{"an uncommitted upstream time", bare.With("upstream_timestamp", "Mon, 02 Nov 2026 09:00:00 GMT"), uncommitted + " | upstream_timestamp"},

@@ -146,3 +146,8 @@ func TestUpdated(t *testing.T) {
 		t.Error("another proof passed for a later copy")
 	}
 }
+
+func TestAnOldPublicViewDropsDataUnread(t *testing.T) {
+	public := pt.Must(parse(world.Proof("2.1").With("request_data", "secret")).Public())
+	expect(t, textOf(public), "verified proven=0")
+}

@@ -161,3 +161,17 @@ func FuzzBody(f *testing.F) {
 		}
 	})
 }
+
+func TestASmallBodyOutlivesItsFile(t *testing.T) {
+	file := strings.NewReader("text")
+	body, err := exchange.ReadBody(file)
+	expect(t, err, "")
+	file.Reset("more")
+	recorded := func(text string) canon.Value {
+		return fmt.Appendf(nil, `{"bytes_sha256":"%v","type":"proofkit.http/1"}`, sum(text))
+	}
+	expect(t, body.MatchRequest(digest.Hash{}, recorded("text")), "")
+	if err := body.MatchRequest(digest.Hash{}, recorded("other")); fmt.Sprint(err) != "its bytes have another hash" {
+		t.Errorf("a mismatch that saving does not explain gives %v", err)
+	}
+}
