@@ -124,7 +124,7 @@ func TestOnlyASmallEntryIsKeptToShare(t *testing.T) {
 	for size, shared := range map[int]bool{4 << 10: true, 64 << 10: false} {
 		text := pt.Doc{"body": strings.Repeat("a", size)}.JSON()
 		var entry anchor.EntryJSON
-		if allocs := testing.AllocsPerRun(2, func() { _ = entry.UnmarshalJSON(text) }); (allocs == 0) != shared {
+		if allocs := testing.AllocsPerRun(100, func() { _ = entry.UnmarshalJSON(text) }); (allocs == 0) != shared {
 			t.Errorf("reading %d bytes again allocates %v times", size, allocs)
 		}
 	}
