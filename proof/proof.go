@@ -46,9 +46,6 @@ func (p *Proof) Pending() bool { return p.inner().Pending() }
 // Witnesses returns the witnesses that the proof carries. The caller must not change them.
 func (p *Proof) Witnesses() anchor.Witnesses { return p.inner().Witnesses() }
 
-// WithWitnesses returns the proof with w in place of its witnesses.
-func (p *Proof) WithWitnesses(w anchor.Witnesses) *Proof { return (*Proof)(p.inner().WithWitnesses(w)) }
-
 // Anchored returns the proof with its place in a batch and that batch's witnesses.
 func (p *Proof) Anchored(inclusion anchor.Inclusion, w anchor.Witnesses) *Proof {
 	return (*Proof)(p.inner().Anchored(inclusion, w))
