@@ -14,6 +14,7 @@ import (
 // How far work may run ahead of the result that is awaited.
 const (
 	maxAhead      = 512      // documents: several batches, so that their fetches overlap
+	maxAheadAlone = 32       // for a lone worker, with nothing to overlap: few enough to stay in its cache
 	maxAheadBytes = 16 << 20 // unless one document is larger
 )
 
@@ -71,7 +72,11 @@ func inOrder[T any](ctx context.Context, workers int, inputs iter.Seq[Input], wo
 	return func(yield func(T, error) bool) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		todo, results := make(chan *job[T], maxAhead), make(chan *job[T], maxAhead)
+		ahead := maxAhead
+		if workers == 1 {
+			ahead = maxAheadAlone
+		}
+		todo, results := make(chan *job[T], ahead), make(chan *job[T], ahead)
 		room := semaphore.NewWeighted(maxAheadBytes)
 		worker := func() {
 			for j := range todo {
