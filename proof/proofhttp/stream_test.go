@@ -222,7 +222,7 @@ func stallAfter(d time.Duration) func(*rig, *proofhttp.Transport) {
 		if t.StallTimeout = d; t.Base != nil {
 			req := r.request(http.MethodOptions, "", nil)
 			req.URL.Opaque = "*" // which the server answers without its handler
-			must(t.Base.RoundTrip(req)).Body.Close()
+			must(t.Base.RoundTrip(req)).Body.Close() //nolint:bodyclose // closed on this line
 		}
 	}
 }
