@@ -221,7 +221,7 @@ func stallAfter(d time.Duration) func(*rig, *proofhttp.Transport) {
 	return func(r *rig, t *proofhttp.Transport) {
 		if t.StallTimeout = d; t.Base != nil {
 			req := r.request(http.MethodOptions, "", nil)
-			req.URL.Opaque = "*" // which the server answers without its handler
+			req.URL.Opaque = "*"                     // which the server answers without its handler
 			must(t.Base.RoundTrip(req)).Body.Close() //nolint:bodyclose // closed on this line
 		}
 	}
