@@ -100,7 +100,7 @@ func BenchmarkProcessManyProofs(b *testing.B) {
 }
 
 // The goals are linear time, and at most 64 MiB and 100 bytes for each proof.
-// A million proofs take 6 GB of temporary space, so -short leaves them out.
+// A million proofs take 8 GB of temporary space, so -short leaves them out.
 func BenchmarkProcessMillion(b *testing.B) {
 	r := newRig(b)
 	for _, proofs := range []int{100_000, 1_000_000} {

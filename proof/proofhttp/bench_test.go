@@ -42,11 +42,20 @@ func beside(b *testing.B, callers int, request []byte, upstream http.HandlerFunc
 	bare.Transport = &http.Transport{MaxIdleConnsPerHost: callers}
 	next := must(proofhttp.NewProxy(server.URL, &proofhttp.Transport{Issuer: issuer, OwnerHeader: "Authorization"}, nil))
 	var baseline float64
-	b.Run("bare", func(b *testing.B) { baseline = load(b, callers, request, bare) })
+	b.Run("bare", func(b *testing.B) { baseline = load(b, callers, request, fullDuplex(bare)) })
 	b.Run("proofs", func(b *testing.B) {
 		if rate := load(b, callers, request, &proofhttp.Handler{Issuer: issuer, Next: next}); baseline > 0 {
 			b.ReportMetric(100*rate/baseline, "%-of-bare")
 		}
+	})
+}
+
+// fullDuplex keeps the server from closing a request's body when the response
+// starts, which breaks a bare proxy's call if it has not yet seen that body's end.
+func fullDuplex(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex() // a real connection has it
+		next.ServeHTTP(w, r)
 	})
 }
 
