@@ -76,7 +76,7 @@ func isRemark(name string, value jsonio.Raw) bool {
 
 func (f file) trust() (Trust, error) {
 	for i, issuer := range f.Issuers {
-		if err := issuer.validate(); err != nil {
+		if err := issuer.Validate(); err != nil {
 			return Trust{}, fmt.Errorf("issuers.%d: %w", i, err)
 		}
 	}
@@ -91,7 +91,8 @@ func (f file) trust() (Trust, error) {
 	return Trust{f.Issuers, authorities, logs}, nil
 }
 
-func (issuer Issuer) validate() error {
+// Validate refuses an issuer with no name, or with a URL that is neither https nor on loopback.
+func (issuer Issuer) Validate() error {
 	switch {
 	case issuer.Name == "":
 		return errors.New("name is missing")

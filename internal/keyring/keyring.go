@@ -15,7 +15,6 @@ import (
 
 	"github.com/proofkit/proofkit/internal/flight"
 	"github.com/proofkit/proofkit/internal/keytext"
-	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
@@ -76,7 +75,7 @@ func New(t trust.Trust, offline bool, client *http.Client) (*Keyring, error) {
 			live.url = issuer.URL
 		}
 		known, err := live.index(issuer.History)
-		if err := errors.Join(validate(issuer), err); err != nil {
+		if err := errors.Join(issuer.Validate(), err); err != nil {
 			return nil, fmt.Errorf("issuer %q: %w", issuer.Name, err)
 		}
 		live.known.Store(known)
@@ -95,17 +94,6 @@ func same(a, b trust.Issuer) bool {
 		slices.EqualFunc(a.RekorKeys, b.RekorKeys, func(a, b signature.RekorKey) bool {
 			return a.Window == b.Window && keytext.Equal(a.Public, b.Public)
 		})
-}
-
-// validate refuses an issuer that was made in code, and that no trust file could hold.
-func validate(issuer trust.Issuer) error {
-	switch {
-	case issuer.Name == "":
-		return errors.New("name is missing")
-	case issuer.URL != "":
-		return web.CheckSecure(issuer.URL)
-	}
-	return nil
 }
 
 // Signers yields the trusted keys that match, for the caller to try until one
