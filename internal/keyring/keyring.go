@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +38,9 @@ type Issuer struct {
 	Name string
 	// BuiltIn is false for an issuer that the caller added.
 	BuiltIn bool
+	// HashesBodies marks ArkForge, under any name. It hashes bodies directly, so
+	// request_data and response_data never represent a body in its proofs.
+	HashesBodies bool
 
 	url    string // empty if the pins are all there is
 	client *http.Client
@@ -71,6 +76,7 @@ func New(t trust.Trust, offline bool, client *http.Client) (*Keyring, error) {
 	for _, issuer := range issuers {
 		live := &Issuer{Name: issuer.Name, client: client, pins: issuer.Keys}
 		live.BuiltIn = slices.ContainsFunc(builtIn, func(b trust.Issuer) bool { return same(b, issuer) })
+		live.HashesBodies = slices.ContainsFunc(builtIn, func(b trust.Issuer) bool { return overlaps(b, issuer) })
 		if !offline {
 			live.url = issuer.URL
 		}
@@ -94,6 +100,25 @@ func same(a, b trust.Issuer) bool {
 		slices.EqualFunc(a.RekorKeys, b.RekorKeys, func(a, b signature.RekorKey) bool {
 			return a.Window == b.Window && keytext.Equal(a.Public, b.Public)
 		})
+}
+
+// overlaps reports whether two issuers have a pinned key or a host in common.
+func overlaps(a, b trust.Issuer) bool {
+	for _, key := range a.Keys {
+		if slices.ContainsFunc(b.Keys, func(other signature.Key) bool { return other.Public == key.Public }) {
+			return true
+		}
+	}
+	return hostname(a.URL) == hostname(b.URL)
+}
+
+// hostname returns the host of a URL in one spelling, or "" if it has none.
+func hostname(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
 }
 
 // Signers yields the trusted keys that match, for the caller to try until one

@@ -296,3 +296,30 @@ func TestNewRefuses(t *testing.T) {
 		}
 	}
 }
+
+func TestArkForgeHashesBodiesUnderAnyName(t *testing.T) {
+	arkForge := trust.Trust{}.Effective().Issuers[0]
+	for name, test := range map[string]struct {
+		issuer trust.Issuer
+		want   bool
+	}{
+		"built in":     {arkForge, true},
+		"by one key":   {trust.Issuer{Name: "a", History: keys(key(1, 1), arkForge.Keys[1])}, true},
+		"by its URL":   {trust.Issuer{Name: "a", URL: "https://Trust.ArkForge.tech.:443/", History: keys(key(1, 1))}, true},
+		"by name only": {issuer(arkForge.Name, key(1, 1)), false},
+		"with no URL":  {trust.Issuer{Name: "a", History: keys(key(1, 1))}, false},
+	} {
+		ring := must(keyring.New(trust.Trust{Issuers: []trust.Issuer{test.issuer}}, true, nil))
+		signer := rig{ring: ring}.any(t.Context())
+		if signer.Issuer.HashesBodies != test.want {
+			t.Errorf("%s: HashesBodies is %v", name, !test.want)
+		}
+	}
+}
+
+func (r rig) any(ctx context.Context) keyring.Signer {
+	for signer := range r.ring.Signers(ctx, func(signature.Key) bool { return true }) {
+		return signer
+	}
+	return keyring.Signer{}
+}
