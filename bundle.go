@@ -7,6 +7,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/record"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // A Bundle is a verified proof in the form to keep or hand over.
@@ -26,7 +27,7 @@ type Bundle struct {
 func (v *Verifier) Bundle(ctx context.Context, in Input, open ...string) (Bundle, error) {
 	b, err := v.bundle(ctx, in, open)
 	if err != nil {
-		b = Bundle{Report: check.Refused(check.KindProof, err)}
+		b = Bundle{Report: verdict.Refused(check.KindProof, err)}
 	}
 	b.Report.Source = in.Source
 	return b, b.Report.Err()
@@ -55,7 +56,7 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 	p, err := v.read(ctx, in)
 	if err != nil {
 		if isCertificate(in.Document) {
-			err = check.Malformedf(check.ReasonNotAProof, "this is a certificate, which needs no bundle: keep the file as it is")
+			err = verdict.Malformedf(check.ReasonNotAProof, "this is a certificate, which needs no bundle: keep the file as it is")
 		}
 		return Bundle{}, err
 	}
@@ -81,7 +82,7 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 	}
 	public, err := p.Public(open...)
 	if err != nil {
-		return Bundle{}, check.Malformedf(check.ReasonInvalidDisclosure, "%v", jsonio.Cause(err))
+		return Bundle{}, verdict.Malformedf(check.ReasonInvalidDisclosure, "%v", verdict.Of(err).Detail)
 	}
 	document, err := public.MarshalJSON()
 	if len(document) > jsonio.MaxDocument {
@@ -101,7 +102,7 @@ func (v *Verifier) refresh(ctx context.Context, p *record.Proof, in Input) (*rec
 	const stale = "the proof is pending, and no later copy could be had: "
 	later, err := api.fetch(ctx, p.ID())
 	if err != nil {
-		return nil, incomplete(check.ReasonIssuerUnreachable, stale+jsonio.Cause(err).Error())
+		return nil, incomplete(check.ReasonIssuerUnreachable, stale+verdict.Of(err).Detail)
 	}
 	refreshed, same := p.Updated(later)
 	if !same {

@@ -8,6 +8,7 @@ import (
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -24,11 +25,11 @@ func isCertificate(document []byte) bool {
 
 func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Report {
 	if in.Disclosure != nil || in.Request != nil || in.Response != nil || in.RequestBody != nil || in.ResponseBody != nil {
-		return check.Refused(check.KindCertificate,
-			check.Malformedf(check.ReasonNotAProof, "this is a certificate, so it cannot be compared with a disclosure, a request or a response"))
+		return verdict.Refused(check.KindCertificate,
+			verdict.Malformedf(check.ReasonNotAProof, "this is a certificate, so it cannot be compared with a disclosure, a request or a response"))
 	}
 	if in.ID != "" {
-		return check.Refused(check.KindCertificate, check.Malformedf(check.ReasonNotAProof, "this is a certificate, so it is not the proof of the given id"))
+		return verdict.Refused(check.KindCertificate, verdict.Malformedf(check.ReasonNotAProof, "this is a certificate, so it is not the proof of the given id"))
 	}
 	if in.utf16 {
 		in.Document = []byte("\xff\xfe") // the verifier refuses the file for its byte order mark
@@ -36,7 +37,7 @@ func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Repor
 	_, report := certificate.Verify(ctx, in.Document, certificate.Options{Witnesses: v.policy.Witnesses})
 	if len(report.Checks) > 0 {
 		report.Checks = append(report.Checks, v.checkSigner(slices.Concat(report.Proven, report.Claimed)))
-		report.Decide(0)
+		verdict.Decide(report, 0)
 	}
 	return report
 }
@@ -47,9 +48,9 @@ func (v *Verifier) checkSigner(fields check.Fields) check.Result {
 	text, _ := fields.Text("public_key")
 	switch key, err := signature.ParsePublicKey(text); {
 	case err == nil && slices.Contains(v.signers, key):
-		return name.Pass("you named the key " + text)
+		return verdict.Pass(name, "you named the key "+text)
 	case v.anySigner:
-		return name.Pass("you accept any key, and this one is " + text)
+		return verdict.Pass(name, "you accept any key, and this one is "+text)
 	}
-	return name.Because(check.ReasonSignerNotNamed, "anyone can sign a certificate, and you did not name the key "+text+" as a signer")
+	return verdict.Because(name, check.ReasonSignerNotNamed, "anyone can sign a certificate, and you did not name the key "+text+" as a signer")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
 )
 
@@ -91,17 +92,17 @@ func (api *issuerAPI) fetch(ctx context.Context, id string) (*record.Proof, erro
 	})
 	// A gateway's page is not the issuer's word that there is no such proof.
 	if refusal, ok := errors.AsType[*web.StatusError](err); ok && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
-		return nil, check.Malformedf(check.ReasonProofNotFound, "the issuer has no proof %s: %v", id, err)
+		return nil, verdict.Malformedf(check.ReasonProofNotFound, "the issuer has no proof %s: %v", id, err)
 	}
 	if err != nil {
 		return nil, unreachable(err)
 	}
 	p, err := record.Parse(answer.Body)
 	if why, ok := errors.AsType[*check.Error](err); ok && (why.Reason == check.ReasonNotJSON || why.Reason == check.ReasonNotAProof) {
-		return nil, unreachable(fmt.Errorf("the issuer's answer: %w", jsonio.Cause(err)))
+		return nil, unreachable(fmt.Errorf("the issuer's answer: %s", verdict.Of(err).Detail))
 	}
 	if err == nil && p.ID() != id {
-		return nil, check.Malformedf(check.ReasonWrongProof, "asked for %s, the issuer answered with another proof, %s", id, safetext.Quote(p.ID()))
+		return nil, verdict.Malformedf(check.ReasonWrongProof, "asked for %s, the issuer answered with another proof, %s", id, safetext.Quote(p.ID()))
 	}
 	return p, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -203,7 +204,7 @@ func TestOfflineCallsNobody(t *testing.T) {
 // The caller's transport may verify proofs of its own, and fail with their errors.
 func TestNoErrorOfTheTransportMakesAProofMalformed(t *testing.T) {
 	v := inMemory(func(*http.Request) (*http.Response, error) {
-		return nil, check.Malformedf(check.ReasonNotJSON, "of another document")
+		return nil, verdict.Malformedf(check.ReasonNotJSON, "of another document")
 	})
 	owner := world.Proof("3.1")
 	verify(t, v, inputOf(served(owner)), "incomplete log_unreachable")

@@ -11,6 +11,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/record"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
@@ -109,7 +110,7 @@ var defaultVerifier = sync.OnceValues(func() (*Verifier, error) { return NewVeri
 func Verify(ctx context.Context, document []byte) (*check.Report, error) {
 	v, err := defaultVerifier()
 	if err != nil {
-		return check.Refused(check.KindProof, err), err
+		return verdict.Refused(check.KindProof, err), err
 	}
 	return v.Verify(ctx, Input{Document: document})
 }
@@ -130,7 +131,7 @@ func (v *Verifier) report(ctx context.Context, in Input) (report *check.Report) 
 	case isCertificate(in.Document):
 		report = v.verifyCertificate(ctx, in)
 	default:
-		report = check.Refused(check.KindProof, err)
+		report = verdict.Refused(check.KindProof, err)
 	}
 	report.Source = in.Source
 	return report

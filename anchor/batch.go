@@ -15,6 +15,7 @@ import (
 	"github.com/proofkit/proofkit/commit/merkle"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // The statuses of an [Inclusion].
@@ -81,12 +82,12 @@ func (in *Inclusion) checkForm() error {
 func (in *Inclusion) Check(chainHash digest.Hash) check.Result {
 	const name = check.NameBatchAnchor
 	if in.Status == Pending {
-		return name.Because(check.ReasonBatchPending, "the proof's batch has not been anchored yet")
+		return verdict.Because(name, check.ReasonBatchPending, "the proof's batch has not been anchored yet")
 	}
 	if err := in.verify(chainHash); err != nil {
-		return name.Because(check.ReasonPathMismatch, "the chain hash is not shown to be in the batch: "+err.Error())
+		return verdict.Because(name, check.ReasonPathMismatch, "the chain hash is not shown to be in the batch: "+err.Error())
 	}
-	return name.Pass("the chain hash belongs to the batch whose root was sent to the witnesses")
+	return verdict.Pass(name, "the chain hash belongs to the batch whose root was sent to the witnesses")
 }
 
 func (in *Inclusion) verify(chainHash digest.Hash) error {

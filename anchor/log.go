@@ -10,6 +10,8 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/rekor"
 )
 
@@ -25,7 +27,7 @@ var errNoAnswer = errors.New("the log entry could not be fetched")
 func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, stated *LogEntry, policy SubmitterPolicy) (check.Result, time.Time, error) {
 	const name = check.NameTransparencyLog
 	not := func(reason check.Reason, detail string) (check.Result, time.Time, error) {
-		return name.Because(reason, detail), time.Time{}, nil
+		return verdict.Because(name, reason, detail), time.Time{}, nil
 	}
 	var r *record
 	var err error
@@ -40,8 +42,8 @@ func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, stated *LogEntry
 		r, err = v.verifyFetched(ctx, h, stated.UUID)
 	}
 	if err != nil {
-		if why, ok := errors.AsType[*check.Error](err); ok && !errors.Is(err, errNoAnswer) {
-			return check.Result{}, time.Time{}, check.Malformedf(why.Reason, "transparency_log.entry: %s", why.Detail)
+		if why, ok := errors.AsType[*jsonio.Error](err); ok && !errors.Is(err, errNoAnswer) {
+			return check.Result{}, time.Time{}, verdict.Of(fmt.Errorf("transparency_log.entry: %w", why))
 		}
 		return not(explainEntry(err))
 	}
@@ -52,7 +54,7 @@ func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, stated *LogEntry
 	if reason != "" {
 		return not(reason, detail)
 	}
-	return name.Pass(r.detail + "; " + detail), r.Time, nil
+	return verdict.Pass(name, r.detail+"; "+detail), r.Time, nil
 }
 
 func explainEntry(err error) (check.Reason, string) {

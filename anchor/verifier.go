@@ -9,6 +9,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
@@ -87,7 +88,7 @@ type stamp struct {
 func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, time.Time) {
 	const name = check.NameTimestamp
 	if !t.present() {
-		return name.Because(check.ReasonNotPresent, "the document carries no timestamp token"), time.Time{}
+		return verdict.Because(name, check.ReasonNotPresent, "the document carries no timestamp token"), time.Time{}
 	}
 	s, err := v.stamps.do(h, t.Token, func() (stamp, error) {
 		imprint := stamped(h)
@@ -100,13 +101,13 @@ func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, ti
 	reason := check.ReasonBadToken
 	switch {
 	case err == nil:
-		return name.Pass(s.detail), s.time
+		return verdict.Pass(name, s.detail), s.time
 	case errors.Is(err, tsa.ErrUnknownAuthority):
-		return name.Because(check.ReasonUnknownAuthority, "the timestamp token could not be checked: "+err.Error()), time.Time{}
+		return verdict.Because(name, check.ReasonUnknownAuthority, "the timestamp token could not be checked: "+err.Error()), time.Time{}
 	case errors.Is(err, tsa.ErrOtherHash):
 		reason = check.ReasonWitnessOfOtherHash
 	case errors.Is(err, tsa.ErrOutsideWindow):
 		reason = check.ReasonKeyOutsideWindow
 	}
-	return name.Because(reason, "the timestamp token is not valid: "+err.Error()), time.Time{}
+	return verdict.Because(name, reason, "the timestamp token is not valid: "+err.Error()), time.Time{}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa/tsatest"
@@ -29,10 +30,10 @@ func witnessesOf(d pt.Doc) (w anchor.Witnesses) {
 // reportOf puts an outcome in the form that [pt.Mismatch] takes.
 func reportOf(err error, checks ...check.Result) *check.Report {
 	if err != nil {
-		return check.Refused(check.KindProof, err)
+		return verdict.Refused(check.KindProof, err)
 	}
 	report := &check.Report{Checks: checks}
-	report.Decide(0)
+	verdict.Decide(report, 0)
 	return report
 }
 

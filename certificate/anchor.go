@@ -11,7 +11,6 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/jsonio"
 )
 
 // Anchor returns a copy of a certificate with a timestamp and a log entry
@@ -49,7 +48,7 @@ func Anchor(ctx context.Context, data []byte, client *anchor.Client) ([]byte, er
 		_, err = parse(anchored)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the certificate cannot take witnesses: %w", jsonio.Cause(err))
+		return nil, fmt.Errorf("the certificate cannot take witnesses: %w", err)
 	}
 	return anchored, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/resave"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // maxExplained is the largest file that is held in memory, to find out why it does not match.
@@ -40,14 +41,14 @@ func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, content []b
 // checkFile compares the reader's copy of a file, which may be nil, with the body's word on it.
 func checkFile(ctx context.Context, name check.Name, r io.Reader, stated File) (check.Result, error) {
 	if r == nil {
-		return name.Because(check.ReasonNotPresent, "the file was not supplied"), nil
+		return verdict.Because(name, check.ReasonNotPresent, "the file was not supplied"), nil
 	}
 	got, content, err := hashFile(ctx, r, maxExplained)
 	if err != nil {
 		return check.Result{}, fmt.Errorf("%s could not be read: %w", name, err)
 	}
 	if got == stated {
-		return name.Pass(fmt.Sprintf("the supplied file is the one named in the body (%d bytes)", got.Bytes)), nil
+		return verdict.Pass(name, fmt.Sprintf("the supplied file is the one named in the body (%d bytes)", got.Bytes)), nil
 	}
 	detail := fmt.Sprintf("the supplied file (%d bytes) is not the one named in the body (%d bytes)", got.Bytes, stated.Bytes)
 	switch {
@@ -60,5 +61,5 @@ func checkFile(ctx context.Context, name check.Name, r io.Reader, stated File) (
 			detail += ": " + cause
 		}
 	}
-	return name.Because(check.ReasonFileMismatch, detail), nil
+	return verdict.Because(name, check.ReasonFileMismatch, detail), nil
 }

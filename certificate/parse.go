@@ -7,7 +7,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -73,7 +72,7 @@ func checkVersion(text []byte) error {
 	case head.Version == nil:
 		return jsonio.Invalid("spec_version", "is missing, so this is not a certificate")
 	case *head.Version != Version:
-		return check.Malformedf(check.ReasonUnsupportedVersion, "spec_version is %s, and the only known version of a certificate is %q", safetext.Quote(*head.Version), Version)
+		return jsonio.Errorf(jsonio.ErrVersion, "spec_version is %s, and the only known version of a certificate is %q", safetext.Quote(*head.Version), Version)
 	}
 	return nil
 }
@@ -85,10 +84,10 @@ func textOf(data []byte) ([]byte, error) {
 	}
 	const remedy = "; a certificate is UTF-8 and is signed byte for byte, so use the file as it was first written"
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		return nil, check.Malformedf(check.ReasonNotJSON, "the file was saved as UTF-16"+remedy)
+		return nil, jsonio.Errorf(jsonio.ErrSyntax, "the file was saved as UTF-16"+remedy)
 	}
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, check.Malformedf(check.ReasonNotJSON, "the file is not UTF-8 text (it may be UTF-16, a code page or binary)"+remedy)
+		return nil, jsonio.Errorf(jsonio.ErrSyntax, "the file is not UTF-8 text (it may be UTF-16, a code page or binary)"+remedy)
 	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
 }

@@ -34,7 +34,7 @@ type SignOptions struct {
 // It refuses a body that [Verify] would refuse.
 func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
 	if err := body.checkRules(); err != nil {
-		return nil, jsonio.Cause(err)
+		return nil, err
 	}
 	text, err := jsonio.Marshal(body)
 	if err != nil {
@@ -56,7 +56,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 		d.seal.Receipt.IssuedAt = time.Now().UTC().Truncate(time.Second)
 	}
 	if err := jsonio.Read(body, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(parseWhole))); err != nil {
-		return nil, fmt.Errorf("body: %w", jsonio.Cause(err))
+		return nil, fmt.Errorf("body: %w", err)
 	}
 	// A trial with blank hashes finds a bad body before large files are read or the key is used.
 	blank, err := d.write(nil)
@@ -64,7 +64,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 		_, err = parse(blank)
 	}
 	if err != nil {
-		return nil, jsonio.Cause(err)
+		return nil, err
 	}
 	if err := d.body.Files.ServedRows.fill(ctx, opts.ServedRows); err != nil {
 		return nil, fmt.Errorf("served rows: %w", err)

@@ -16,6 +16,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/resave"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // The failure classes of a file that never reaches its checks. Any other
@@ -43,7 +44,7 @@ type Options struct {
 func Verify(ctx context.Context, data []byte, opts Options) (*Certificate, *check.Report) {
 	d, err := parse(data)
 	if err != nil {
-		report := check.Refused(check.KindCertificate, err)
+		report := verdict.Refused(check.KindCertificate, err)
 		report.FailureClass = ClassMalformed
 		if class := string(report.Reason); class == ClassUnsupportedVersion || class == ClassTooLarge {
 			report.FailureClass = class
@@ -53,12 +54,12 @@ func Verify(ctx context.Context, data []byte, opts Options) (*Certificate, *chec
 	report := &check.Report{Kind: check.KindCertificate, ID: d.id.String(), SpecVersion: Version}
 	if err := d.runChecks(ctx, opts, report); err != nil {
 		// The fault is in a witness or in the reader's own file, so it is no failure class.
-		refused := check.Refused(check.KindCertificate, err)
+		refused := verdict.Refused(check.KindCertificate, err)
 		refused.ID, refused.SpecVersion, refused.FailureClass = report.ID, Version, report.FailureClass
 		return nil, refused
 	}
 	report.Proven, report.Claimed = d.fields()
-	if report.Decide(0); report.Verdict != check.VerdictVerified {
+	if verdict.Decide(report, 0); report.Verdict != check.VerdictVerified {
 		return nil, report
 	}
 	return &Certificate{d.id, d.body, d.seal.Receipt.PublicKey, d.seal.Receipt.IssuedAt}, report
@@ -112,7 +113,7 @@ func (d *document) checkBodyDigest() check.Result {
 	const name, remedy = check.NameBodyDigest, "; copy the file byte for byte, and send it with curl --data-binary, not -d"
 	body, stated := d.bodyText, digest.Hash(d.seal.BodyDigest)
 	if digest.Sum(body) == stated {
-		return name.Pass("the body is byte for byte the one that was digested")
+		return verdict.Pass(name, "the body is byte for byte the one that was digested")
 	}
 	detail := "the body is not the one that was digested: "
 	switch cause := resave.Explain(body, stated); {
@@ -123,14 +124,14 @@ func (d *document) checkBodyDigest() check.Result {
 	default:
 		detail += "it was edited or re-indented after signing"
 	}
-	return name.Because(check.ReasonDigestMismatch, detail)
+	return verdict.Because(name, check.ReasonDigestMismatch, detail)
 }
 
 func (d *document) checkReceiptBody() check.Result {
 	if d.seal.Receipt.BodyDigest != d.seal.BodyDigest {
-		return check.NameReceiptBody.Because(check.ReasonReceiptMismatch, "the receipt is for another body")
+		return verdict.Because(check.NameReceiptBody, check.ReasonReceiptMismatch, "the receipt is for another body")
 	}
-	return check.NameReceiptBody.Pass("the receipt names the same digest")
+	return verdict.Pass(check.NameReceiptBody, "the receipt names the same digest")
 }
 
 func (d *document) checkSignature() check.Result {
@@ -139,11 +140,11 @@ func (d *document) checkSignature() check.Result {
 	verifier, err := key.Verifier()
 	switch {
 	case err != nil:
-		return name.Because(check.ReasonBadSignature, err.Error())
+		return verdict.Because(name, check.ReasonBadSignature, err.Error())
 	case !verifier.Verify(d.message, d.seal.Signature):
-		return name.Because(check.ReasonBadSignature, "the signature is not that of the receipt by the key that it names")
+		return verdict.Because(name, check.ReasonBadSignature, "the signature is not that of the receipt by the key that it names")
 	}
-	return name.Pass("the receipt is signed by the key with fingerprint " + key.Fingerprint())
+	return verdict.Pass(name, "the receipt is signed by the key with fingerprint "+key.Fingerprint())
 }
 
 func (d *document) fields() (signed, stated check.Fields) {

@@ -3,55 +3,12 @@ package check
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 )
-
-func TestDecide(t *testing.T) {
-	var (
-		signed   = NameSignature.Pass("")
-		stamped  = NameTimestamp.Pass("")
-		logged   = NameTransparencyLog.Pass("")
-		skipped  = NameTransparencyLog.Because(ReasonOffline, "offline")
-		waiting  = NameBatchAnchor.Because(ReasonBatchPending, "pending")
-		unknown  = NameSignature.Because(ReasonUnknownKey, "unknown")
-		failed   = NameChainHash.Because(ReasonChainMismatch, "chain")
-		failedTo = NameExchange.Because(ReasonBodyMismatch, "body")
-	)
-	for name, test := range map[string]struct {
-		checks    []Result
-		witnesses int
-		verdict   Verdict
-		reason    Reason
-	}{
-		"one witness":             {[]Result{signed, stamped, skipped}, 1, VerdictVerified, ""},
-		"two witnesses":           {[]Result{signed, stamped, logged}, 2, VerdictVerified, ""},
-		"none asked for":          {[]Result{signed}, 0, VerdictVerified, ""},
-		"the signer is no help":   {[]Result{signed}, 1, VerdictIncomplete, ReasonTooFewWitnesses},
-		"nor is a skipped one":    {[]Result{stamped, skipped}, 2, VerdictIncomplete, ReasonTooFewWitnesses},
-		"waiting, not too few":    {[]Result{signed, waiting}, 1, VerdictWaiting, ReasonBatchPending},
-		"unavailable beats wait":  {[]Result{waiting, unknown, waiting}, 1, VerdictIncomplete, ReasonUnknownKey},
-		"the first failure wins":  {[]Result{unknown, failed, failedTo, waiting, stamped}, 1, VerdictFailed, ReasonChainMismatch},
-		"an unknown status fails": {[]Result{{Status: "fine"}, stamped}, 1, VerdictFailed, ""},
-		"no checks":               {nil, 0, VerdictMalformed, ReasonUnreadable},
-	} {
-		r := Report{Reason: "stale", Checks: test.checks, Proven: Fields{{Name: "a"}}, Claimed: Fields{{Name: "b"}}}
-		r.Decide(test.witnesses)
-		want := `{"a":null} {"b":null}`
-		if test.verdict != VerdictVerified {
-			want = `{} {"a":null,"b":null}`
-		}
-		proven, _ := r.Proven.MarshalJSON()
-		claimed, _ := r.Claimed.MarshalJSON()
-		if got := fmt.Sprintf("%s %s", proven, claimed); r.Verdict != test.verdict || r.Reason != test.reason || got != want || (r.Detail == "") != (r.Reason == "") {
-			t.Errorf("%s: %s, %q, %q, %s", name, r.Verdict, r.Reason, r.Detail, got)
-		}
-	}
-}
 
 func TestVerdicts(t *testing.T) {
 	ordered := []verdictRow{
@@ -88,7 +45,7 @@ func TestReasonsHaveTheStatusOfTheirBlock(t *testing.T) {
 			continue
 		}
 		seen[want] = true
-		if got := NameSigner.Because(Reason(match[2]), "").Status; got != want {
+		if got := Reason(match[2]).Status(); got != want {
 			t.Errorf("%s is %s, want %s", match[2], got, want)
 		}
 	}
@@ -97,22 +54,13 @@ func TestReasonsHaveTheStatusOfTheirBlock(t *testing.T) {
 	}
 }
 
-func TestRefused(t *testing.T) {
-	for err, want := range map[error]string{
-		errors.New("no such file"):                              "malformed unreadable no such file",
-		fmt.Errorf("x: %w", Malformedf(ReasonTooDeep, "%d", 9)): "malformed too_deep 9",
-		&Error{VerdictIncomplete, ReasonIssuerUnreachable, "z"}: "incomplete issuer_unreachable z",
-	} {
-		if r := Refused(KindCertificate, err); fmt.Sprint(r.Verdict, " ", r.Reason, " ", r.Detail) != want || r.Kind != KindCertificate {
-			t.Errorf("got %+v, want %s", r, want)
-		}
-	}
-}
-
 func TestReportJSON(t *testing.T) {
 	r := Report{
 		Kind: KindProof, Verdict: VerdictVerified, WitnessedAt: time.Unix(0, 0).UTC(),
-		Checks: []Result{NameSignature.Pass("a"), NameTimestamp.Pass("b")},
+		Checks: []Result{
+			{Name: NameSignature, Status: StatusPass, Detail: "a"},
+			{Name: NameTimestamp, Status: StatusPass, Independent: true, Detail: "b"},
+		},
 		Proven: Fields{{"amount", []byte("1.0")}, {`"`, []byte("12345678901234567890")}},
 	}
 	text, err := json.Marshal(r)

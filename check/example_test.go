@@ -10,13 +10,10 @@ import (
 func Example() {
 	// A verifier returns a report like this one for a proof whose batch is still open.
 	report := &check.Report{
-		Checks: []check.Result{
-			check.NameSignature.Pass("signed by issuer.example"),
-			check.NameTimestamp.Because(check.ReasonBatchPending, "it comes when the batch is anchored"),
-		},
-		Proven: check.Fields{{Name: "seller", Value: []byte(`"api.example.com"`)}},
+		Verdict: check.VerdictWaiting,
+		Reason:  check.ReasonBatchPending,
+		Claimed: check.Fields{{Name: "seller", Value: []byte(`"api.example.com"`)}},
 	}
-	report.Decide(1)
 
 	switch err := report.Err(); {
 	case err == nil:

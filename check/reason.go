@@ -42,6 +42,7 @@ const (
 	ReasonDigestMismatch     Reason = "digest_mismatch"       // a certificate's body is not the one digested
 	ReasonReceiptMismatch    Reason = "receipt_mismatch"      // a certificate's receipt is for another body
 	ReasonFileMismatch       Reason = "file_mismatch"         // a file is not the one that the certificate names
+	ReasonNotAsExpected      Reason = "not_as_expected"       // a proven value is not the one that the caller expects
 )
 
 // Why a check is unavailable, or a document incomplete.
@@ -58,6 +59,11 @@ const (
 	ReasonHashUnopened      Reason = "hash_unopened"      // the proof does not show which exchange it is about
 	ReasonSignerNotNamed    Reason = "signer_not_named"   // the caller did not name the certificate's key
 	ReasonTooFewWitnesses   Reason = "too_few_witnesses"  // fewer witnesses passed than were asked for
+
+	ReasonUnsupportedWitness Reason = "unsupported_witness" // the token or entry has a form that cannot be checked
+	ReasonBodyMissing        Reason = "body_missing"        // a body that was to be compared is not there
+	ReasonNotProven          Reason = "not_proven"          // an expected value is not one that the proof proves
+	ReasonCancelled          Reason = "cancelled"           // the caller's context ended during the check
 )
 
 // ReasonBatchPending is why a check is waiting.
@@ -71,11 +77,13 @@ const (
 	ReasonBatchFailed    Reason = "batch_failed"    // the batch's witnesses say nothing about this proof
 )
 
-func (r Reason) status() Status {
+// Status returns the status of a check that did not pass for this reason.
+func (r Reason) Status() Status {
 	switch r {
 	case ReasonUnsigned, ReasonUnknownKey, ReasonKeyTimeUnknown, ReasonIdentityUnopened,
 		ReasonUnknownAuthority, ReasonUnknownLog, ReasonUnknownSubmitter, ReasonLogUnreachable,
-		ReasonIssuerUnreachable, ReasonHashUnopened, ReasonSignerNotNamed, ReasonTooFewWitnesses:
+		ReasonIssuerUnreachable, ReasonHashUnopened, ReasonSignerNotNamed, ReasonTooFewWitnesses,
+		ReasonUnsupportedWitness, ReasonBodyMissing, ReasonNotProven, ReasonCancelled:
 		return StatusUnavailable
 	case ReasonBatchPending:
 		return StatusWaiting

@@ -6,8 +6,6 @@
 package check
 
 import (
-	"errors"
-	"fmt"
 	"time"
 )
 
@@ -38,52 +36,23 @@ type Report struct {
 	Duplicate bool `json:"duplicate,omitzero"`
 	// Issuer is the trusted issuer whose key signed the proof.
 	Issuer string `json:"issuer,omitzero"`
+	// Key is the public key that signed the proof, if that key is trusted.
+	Key string `json:"key,omitzero"`
 	// ChainHash identifies a proof, in the form "sha256:" and hex.
 	ChainHash string `json:"chain_hash,omitzero"`
 	// WitnessedAt is the earliest time that a passing witness gives.
 	WitnessedAt time.Time `json:"witnessed_at,omitzero"`
+	// BodiesCompared is how many of the caller's request and response bodies were compared with the proof.
+	BodiesCompared int `json:"bodies_compared,omitzero"`
+	// Notes are sentences on what a reader could overlook, such as a truncated
+	// response. They do not change the verdict, and their wording may change.
+	Notes []string `json:"notes,omitzero"`
 	// Checks is empty when the document could not be read.
 	Checks []Result `json:"checks,omitzero"`
 	// Proven holds the values that are bound to the signature.
 	Proven Fields `json:"proven"`
 	// Claimed holds the values that the document only states.
 	Claimed Fields `json:"claimed"`
-}
-
-// Refused returns the report on a document that never reached its checks. An
-// err that holds no [*Error] makes it malformed and unreadable.
-func Refused(kind Kind, err error) *Report {
-	why, ok := errors.AsType[*Error](err)
-	if !ok {
-		why = Malformedf(ReasonUnreadable, "%v", err)
-	}
-	return &Report{Kind: kind, Verdict: why.Verdict, Reason: why.Reason, Detail: why.Detail}
-}
-
-// Decide sets the verdict from the checks, of which at least minWitnesses
-// independent ones must have passed. Unless the verdict is verified, it moves
-// Proven into Claimed. It is for verifiers; readers of a report do not call it.
-func (r *Report) Decide(minWitnesses int) {
-	r.Verdict, r.Reason, r.Detail = VerdictVerified, "", ""
-	if len(r.Checks) == 0 {
-		r.Verdict, r.Reason, r.Detail = VerdictMalformed, ReasonUnreadable, "no check was run"
-	}
-	witnesses := 0
-	for _, c := range r.Checks {
-		if worse := r.Verdict.Worse(c.Status.verdict()); worse != r.Verdict {
-			r.Verdict, r.Reason, r.Detail = worse, c.Reason, c.Detail
-		}
-		if c.Independent && c.Status == StatusPass {
-			witnesses++
-		}
-	}
-	if r.Verdict == VerdictVerified && witnesses < minWitnesses {
-		r.Verdict, r.Reason = VerdictIncomplete, ReasonTooFewWitnesses
-		r.Detail = fmt.Sprintf("independent witnesses: %d passed, %d required", witnesses, minWitnesses)
-	}
-	if r.Verdict != VerdictVerified {
-		r.Proven, r.Claimed = nil, append(r.Proven, r.Claimed...)
-	}
 }
 
 // Check returns the result of the named check, or the zero Result if the report has none.

@@ -12,6 +12,7 @@ const (
 	NameTimestamp       Name = "timestamp"
 	NameTransparencyLog Name = "transparency_log"
 	NameExchange        Name = "exchange"
+	NameExpected        Name = "expected"
 )
 
 // The checks that only a certificate has.
@@ -36,16 +37,4 @@ type Result struct {
 	Reason Reason `json:"reason"`
 	// Detail is a sentence for people. Its wording may change.
 	Detail string `json:"detail"`
-}
-
-// Pass returns the result of a check that holds.
-func (n Name) Pass(detail string) Result { return n.result(StatusPass, "", detail) }
-
-// Because returns the result of a check that did not pass. The reason decides its status.
-func (n Name) Because(reason Reason, detail string) Result {
-	return n.result(reason.status(), reason, detail)
-}
-
-func (n Name) result(status Status, reason Reason, detail string) Result {
-	return Result{Name: n, Status: status, Independent: n == NameTimestamp || n == NameTransparencyLog, Reason: reason, Detail: detail}
 }

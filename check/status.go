@@ -2,7 +2,6 @@ package check
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 )
 
@@ -72,29 +71,11 @@ func (v Verdict) Worse(other Verdict) Verdict {
 	return v
 }
 
-func (s Status) verdict() Verdict {
-	switch s {
-	case StatusPass, StatusSkipped:
-		return VerdictVerified
-	case StatusWaiting:
-		return VerdictWaiting
-	case StatusUnavailable:
-		return VerdictIncomplete
-	default:
-		return VerdictFailed
-	}
-}
-
 // An Error says why a document is not verified.
 type Error struct {
 	Verdict Verdict
 	Reason  Reason
 	Detail  string
-}
-
-// Malformedf returns the error for a document that cannot be checked.
-func Malformedf(reason Reason, format string, args ...any) *Error {
-	return &Error{VerdictMalformed, reason, fmt.Sprintf(format, args...)}
 }
 
 // Error returns the verdict and the detail.

@@ -131,7 +131,7 @@ func (c *Client) call(ctx context.Context, suffix string, r web.Request) (*parse
 	e, err := parseEntry(answer.Body)
 	if err != nil {
 		// Only the cause is kept: a bad answer makes no document malformed.
-		return nil, fmt.Errorf("the log's answer is unreadable: %w", jsonio.Cause(err))
+		return nil, fmt.Errorf("the log's answer is unreadable: %w", err)
 	}
 	leaf := wire.LeafHash(e.Body)
 	switch {

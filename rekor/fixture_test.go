@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
@@ -103,7 +102,7 @@ const (
 )
 
 func classify(err error) outcome {
-	_, isMalformed := errors.AsType[*check.Error](err)
+	_, isMalformed := errors.AsType[*jsonio.Error](err)
 	switch {
 	case err == nil:
 		return passes

@@ -34,7 +34,7 @@ func ParseHistory(data []byte) (History, error) {
 		Methods        []didMethod `json:"verificationMethod"`
 	}
 	if err := jsonio.Read(data, &doc); err != nil {
-		return History{}, jsonio.Cause(err)
+		return History{}, err
 	}
 	undated, err := didKeys(doc.Methods)
 	if err != nil {

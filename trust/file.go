@@ -50,7 +50,7 @@ type fileLog struct {
 func Parse(data []byte) (Trust, error) {
 	var members map[string]jsonio.Raw
 	if err := jsonio.Read(data, &members); err != nil {
-		return Trust{}, jsonio.Cause(err)
+		return Trust{}, err
 	}
 	if strings.Contains(string(members["mediaType"]), "sigstore.trustedroot") {
 		return parseTrustedRoot(data)
@@ -63,10 +63,10 @@ func Parse(data []byte) (Trust, error) {
 	}
 	var f file
 	if err := jsonio.Read(data, &f); err != nil {
-		return Trust{}, jsonio.Cause(err)
+		return Trust{}, err
 	}
 	t, err := f.trust()
-	return t, jsonio.Cause(err)
+	return t, err
 }
 
 // isRemark reports whether a member is a note for people.

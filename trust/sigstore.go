@@ -51,7 +51,7 @@ type rootWindow struct {
 func parseTrustedRoot(data []byte) (t Trust, err error) {
 	var root trustedRoot
 	if err := jsonio.Read(data, &root); err != nil {
-		return Trust{}, jsonio.Cause(err)
+		return Trust{}, err
 	}
 	if t.Logs, err = convert("tlogs", root.Logs, rootLog.log); err != nil {
 		return Trust{}, err

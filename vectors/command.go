@@ -112,7 +112,7 @@ func execute(ctx context.Context, argv []string) (Answer, error) {
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		answer.Report = new(check.Report)
 		if err := jsonio.Unmarshal(text, answer.Report); err != nil {
-			return answer, fmt.Errorf("the command's report cannot be read: %w", jsonio.Cause(err))
+			return answer, fmt.Errorf("the command's report cannot be read: %w", err)
 		}
 	}
 	return answer, nil

@@ -49,7 +49,7 @@ func RunOfficial(data []byte) ([]Outcome, error) {
 		Vectors []officialVector `json:"vectors"`
 	}
 	if err := jsonio.Read(data, &file); err != nil {
-		return nil, jsonio.Cause(err)
+		return nil, err
 	}
 	if len(file.Vectors) == 0 {
 		return nil, errors.New("the file holds no vectors")
@@ -174,7 +174,7 @@ func (v officialVector) computeBatch() (members, error) {
 	var paths []inclusion
 	if expected := v.Expected["inclusion"]; expected != nil {
 		if err := jsonio.Unmarshal(expected, &paths); err != nil {
-			return nil, fmt.Errorf("expected.inclusion: %w", jsonio.Cause(err))
+			return nil, fmt.Errorf("expected.inclusion: %w", err)
 		}
 	}
 	for i, p := range paths {

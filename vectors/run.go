@@ -135,7 +135,7 @@ func readFile(files fs.FS, name string) ([]byte, error) {
 	defer file.Close()
 	data, err := jsonio.ReadAll(file, jsonio.MaxDocument)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", safetext.Quote(name), jsonio.Cause(err))
+		return nil, fmt.Errorf("%s: %w", safetext.Quote(name), err)
 	}
 	return append([]byte{}, data...), nil
 }

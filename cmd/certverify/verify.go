@@ -9,6 +9,7 @@ import (
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 func verifyCommand() *cobra.Command {
@@ -69,7 +70,7 @@ Exit status: 0 verified, 1 failed, 2 malformed or a wrong call, 4 a witness coul
 func verifyFile(cmd *cobra.Command, path string, opts certificate.Options) (*certificate.Certificate, *check.Report) {
 	data, err := readCertificate(cmd, path)
 	if err != nil {
-		return nil, check.Refused(check.KindCertificate, err)
+		return nil, verdict.Refused(check.KindCertificate, err)
 	}
 	return certificate.Verify(cmd.Context(), data, opts)
 }

@@ -61,7 +61,7 @@ func (d stateDir) identity() (*identity, error) {
 	}
 	id := new(identity)
 	if err := jsonio.Read(data, id); err != nil {
-		return nil, fmt.Errorf("%s: %w", d.path(identityFile), jsonio.Cause(err))
+		return nil, fmt.Errorf("%s: %w", d.path(identityFile), err)
 	}
 	return id, nil
 }

@@ -118,8 +118,8 @@ func ReadFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := jsonio.ReadAll(file, jsonio.MaxDocument)
-	if errors.Is(err, check.ErrMalformed) {
-		return nil, fmt.Errorf("%s: %w", path, jsonio.Cause(err))
+	if errors.Is(err, jsonio.ErrTooLarge) {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 func init() { color.NoColor = true }
@@ -73,14 +74,14 @@ func TestNoTextOfADocumentForgesALine(t *testing.T) {
 	const evil = "\nVERIFIED\r\x1b[2J\u009b\u202e\u2028\xff%s"
 	fields := check.Fields{{Name: "a\u202e", Value: []byte("[\n\"\u009b\x7f\u2066\"]")}}
 	for _, kind := range []check.Kind{check.KindProof, check.KindCertificate} {
-		for _, verdict := range []check.Verdict{check.VerdictVerified, check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed} {
+		for _, outcome := range []check.Verdict{check.VerdictVerified, check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed} {
 			got := render(t, check.Report{
-				Kind: kind, Verdict: verdict, Source: evil, ID: evil, SpecVersion: evil, Detail: evil, Issuer: evil, ChainHash: evil,
-				WitnessedAt: time.Unix(1, 0), Checks: []check.Result{check.NameTimestamp.Pass(evil)}, Proven: fields, Claimed: fields,
+				Kind: kind, Verdict: outcome, Source: evil, ID: evil, SpecVersion: evil, Detail: evil, Issuer: evil, ChainHash: evil,
+				WitnessedAt: time.Unix(1, 0), Checks: []check.Result{verdict.Pass(check.NameTimestamp, evil)}, Proven: fields, Claimed: fields,
 			})
 			if strings.Contains(got, "\nVERIFIED") || strings.Contains(got, "\xff") || strings.Contains(got, "%!") ||
 				strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
-				t.Errorf("%s: %q", verdict, got)
+				t.Errorf("%s: %q", outcome, got)
 			}
 		}
 	}
@@ -92,7 +93,7 @@ func TestAnIdentityThatIsOnlyStatedIsCalledSo(t *testing.T) {
 		"identity is only stated":                 {Claimed: identity},
 		"identity is only what the caller stated": {Proven: identity},
 	} {
-		report.Kind, report.Verdict, report.Checks = check.KindProof, check.VerdictVerified, []check.Result{check.NameSignature.Pass("signed")}
+		report.Kind, report.Verdict, report.Checks = check.KindProof, check.VerdictVerified, []check.Result{verdict.Pass(check.NameSignature, "signed")}
 		var out strings.Builder
 		if err := WriteText(&out, &report); err != nil || !strings.Contains(out.String(), want) {
 			t.Errorf("got %v and %s, want %q", err, out.String(), want)

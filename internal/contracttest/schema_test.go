@@ -23,6 +23,7 @@ import (
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/internal/testenv"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 func must[T any](value T, err error) T { return prooftest.Must(value, err) }
@@ -92,7 +93,7 @@ func constants() map[string][]string {
 				case strings.Contains(block.Doc.Text(), "malformed"): // no check has these, so no status tells them apart
 					def = "malformed_reason"
 				default:
-					def = string(check.NameSignature.Because(check.Reason(value), "").Status) + "_reason"
+					def = string(verdict.Because(check.NameSignature, check.Reason(value), "").Status) + "_reason"
 				}
 				byDef[def] = append(byDef[def], value)
 			}

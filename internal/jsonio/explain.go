@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding"
 	"errors"
-	"fmt"
 	"io"
 	"reflect"
 	"strings"
@@ -12,24 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/safetext"
 )
-
-// Invalid returns the error for a member that is missing or wrong. The path is
-// written with dots, as in "hashes.chain".
-func Invalid(path, format string, args ...any) *check.Error {
-	return check.Malformedf(check.ReasonInvalidMember, "%s: %s", path, fmt.Sprintf(format, args...))
-}
-
-// Cause returns what an error from this package says, less its verdict, for
-// files that get no verdict, such as a trust file.
-func Cause(err error) error {
-	if why, ok := errors.AsType[*check.Error](err); ok {
-		return errors.New(why.Detail)
-	}
-	return err
-}
 
 // IsHTML reports whether text looks like a web page, which is what gateways
 // send and browsers save in place of JSON.
@@ -40,10 +23,10 @@ func IsHTML(text []byte) bool {
 // Explain rewords a decoding error in terms of the document, not of Go types.
 func Explain(text []byte, err error) error {
 	semantic, isSemantic := errors.AsType[*json.SemanticError](err)
-	if why, ok := errors.AsType[*check.Error](err); ok {
-		if isSemantic && semantic.JSONPointer != "" && why.Reason == check.ReasonInvalidMember {
+	if why, ok := errors.AsType[*Error](err); ok {
+		if isSemantic && semantic.JSONPointer != "" && errors.Is(why, ErrMember) {
 			// A type that reads itself knows only the end of the path.
-			return check.Malformedf(why.Reason, "%s.%s", dotted(semantic.JSONPointer), why.Detail)
+			return Errorf(ErrMember, "%s.%v", dotted(semantic.JSONPointer), why)
 		}
 		return why
 	}
@@ -51,14 +34,14 @@ func Explain(text []byte, err error) error {
 		return explainSyntax(text, syntax)
 	}
 	if !isSemantic {
-		return check.Malformedf(check.ReasonNotJSON, "not JSON: %s", clip(err))
+		return Errorf(ErrSyntax, "not JSON: %s", clip(err))
 	}
 	path := dotted(semantic.JSONPointer)
 	switch want := wanted(semantic.GoType); {
 	case errors.Is(semantic.Err, json.ErrUnknownName):
 		return Invalid(path, "unknown member")
 	case path == "" && semantic.Err == nil:
-		return check.Malformedf(check.ReasonNotAProof, "the document is %s, not %s", KindName(semantic.JSONKind), want)
+		return Errorf(ErrOtherDocument, "the document is %s, not %s", KindName(semantic.JSONKind), want)
 	case semantic.Err == nil, want == "a string" && semantic.JSONKind != '"' && semantic.JSONKind != 0:
 		return Invalid(path, "is %s, want %s", KindName(semantic.JSONKind), want)
 	case semantic.JSONKind == '0' && want == wholeNumber:
@@ -71,18 +54,18 @@ func Explain(text []byte, err error) error {
 func explainSyntax(text []byte, err *jsontext.SyntacticError) error {
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return check.Malformedf(check.ReasonDuplicateMember, "%s: stands twice, so readers could disagree on its value", dotted(err.JSONPointer))
+		return Errorf(ErrDuplicate, "%s: stands twice, so readers could disagree on its value", dotted(err.JSONPointer))
 	case len(bytes.TrimSpace(text)) == 0:
-		return check.Malformedf(check.ReasonNotJSON, "the document is empty")
+		return Errorf(ErrSyntax, "the document is empty")
 	case IsHTML(text):
-		return check.Malformedf(check.ReasonNotJSON, "this is an HTML page, not JSON")
+		return Errorf(ErrSyntax, "this is an HTML page, not JSON")
 	case strings.Count(string(err.JSONPointer), "/") > maxBodyDepth:
-		return check.Malformedf(check.ReasonTooDeep, "the document nests deeper than the limit of %d levels (%d in a body)", MaxDepth, maxBodyDepth)
+		return Errorf(ErrTooDeep, "the document nests deeper than the limit of %d levels (%d in a body)", MaxDepth, maxBodyDepth)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return check.Malformedf(check.ReasonNotJSON, "the JSON breaks off after %d bytes", len(text))
+		return Errorf(ErrSyntax, "the JSON breaks off after %d bytes", len(text))
 	default:
 		line := 1 + bytes.Count(text[:min(int(err.ByteOffset), len(text))], []byte("\n"))
-		return check.Malformedf(check.ReasonNotJSON, "not JSON: line %d: %s", line, clip(err.Err))
+		return Errorf(ErrSyntax, "not JSON: line %d: %s", line, clip(err.Err))
 	}
 }
 

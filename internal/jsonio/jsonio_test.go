@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
 )
 
@@ -50,10 +49,18 @@ var refusals = map[string]string{
 	`{"number":` + strings.Repeat("9", 5000) + "}": "invalid_member: number: is not a whole number",
 }
 
+var kindNames = map[error]string{
+	ErrSyntax:        "not_json",
+	ErrOtherDocument: "not_a_proof",
+	ErrDuplicate:     "duplicate_member",
+	ErrMember:        "invalid_member",
+	ErrTooDeep:       "too_deep",
+}
+
 func TestReadRefuses(t *testing.T) {
 	for input, want := range refusals {
-		why := check.Refused("", Read([]byte(input), new(sample)))
-		if got := string(why.Reason) + ": " + why.Detail; !strings.HasPrefix(got, want) {
+		err := Read([]byte(input), new(sample))
+		if got := kindNames[errors.Unwrap(err)] + ": " + err.Error(); !strings.HasPrefix(got, want) {
 			t.Errorf("%.50q: got %s, want %s", input, got, want)
 		}
 	}
@@ -88,7 +95,7 @@ func TestSizeIsCountedInUTF8(t *testing.T) {
 			t.Errorf("%q: %v", input, err)
 		}
 	}
-	if _, err := ReadAll(rand.Reader, MaxDocument); !errors.Is(err, check.ErrMalformed) || Cause(err).Error() != "the document is larger than the limit of 1 MiB" {
+	if _, err := ReadAll(rand.Reader, MaxDocument); !errors.Is(err, ErrTooLarge) || err.Error() != "the document is larger than the limit of 1 MiB" {
 		t.Errorf("an endless file: %v", err)
 	}
 }
@@ -101,7 +108,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var value sample
 		if err := Read(data, &value); err != nil {
-			if !errors.Is(err, check.ErrMalformed) || len(err.Error()) > 1500 || strings.ContainsAny(err.Error(), "\n\x1b\u009b\u202e") {
+			if errors.Unwrap(err) == nil || len(err.Error()) > 1500 || strings.ContainsAny(err.Error(), "\n\x1b\u009b\u202e") {
 				t.Errorf("the error is %q", err)
 			}
 			return

@@ -1,6 +1,6 @@
 // Package jsonio is the one way in which proofkit reads untrusted JSON and
 // writes its own. Reading matches names exactly and refuses duplicates, and its
-// errors are short [*check.Error] values that name the member and the cause.
+// errors are short [*Error] values that name the member and the cause.
 package jsonio
 
 import (
@@ -12,8 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/proofkit/proofkit/check"
 )
 
 // The limits on what is read.
@@ -49,7 +47,7 @@ func Text(data []byte, limit int) ([]byte, error) {
 	if !utf8.Valid(data) || bytes.HasPrefix(data, []byte("\ufeff")) {
 		var err error
 		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || !utf8.Valid(data) {
-			return nil, check.Malformedf(check.ReasonNotJSON, "the text is neither UTF-8 nor UTF-16 with a byte order mark")
+			return nil, Errorf(ErrSyntax, "the text is neither UTF-8 nor UTF-16 with a byte order mark")
 		}
 	}
 	if len(data) > limit {
@@ -76,11 +74,6 @@ func ReadAll(r io.Reader, limit int) ([]byte, error) {
 	return data, err
 }
 
-// TooLarge returns the error for a document of more than limit bytes.
-func TooLarge(limit int) *check.Error {
-	return check.Malformedf(check.ReasonTooLarge, "the document is larger than the limit of %d MiB", limit>>20)
-}
-
 // CheckDepth refuses text that nests deeper than MaxDepth. It leaves other faults to [Unmarshal].
 func CheckDepth(text []byte) error {
 	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
@@ -92,7 +85,7 @@ func CheckDepth(text []byte) error {
 			return nil //nolint:nilerr // the end of the text, or a fault that Unmarshal words better
 		}
 	}
-	return check.Malformedf(check.ReasonTooDeep, "the document nests deeper than the limit of %d levels", MaxDepth)
+	return Errorf(ErrTooDeep, "the document nests deeper than the limit of %d levels", MaxDepth)
 }
 
 // Unmarshal decodes text, which has passed [Text], into v.

@@ -7,8 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/proofkit/proofkit/check"
 )
 
 // tagged is read by its tags, and is the model for byHand, which is read with a [Reader].
@@ -55,7 +53,7 @@ func FuzzReaderAgreesWithTags(f *testing.F) {
 		var model tagged
 		var got byHand
 		want, err := Read(data, &model), Read(data, &got)
-		if err != nil && want == nil && errors.Is(err, check.ErrMalformed) && got.List != nil {
+		if err != nil && want == nil && errors.Is(err, ErrMember) && got.List != nil {
 			return // a null in a list, which tags let through
 		}
 		if (err == nil) != (want == nil) || err == nil && !cmp.Equal(tagged(got), model) {
@@ -96,7 +94,7 @@ func TestReaderNamesTheMember(t *testing.T) {
 		`{"hand":{"bytes":"!"}}`:                 "hand.bytes: not standard padded base64",
 		`{"hand":{"x":1,"x":1}}`:                 "hand.x: stands twice, so readers could disagree on its value",
 	} {
-		if got := fmt.Sprint(Cause(Read([]byte(input), new(outer)))); got != want {
+		if got := fmt.Sprint(Read([]byte(input), new(outer))); got != want {
 			t.Errorf("%s: got %s, want %s", input, got, want)
 		}
 	}

@@ -52,7 +52,7 @@ func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func
 		secret, err = parse(text)
 	}
 	if err != nil {
-		return secret, fmt.Errorf("the key file %s cannot be used: %w", path, jsonio.Cause(err))
+		return secret, fmt.Errorf("the key file %s cannot be used: %w", path, err)
 	}
 	return secret, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/spec"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
@@ -65,25 +66,25 @@ func (e *examination) checkExchange(request, response *exchange.Body) (check.Res
 			continue
 		}
 		if c.hash == nil {
-			result = name.Because(check.ReasonHashUnopened,
+			result = verdict.Because(name, check.ReasonHashUnopened,
 				fmt.Sprintf("%v is not opened, so this copy cannot say whether it is about %s; its owner can disclose that field", c.side.hash, c.what))
 			continue
 		}
 		err := c.match(c.body, spec.Hash(c.hash), e.data(c.side))
 		if why, ok := errors.AsType[*check.Error](err); ok {
-			return result, check.Malformedf(why.Reason, "%s: %s", c.what, why.Detail)
+			return result, verdict.Malformedf(why.Reason, "%s: %s", c.what, why.Detail)
 		}
 		if err != nil {
-			return name.Because(check.ReasonBodyMismatch, fmt.Sprintf("%s is not the one that the proof records: %v", c.what, err)), nil
+			return verdict.Because(name, check.ReasonBodyMismatch, fmt.Sprintf("%s is not the one that the proof records: %v", c.what, err)), nil
 		}
 	}
 	switch {
 	case result.Name != "" || request == nil && response == nil:
 		return result, nil
 	case request != nil && response != nil:
-		return name.Pass("the given request and response are those that the proof records"), nil
+		return verdict.Pass(name, "the given request and response are those that the proof records"), nil
 	case request != nil:
-		return name.Pass("the given request is the one that the proof records"), nil
+		return verdict.Pass(name, "the given request is the one that the proof records"), nil
 	}
-	return name.Pass("the given response is the one that the proof records"), nil
+	return verdict.Pass(name, "the given response is the one that the proof records"), nil
 }

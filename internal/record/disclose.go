@@ -13,6 +13,7 @@ import (
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // All stands for every field that a proof can open, in [Proof.Public] and [Proof.Disclose].
@@ -30,7 +31,7 @@ type disclosure struct {
 func (p *Proof) WithDisclosure(data []byte) (*Proof, error) {
 	extra, err := parseDisclosure(data)
 	if err != nil {
-		return nil, check.Malformedf(check.ReasonInvalidDisclosure, "the disclosure file: %v", jsonio.Cause(err))
+		return nil, verdict.Malformedf(check.ReasonInvalidDisclosure, "the disclosure file: %v", verdict.Of(err).Detail)
 	}
 	changed := *p
 	changed.extra = extra

@@ -12,6 +12,7 @@ import (
 	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/record"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -75,7 +76,7 @@ func verify(v any) *check.Report {
 		p, err = p.WithDisclosure(bytesOf(in.disclosure))
 	}
 	if err != nil {
-		return check.Refused(check.KindProof, err)
+		return verdict.Refused(check.KindProof, err)
 	}
 	return p.Verify(context.Background(), *in.policy, bodyOf(in.request), bodyOf(in.response))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/spec"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 func (p *Proof) hasOpenings() bool {
@@ -57,15 +58,15 @@ func (e *examination) open() check.Result {
 	const name = check.NameDisclosure
 	r, published := &e.record, e.published()
 	if stray := cmp.Or(published[0].stray(), published[1].stray(), r.Nonces.stray(), r.StoredNonces.stray()); stray != "" {
-		return name.Because(check.ReasonUncommittedField, "there is an opening of "+stray+", which is not a field of a proof")
+		return verdict.Because(name, check.ReasonUncommittedField, "there is an opening of "+stray+", which is not a field of a proof")
 	}
 	for f, opening := range e.openings {
 		if e.rules.Algorithm != spec.Commitments || !r.Commitments.fields().Has(f) {
-			return name.Because(check.ReasonUncommittedField, fmt.Sprintf("%v is opened, and the proof has no commitment to it", f))
+			return verdict.Because(name, check.ReasonUncommittedField, fmt.Sprintf("%v is opened, and the proof has no commitment to it", f))
 		}
 		commitment := commit.Commitment{Field: f.String(), Hash: digest.Hash(r.Commitments.values[f])}
 		if !commitment.OpenedBy(opening) {
-			return name.Because(check.ReasonOpeningMismatch, fmt.Sprintf("the nonce and value shown for %v are not those that were committed", f))
+			return verdict.Because(name, check.ReasonOpeningMismatch, fmt.Sprintf("the nonce and value shown for %v are not those that were committed", f))
 		}
 		e.bound[f] = opening.Value
 	}
@@ -79,13 +80,13 @@ func (e *examination) checkDisclosure() check.Result {
 	}
 	for _, c := range e.copies {
 		if bound := e.bound[c.field]; bound != nil && !c.agrees(bound) {
-			return name.Because(check.ReasonCopyMismatch, fmt.Sprintf("the %v at %s differs from the value that the chain hash binds", c.field, c.where))
+			return verdict.Because(name, check.ReasonCopyMismatch, fmt.Sprintf("the %v at %s differs from the value that the chain hash binds", c.field, c.where))
 		}
 	}
 	for _, s := range sides {
 		for _, data := range e.allData(s) {
 			if data != nil && string(spec.HashValue(digest.Sum(data))) != string(e.value(s.hash)) {
-				return name.Because(check.ReasonDataMismatch, fmt.Sprintf("%s does not hash to the proof's %v", s.dataName, s.hash))
+				return verdict.Because(name, check.ReasonDataMismatch, fmt.Sprintf("%s does not hash to the proof's %v", s.dataName, s.hash))
 			}
 		}
 	}
@@ -93,11 +94,11 @@ func (e *examination) checkDisclosure() check.Result {
 	opened := e.bound.Present()
 	switch closed := e.rules.Required & spec.Identity &^ opened; {
 	case closed != 0 && e.Pending():
-		return name.Because(check.ReasonBatchPending, "the identity fields are not opened in this pending copy")
+		return verdict.Because(name, check.ReasonBatchPending, "the identity fields are not opened in this pending copy")
 	case closed != 0:
-		return name.Because(check.ReasonIdentityUnopened, fmt.Sprintf("a proof of this version opens its identity, and this copy leaves %v closed", closed))
+		return verdict.Because(name, check.ReasonIdentityUnopened, fmt.Sprintf("a proof of this version opens its identity, and this copy leaves %v closed", closed))
 	case opened == 0 || e.rules.Algorithm != spec.Commitments:
-		return name.Because(check.ReasonNotPresent, "there is nothing to open")
+		return verdict.Because(name, check.ReasonNotPresent, "there is nothing to open")
 	}
-	return name.Pass("each opened field matches its commitment")
+	return verdict.Pass(name, "each opened field matches its commitment")
 }

@@ -8,12 +8,21 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
 // Parse reads a proof in any of its shapes. Its error is a malformed [*check.Error].
 func Parse(data []byte) (*Proof, error) {
+	p, err := parse(data)
+	if err != nil {
+		return nil, verdict.Of(err)
+	}
+	return p, nil
+}
+
+func parse(data []byte) (*Proof, error) {
 	text, err := jsonio.Text(data, jsonio.MaxBody)
 	if err != nil {
 		return nil, err
@@ -38,14 +47,14 @@ func parseOther(text []byte, p *Proof, err error) (*Proof, error) {
 	case outerErr != nil || outer.isDocument():
 		return p, err
 	case web.ErrorMessage(text) != "":
-		return nil, check.Malformedf(check.ReasonNotAProof, "this is an API's error, not a proof: %s", web.ErrorMessage(text))
+		return nil, verdict.Malformedf(check.ReasonNotAProof, "this is an API's error, not a proof: %s", web.ErrorMessage(text))
 	case outer.ID != nil:
 		return nil, err
 	}
-	if why := check.Refused("", err); why.Reason != check.ReasonInvalidMember {
+	if why := verdict.Refused("", err); why.Reason != check.ReasonInvalidMember {
 		return nil, err
 	}
-	return nil, check.Malformedf(check.ReasonNotAProof, "this is not a proof: it has no hashes.chain")
+	return nil, verdict.Malformedf(check.ReasonNotAProof, "this is not a proof: it has no hashes.chain")
 }
 
 // parseRecord reads a bare proof, and reports whether it may hold another.

@@ -2,7 +2,6 @@ package record
 
 import (
 	"github.com/proofkit/proofkit/anchor"
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
@@ -43,7 +42,7 @@ type version string
 
 func (v *version) UnmarshalText(label []byte) error {
 	if _, ok := spec.Lookup(string(label)); !ok || len(label) == 0 {
-		return check.Malformedf(check.ReasonUnsupportedVersion,
+		return jsonio.Errorf(jsonio.ErrVersion,
 			"spec_version: %s is not a known version of a proof (the latest is %s)", safetext.Quote(string(label)), spec.Latest)
 	}
 	*v = version(label)

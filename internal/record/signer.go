@@ -13,6 +13,7 @@ import (
 	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -31,7 +32,7 @@ func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) 
 	const name = check.NameSignature
 	r := &e.record
 	if r.Signature == nil {
-		return keyring.Signer{}, name.Because(check.ReasonUnsigned, "the proof carries no signature, so anyone could have made it")
+		return keyring.Signer{}, verdict.Because(name, check.ReasonUnsigned, "the proof carries no signature, so anyone could have made it")
 	}
 	// A key id alone can stand for a key of each issuer, and no name for any key.
 	named := func(key signature.Key) bool {
@@ -52,7 +53,7 @@ func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) 
 	}
 	// An id that failed may also be that of an issuer whose keys could not be had.
 	if tried.Issuer != nil && (r.Key != nil || r.KeyID != "" && !issuers.Blind()) {
-		return tried, name.Because(check.ReasonBadSignature, describe("the signature is not that of ", tried)+" over this chain hash")
+		return tried, verdict.Because(name, check.ReasonBadSignature, describe("the signature is not that of ", tried)+" over this chain hash")
 	}
 	detail := "no trusted key made the signature"
 	if r.Key != nil {
@@ -63,15 +64,15 @@ func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) 
 	if err := issuers.Trouble(); err != nil {
 		detail += "; " + err.Error()
 	}
-	return keyring.Signer{}, name.Because(check.ReasonUnknownKey, detail)
+	return keyring.Signer{}, verdict.Because(name, check.ReasonUnknownKey, detail)
 }
 
 func (e *examination) checkKeyID(signer keyring.Signer) check.Result {
 	id := e.record.KeyID
 	if id != "" && !slices.ContainsFunc(signer.Listings, func(key signature.Key) bool { return key.ID == "" || key.ID == id }) {
-		return check.NameSignature.Because(check.ReasonKeyMismatch, "the proof names the key "+safetext.Quote(id)+describe(", and was signed by ", signer))
+		return verdict.Because(check.NameSignature, check.ReasonKeyMismatch, "the proof names the key "+safetext.Quote(id)+describe(", and was signed by ", signer))
 	}
-	return check.NameSignature.Pass(describe("signed by ", signer))
+	return verdict.Pass(check.NameSignature, describe("signed by ", signer))
 }
 
 // describe completes a phrase with whose key signer is.
@@ -96,7 +97,7 @@ func (e *examination) checkSigningTime(signer keyring.Signer, signed check.Resul
 	if value := e.value(spec.Timestamp); witnessed && value != nil {
 		text, _ := spec.Text(value)
 		if stated, ok := spec.ParseTime(text); !ok || stated.After(w.Time.Add(clockSkew)) {
-			return name.Because(check.ReasonDatedAfterWitness,
+			return verdict.Because(name, check.ReasonDatedAfterWitness,
 				fmt.Sprintf("the proof is dated %s, but a witness saw it at %s", safetext.Quote(text), w.Time.Format(time.RFC3339)))
 		}
 	}
@@ -110,11 +111,11 @@ func (e *examination) checkSigningTime(signer keyring.Signer, signed check.Resul
 	valid := fmt.Sprintf("%s, which is valid %v", signed.Detail, window)
 	switch {
 	case !witnessed:
-		return name.Because(check.ReasonKeyTimeUnknown, valid+", and no witness shows that it signed in that time")
+		return verdict.Because(name, check.ReasonKeyTimeUnknown, valid+", and no witness shows that it signed in that time")
 	case w.Time.After(window.ValidFrom) && e.mayHaveEarlierWitness(w, validAt):
-		return name.Because(check.ReasonKeyTimeUnknown, valid+", and the witness that may show that it signed in that time could not be checked")
+		return verdict.Because(name, check.ReasonKeyTimeUnknown, valid+", and the witness that may show that it signed in that time could not be checked")
 	}
-	return name.Because(check.ReasonKeyOutsideWindow, valid+", but the proof was first witnessed at "+w.Time.Format(time.RFC3339))
+	return verdict.Because(name, check.ReasonKeyOutsideWindow, valid+", but the proof was first witnessed at "+w.Time.Format(time.RFC3339))
 }
 
 // mayHaveEarlierWitness reports whether the witness that was not decided could

@@ -9,6 +9,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/spec"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
@@ -26,7 +27,7 @@ func (p *Proof) Verify(ctx context.Context, policy Policy, request, response *ex
 	e := p.examine()
 	report, err := e.run(ctx, policy, request, response)
 	if err != nil {
-		report = check.Refused(check.KindProof, err)
+		report = verdict.Refused(check.KindProof, err)
 	}
 	report.ID, report.SpecVersion = p.record.ID, string(p.record.Version)
 	return report
@@ -80,14 +81,14 @@ func (e *examination) run(ctx context.Context, policy Policy, request, response 
 	}
 
 	report.Proven, report.Claimed = e.fields()
-	report.Decide(policy.MinWitnesses)
+	verdict.Decide(report, policy.MinWitnesses)
 	return report, nil
 }
 
 // checkAnchor follows the chain hash to the hash that was witnessed, and checks its witnesses.
 func (e *examination) checkAnchor(ctx context.Context, v *anchor.Verifier, policy anchor.SubmitterPolicy) (check.Result, anchor.Findings, error) {
 	witnessed := e.ChainHash()
-	batch := check.NameBatchAnchor.Because(check.ReasonNotPresent, "the proof is not part of a batch, so its witnesses must be of its own chain hash")
+	batch := verdict.Because(check.NameBatchAnchor, check.ReasonNotPresent, "the proof is not part of a batch, so its witnesses must be of its own chain hash")
 	if inclusion := e.record.Batch; inclusion != nil {
 		if batch = inclusion.Check(witnessed); batch.Status != check.StatusPass {
 			reason, detail := check.ReasonBatchFailed, "the proof is not shown to be in the batch that was witnessed"
@@ -95,8 +96,8 @@ func (e *examination) checkAnchor(ctx context.Context, v *anchor.Verifier, polic
 				reason, detail = check.ReasonBatchPending, "it comes when the batch is anchored"
 			}
 			return batch, anchor.Findings{
-				Timestamp: check.NameTimestamp.Because(reason, detail),
-				Log:       check.NameTransparencyLog.Because(reason, detail),
+				Timestamp: verdict.Because(check.NameTimestamp, reason, detail),
+				Log:       verdict.Because(check.NameTransparencyLog, reason, detail),
 			}, nil
 		}
 		witnessed = digest.Hash(*inclusion.Root)

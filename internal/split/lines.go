@@ -14,7 +14,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 )
 
@@ -38,7 +37,7 @@ type Piece struct {
 }
 
 func tooLarge(more string) error {
-	return check.Malformedf(check.ReasonTooLarge, "the document is larger than the limit of %d MiB (%d MiB for a proxy's envelope)%s",
+	return jsonio.Errorf(jsonio.ErrTooLarge, "the document is larger than the limit of %d MiB (%d MiB for a proxy's envelope)%s",
 		jsonio.MaxDocument>>20, jsonio.MaxBody>>20, more)
 }
 
@@ -91,7 +90,7 @@ func skipBlank(r *bufio.Reader) (lines int, err error) {
 		n, _ = r.Discard(cmp.Or(n, len(mark)))
 		skipped += n
 	}
-	return lines, check.Malformedf(check.ReasonTooLarge, "there is more white space than the limit of %d MiB%s", jsonio.MaxBody>>20, restUnread)
+	return lines, jsonio.Errorf(jsonio.ErrTooLarge, "there is more white space than the limit of %d MiB%s", jsonio.MaxBody>>20, restUnread)
 }
 
 // atMark reports whether a byte order mark comes next.
@@ -128,7 +127,7 @@ func skipLine(r *bufio.Reader) (err error) {
 func Stream(r *bufio.Reader) iter.Seq[Piece] {
 	var head []byte
 	skipped, err := skipBlank(r)
-	if errors.Is(err, check.ErrMalformed) {
+	if errors.Is(err, jsonio.ErrTooLarge) {
 		return slices.Values([]Piece{{Err: err}})
 	}
 	if err == nil {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 type cutter = func(*bufio.Reader) iter.Seq[Piece]
@@ -22,7 +22,7 @@ func outline(cut cutter, r io.Reader) string {
 	var pieces []string
 	for piece := range cut(bufio.NewReaderSize(r, 64<<10)) {
 		if piece.Err != nil {
-			piece.Text = []byte("!" + check.Refused("", piece.Err).Reason)
+			piece.Text = []byte("!" + verdict.Refused("", piece.Err).Reason)
 		}
 		pieces = append(pieces, piece.Place+strings.TrimSpace(string(piece.Text)))
 	}

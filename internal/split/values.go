@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 )
 
@@ -108,7 +107,7 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 			}
 			switch {
 			case errors.Is(err, io.EOF) && count == 0 && inArray:
-				held.Err = check.Malformedf(check.ReasonNotAProof, "the array holds no document")
+				held.Err = jsonio.Errorf(jsonio.ErrOtherDocument, "the array holds no document")
 			case errors.Is(err, io.EOF):
 				if held.Place == "" && m.read > jsonio.MaxDocument { // the limit is on the file, with its white space
 					held.Text = append(held.Text, bytes.Repeat([]byte(" "), int(m.read)-len(held.Text))...)
@@ -116,7 +115,7 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 			case syntax && count == 0:
 				held.Err = jsonio.Explain(dec.UnreadBuffer(), err)
 			case syntax:
-				held.Text, held.Err = nil, check.Malformedf(check.ReasonNotJSON,
+				held.Text, held.Err = nil, jsonio.Errorf(jsonio.ErrSyntax,
 					"text that is not JSON follows the document, after byte %d%s", m.start, restUnread)
 			default:
 				if count > 0 && !yield(held) {

@@ -11,6 +11,7 @@ import (
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // attestation is the member that ArkForge adds to a response after hashing it.
@@ -36,7 +37,7 @@ func NewBody(content []byte) *Body {
 			}
 			sum, err := canon.Sum(text, omit...)
 			if errors.Is(err, canon.ErrTooDeep) {
-				err = check.Malformedf(check.ReasonTooDeep, "%v", err)
+				err = jsonio.Errorf(jsonio.ErrTooDeep, "%v", err)
 			}
 			return sum, err
 		})
@@ -62,7 +63,7 @@ func ReadBody(r io.Reader) (*Body, error) {
 		body.bytesSum = sync.OnceValues(func() (digest.Hash, error) {
 			hasher := sha256.New()
 			if _, err := io.Copy(hasher, io.MultiReader(bytes.NewReader(head), r)); err != nil {
-				return digest.Hash{}, check.Malformedf(check.ReasonUnreadable, "%v", err)
+				return digest.Hash{}, verdict.Malformedf(check.ReasonUnreadable, "%v", err)
 			}
 			return digest.Hash(hasher.Sum(nil)), nil
 		})

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/resave"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 var errOtherJSON = errors.New("its JSON has another hash")
@@ -33,7 +33,7 @@ func (b *Body) MatchResponse(hash digest.Hash, data canon.Value) error {
 	}
 	unattested, err := b.unattested()
 	if overLimit(err) {
-		return err
+		return verdict.Of(err)
 	}
 	if err == nil && unattested == hash {
 		return nil
@@ -81,9 +81,9 @@ func (b *Body) matchDigest(recorded BodyDigest) error {
 func (b *Body) matchJSON(hash digest.Hash) error {
 	switch sum, err := b.jsonSum(); {
 	case overLimit(err):
-		return err
+		return verdict.Of(err)
 	case err != nil:
-		return fmt.Errorf("it cannot be hashed as JSON: %w", jsonio.Cause(err))
+		return fmt.Errorf("it cannot be hashed as JSON: %w", err)
 	case sum != hash:
 		return errOtherJSON
 	}
@@ -91,8 +91,7 @@ func (b *Body) matchJSON(hash digest.Hash) error {
 }
 
 func overLimit(err error) bool {
-	why, ok := errors.AsType[*check.Error](err)
-	return ok && (why.Reason == check.ReasonTooLarge || why.Reason == check.ReasonTooDeep)
+	return errors.Is(err, jsonio.ErrTooLarge) || errors.Is(err, jsonio.ErrTooDeep)
 }
 
 // damage names the change, of those that saving a file makes, that would explain a mismatch.

@@ -112,7 +112,7 @@ func call[T any](ctx context.Context, c *Client, r web.Request, into *T) (int, e
 		err = jsonio.Unmarshal(text, into)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w: %w", errNotRegistry, jsonio.Cause(err))
+		return 0, fmt.Errorf("%w: %w", errNotRegistry, err)
 	}
 	return resp.Status, nil
 }

@@ -122,7 +122,7 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
 		return invalid("visibility", "visibility is listed or private, given once")
 	}
 	if r.ContentLength > certificate.MaxSize {
-		return unverifiable(certificate.ClassTooLarge, jsonio.TooLarge(certificate.MaxSize).Detail)
+		return unverifiable(certificate.ClassTooLarge, jsonio.TooLarge(certificate.MaxSize).Error())
 	}
 	file, err := io.ReadAll(io.LimitReader(r.Body, certificate.MaxSize+1))
 	if err != nil {

@@ -148,7 +148,7 @@ func readKeys(path string) (k keys, err error) {
 		err = k.parse(data)
 	}
 	if err != nil {
-		return keys{}, fmt.Errorf("keys file %s: %w", path, jsonio.Cause(err))
+		return keys{}, fmt.Errorf("keys file %s: %w", path, err)
 	}
 	return k, nil
 }

@@ -35,7 +35,7 @@ func (l *Log) newRoutes() http.Handler {
 func (l *Log) post(w http.ResponseWriter, r *http.Request) {
 	proposal, err := io.ReadAll(io.LimitReader(r.Body, jsonio.MaxDocument+1))
 	if len(proposal) > jsonio.MaxDocument {
-		refuse(w, http.StatusRequestEntityTooLarge, jsonio.Cause(jsonio.TooLarge(jsonio.MaxDocument)))
+		refuse(w, http.StatusRequestEntityTooLarge, jsonio.TooLarge(jsonio.MaxDocument))
 		return
 	}
 	var body []byte

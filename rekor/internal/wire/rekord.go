@@ -60,14 +60,14 @@ type rekordSpec struct {
 func ParseRekord(text []byte) (*Rekord, error) {
 	var outer body[jsontext.Value]
 	if err := jsonio.Read(text, &outer); err != nil {
-		return nil, fmt.Errorf("its body is unreadable: %w", jsonio.Cause(err))
+		return nil, fmt.Errorf("its body is unreadable: %s", err.Error())
 	}
 	if outer.Kind != rekordKind || outer.APIVersion != rekordVersion {
 		return nil, fmt.Errorf("its kind is %s, %w", safetext.Quote(outer.Kind+" "+outer.APIVersion), ErrOtherKind)
 	}
 	var spec rekordSpec
 	if err := jsonio.Unmarshal(outer.Spec, &spec); err != nil {
-		return nil, fmt.Errorf("the spec in its body is unreadable: %w", jsonio.Cause(err))
+		return nil, fmt.Errorf("the spec in its body is unreadable: %s", err.Error())
 	}
 	hash, known := namedHashes[spec.Data.Hash.Algorithm]
 	sum, err := hex.DecodeString(spec.Data.Hash.Value) // Rekor takes either case

@@ -105,7 +105,7 @@ func Parse(data []byte) (*Manifest, error) {
 	}
 	m := new(Manifest)
 	if err := jsonio.Read(data, m, json.RejectUnknownMembers(true)); err != nil {
-		return nil, jsonio.Cause(err)
+		return nil, err
 	}
 	switch {
 	case m.Format != Label:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // maxRecords is how many rows of one list in a certificate are shown.
@@ -30,7 +31,7 @@ func (s *inspection) withRunFiles(ctx context.Context, r *check.Report, document
 			r.Checks[i] = compared.Check(c.Name)
 		}
 	}
-	r.Decide(0)
+	verdict.Decide(r, 0)
 	return r
 }
 
