@@ -51,22 +51,33 @@ func Append(dst, text []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return appendValid(dst, value, nil)
+	dst, _, err = appendValid(dst, value, nil)
+	return dst, err
 }
 
 // Sum returns the SHA-256 hash of the canonical form of text. If the value is
 // an object, its own members that are named in omit are left out.
 func Sum(text []byte, omit ...string) (digest.Hash, error) {
+	sum, _, err := SumAndLoss(text, omit...)
+	return sum, err
+}
+
+// SumAndLoss is like [Sum], and also reports whether the canonical form loses
+// information, so that a text with another meaning has the same hash. That
+// happens if an object repeats a name, or if rounding to a 64-bit float changes
+// the decimal value of a number, as for 0.1000000000000000055511 or 1e-400.
+// A change of spelling alone, as for 0.10 or 1E2, is no loss.
+func SumAndLoss(text []byte, omit ...string) (sum digest.Hash, lossy bool, err error) {
 	value, err := validate(text)
 	if err != nil {
-		return digest.Hash{}, err
+		return digest.Hash{}, false, err
 	}
 	var small [512]byte
-	form, err := appendValid(small[:0], value, omit)
+	form, lossy, err := appendValid(small[:0], value, omit)
 	if err != nil {
-		return digest.Hash{}, err
+		return digest.Hash{}, false, err
 	}
-	return digest.Sum(form), nil
+	return digest.Sum(form), lossy, nil
 }
 
 // A validator is a decoder and its input, kept for reuse.

@@ -178,3 +178,51 @@ func TestSumOmits(t *testing.T) {
 		}
 	}
 }
+
+func TestSumAndLoss(t *testing.T) {
+	for want, texts := range map[bool][]string{
+		false: {
+			`10.0`, `1E2`, `0.10`, `-0`, `-0.0`, `0e-999`, `0.1`, `1e23`, `5e-324`, `100.001e-2`, `0.00001`,
+			`123456789012345678901234567890`, "1." + zeros(2000), "0." + zeros(2000) + "25e2001",
+			`{"a":{"a":1},"b":{"a":1}}`, `{"a":1,"A":2}`, `{"\ud800":1,"\ud801":2}`, `"1e-400"`,
+		},
+		true: {
+			`0.1000000000000000055511`, `0.10000000000000001`, `1e-400`, `-1e-400`, `3e-324`, `9007199254740993.0`,
+			`9999999999999999.0`, `12345678901234567890e0`, "1." + zeros(2000) + "1",
+			`{"a":1,"a":1}`, `{"a":1,"b":2,"\u0061":3}`, `{"long enough name":1,"long enough name":2}`,
+			"{" + strings.Repeat(`"":0,`, 255) + `"z":0}`,
+		},
+	} {
+		for _, text := range texts {
+			for _, nested := range []string{text, `[1.5,` + text + `,2.5]`, `{"z":[{"y":` + text + `}],"x":{}}`} {
+				plain, _ := canon.Sum([]byte(nested))
+				sum, lossy, err := canon.SumAndLoss([]byte(nested))
+				if err != nil || sum != plain || lossy != want {
+					t.Errorf("SumAndLoss(%.60s) = %v, %t, %v; want %v, %t", nested, sum, lossy, err, plain, want)
+				}
+			}
+		}
+	}
+}
+
+func TestLossAgreesWithExactArithmetic(t *testing.T) {
+	g := generator{Rand: rand.New(rand.NewPCG(11, 12))}
+	counts := map[bool]int{}
+	for range 5000 {
+		text := g.pick("", "-") + g.float()
+		form, err := canon.Append(nil, []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		before, _ := new(big.Rat).SetString(text)
+		after, _ := new(big.Rat).SetString(string(form))
+		_, lossy, _ := canon.SumAndLoss([]byte(text))
+		if lossy != (before.Cmp(after) != 0) {
+			t.Fatalf("%s becomes %s, and lossy is %t", text, form, lossy)
+		}
+		counts[lossy]++
+	}
+	if counts[true] < 1000 || counts[false] < 1000 {
+		t.Errorf("the sample is one-sided: %v", counts)
+	}
+}

@@ -11,10 +11,11 @@ import (
 // count after 800 digits before the point, and reads five digits of exponent.
 const longFloat = 800
 
-// appendNumber appends the number at the start of text, and returns its length there.
-func appendNumber(dst, text []byte) ([]byte, int, error) {
-	n, float := 1, false
-	for ; n < len(text); n++ {
+// appendNumber appends the number at the start of text. It returns the length
+// of the number in text, and whether rounding changed its decimal value.
+func appendNumber(dst, text []byte) (out []byte, n int, lossy bool, err error) {
+	float := false
+	for n = 1; n < len(text); n++ {
 		if c := text[n]; c < '0' || c > '9' {
 			if c != '.' && c != 'e' && c != 'E' && c != '+' && c != '-' {
 				break
@@ -25,17 +26,43 @@ func appendNumber(dst, text []byte) ([]byte, int, error) {
 	literal := text[:n]
 	switch {
 	case string(literal) == "-0":
-		return append(dst, '0'), n, nil
+		return append(dst, '0'), n, false, nil
 	case !float:
-		return append(dst, literal...), n, nil
+		return append(dst, literal...), n, false, nil
 	case n > longFloat:
 		literal = rescale(literal)
 	}
 	f := parseFloat(literal)
 	if math.IsInf(f, 0) {
-		return dst, 0, errOverflow
+		return dst, 0, false, errOverflow
 	}
-	return appendFloat(dst, f, 64), n, nil
+	out = appendFloat(dst, f, 64)
+	return out, n, !sameValue(literal, out[len(dst):]), nil
+}
+
+// sameValue reports whether a number and its rounded form are equal as
+// decimals. Rounding cannot change the power of ten and leave the digits alone,
+// so it is enough to compare the digits.
+func sameValue(literal, rounded []byte) bool {
+	if bytes.Equal(literal, rounded) {
+		return true
+	}
+	var a, b [32]byte
+	return bytes.Equal(significantDigits(a[:0], literal), significantDigits(b[:0], rounded))
+}
+
+// significantDigits returns the digits of a number from its first nonzero digit
+// to its last. It builds them in buffer, which must be empty.
+func significantDigits(buffer, number []byte) []byte {
+	for _, c := range number {
+		if c == 'e' || c == 'E' {
+			break
+		}
+		if c > '0' || c == '0' && len(buffer) > 0 { // the sign and the point sort before '0'
+			buffer = append(buffer, c)
+		}
+	}
+	return bytes.TrimRight(buffer, "0")
 }
 
 // parseFloat returns the float nearest to a literal, or an infinity.

@@ -43,9 +43,11 @@ func (w *writer) sort(members []member) []member {
 		w.ties = w.ties[:last]
 		w.breakTie(next.members, next.offset)
 	}
-	return slices.CompactFunc(members, func(a, b member) bool {
+	distinct := slices.CompactFunc(members, func(a, b member) bool {
 		return a.rank == b.rank && bytes.Equal(w.name(a), w.name(b))
 	})
+	w.lossy = w.lossy || len(distinct) < len(members)
+	return distinct
 }
 
 // breakTie orders members by their rank at offset, the later of two equals

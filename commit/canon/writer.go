@@ -18,6 +18,7 @@ type writer struct {
 	names   []byte   // of those members, unescaped
 	ties    []tie    // what sort has yet to order
 	omit    []string
+	lossy   bool // a name was repeated, or rounding changed a number
 }
 
 // A piece runs from start to the start of the piece that was cut after it.
@@ -41,17 +42,18 @@ const maxPooled = 4 << 20
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
 
-// appendValid appends the canonical form of a value that a decoder has read.
-func appendValid(dst, value []byte, omit []string) ([]byte, error) {
+// appendValid appends the canonical form of a value that a decoder has read,
+// and reports whether that form loses information.
+func appendValid(dst, value []byte, omit []string) (out []byte, lossy bool, err error) {
 	if len(value) > maxSize {
-		return dst, errTooLarge
+		return dst, false, errTooLarge
 	}
 	if value[0] != '{' && value[0] != '[' {
-		out, _, err := appendScalar(slices.Grow(dst, len(value)), value)
+		out, _, lossy, err = appendScalar(slices.Grow(dst, len(value)), value)
 		if err != nil {
-			return dst, err
+			return dst, false, err
 		}
-		return out, nil
+		return out, lossy, nil
 	}
 	w := writers.Get().(*writer)
 	*w = writer{
@@ -63,14 +65,15 @@ func appendValid(dst, value []byte, omit []string) ([]byte, error) {
 		omit:    append(w.omit[:0], omit...),
 	}
 	w.cut()
-	_, err := w.value(value, 0, 0)
+	_, err = w.value(value, 0, 0)
 	if err == nil {
 		dst = w.appendPieces(dst)
 	}
+	lossy = w.lossy
 	if cap(w.out) <= maxPooled {
 		writers.Put(w)
 	}
-	return dst, err
+	return dst, lossy, err
 }
 
 // value writes the value at text[i], which stands inside depth arrays and
@@ -78,8 +81,9 @@ func appendValid(dst, value []byte, omit []string) ([]byte, error) {
 func (w *writer) value(text []byte, i, depth int) (int, error) {
 	switch c := text[i]; {
 	case c != '{' && c != '[':
-		out, n, err := appendScalar(w.out, text[i:])
+		out, n, lossy, err := appendScalar(w.out, text[i:])
 		w.out = out
+		w.lossy = w.lossy || lossy
 		return i + n, err
 	case depth == MaxDepth:
 		return 0, ErrTooDeep
@@ -197,18 +201,17 @@ func grow[T any](s []T) []T {
 	return slices.Grow(s, len(s)+1)
 }
 
-// appendScalar appends the string, number or literal at the start of text, and
-// returns its length there.
-func appendScalar(dst, text []byte) ([]byte, int, error) {
+// appendScalar appends the string, number or literal at the start of text. It
+// returns its length in text, and whether rounding changed its value.
+func appendScalar(dst, text []byte) (out []byte, n int, lossy bool, err error) {
 	switch text[0] {
 	case '"':
-		return appendString(dst, text)
-	case 't':
-		return append(dst, "true"...), len("true"), nil
+		out, n, err = appendString(dst, text)
+		return out, n, false, err
+	case 't', 'n':
+		return append(dst, text[:len("true")]...), len("true"), false, nil // as long as "null"
 	case 'f':
-		return append(dst, "false"...), len("false"), nil
-	case 'n':
-		return append(dst, "null"...), len("null"), nil
+		return append(dst, "false"...), len("false"), false, nil
 	default:
 		return appendNumber(dst, text)
 	}
