@@ -6,8 +6,8 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/verdict"
+	"github.com/proofkit/proofkit/proof"
 )
 
 // A Bundle is a verified proof in the form to keep or hand over.
@@ -93,7 +93,7 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 
 // refresh returns a pending proof with what its issuer has added since. Ids are
 // not signed and can collide, so no answer under one makes the proof malformed.
-func (v *Verifier) refresh(ctx context.Context, p *record.Proof, in Input) (*record.Proof, error) {
+func (v *Verifier) refresh(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, error) {
 	report := v.verifyProof(ctx, p, in)
 	api := v.issuers.serving(report.Issuer)
 	if api == nil || !IsID(p.ID()) || report.Verdict == check.VerdictFailed || report.Verdict == check.VerdictMalformed {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
+	"github.com/proofkit/proofkit/proof"
 )
 
 // issuerAPIs is where proofs can be fetched from.
@@ -52,7 +52,7 @@ func newIssuerAPIs(opts Options) (*issuerAPIs, error) {
 }
 
 // fetch returns the proof that has an id. On a nil receiver it says that the verifier is offline.
-func (apis *issuerAPIs) fetch(ctx context.Context, id string) (*record.Proof, error) {
+func (apis *issuerAPIs) fetch(ctx context.Context, id string) (*proof.Proof, error) {
 	switch {
 	case apis == nil:
 		return nil, errors.New("a proof cannot be fetched by its id offline")
@@ -80,7 +80,7 @@ func IsID(text string) bool {
 	return ok && rest != "" && len(rest) <= 100 && strings.Trim(rest, letters) == ""
 }
 
-func (api *issuerAPI) fetch(ctx context.Context, id string) (*record.Proof, error) {
+func (api *issuerAPI) fetch(ctx context.Context, id string) (*proof.Proof, error) {
 	// An id may come from a document, and must not reach beyond its place in the path.
 	if !IsID(id) {
 		return nil, fmt.Errorf("%s is not the id of a proof", safetext.Quote(id))
@@ -97,7 +97,7 @@ func (api *issuerAPI) fetch(ctx context.Context, id string) (*record.Proof, erro
 	if err != nil {
 		return nil, unreachable(err)
 	}
-	p, err := record.Parse(answer.Body)
+	p, err := proof.Parse(answer.Body)
 	if why, ok := errors.AsType[*check.Error](err); ok && (why.Reason == check.ReasonNotJSON || why.Reason == check.ReasonNotAProof) {
 		return nil, unreachable(fmt.Errorf("the issuer's answer: %s", verdict.Of(err).Detail))
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/keyring"
-	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/verdict"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
@@ -67,7 +67,7 @@ type Input struct {
 // A Verifier verifies documents, and remembers the witnesses that it has
 // checked. It is safe for concurrent use.
 type Verifier struct {
-	policy    record.Policy
+	policy    proof.Policy
 	issuers   *issuerAPIs // nil when offline
 	signers   []signature.PublicKey
 	anySigner bool
@@ -86,7 +86,7 @@ func NewVerifier(opts Options) (*Verifier, error) {
 		return nil, err
 	}
 	v := &Verifier{
-		policy: record.Policy{
+		policy: proof.Policy{
 			Issuers:   issuers,
 			Witnesses: anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient),
 		},
@@ -138,7 +138,7 @@ func (v *Verifier) report(ctx context.Context, in Input) (report *check.Report) 
 }
 
 // read returns the proof of an input, with its disclosure.
-func (v *Verifier) read(ctx context.Context, in Input) (p *record.Proof, err error) {
+func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err error) {
 	switch {
 	case in.err != nil:
 		return nil, in.err
@@ -147,7 +147,7 @@ func (v *Verifier) read(ctx context.Context, in Input) (p *record.Proof, err err
 	case in.ID != "":
 		p, err = v.issuers.fetch(ctx, in.ID)
 	default:
-		p, err = record.Parse(in.Document)
+		p, err = proof.Parse(in.Document)
 	}
 	if err != nil || in.Disclosure == nil {
 		return p, err
@@ -155,7 +155,7 @@ func (v *Verifier) read(ctx context.Context, in Input) (p *record.Proof, err err
 	return p.WithDisclosure(in.Disclosure)
 }
 
-func (v *Verifier) verifyProof(ctx context.Context, p *record.Proof, in Input) *check.Report {
+func (v *Verifier) verifyProof(ctx context.Context, p *proof.Proof, in Input) *check.Report {
 	if in.Request != nil {
 		in.RequestBody = exchange.NewBody(in.Request)
 	}

@@ -1,10 +1,13 @@
 // Package proof is an ArkForge proof of one exchange between an agent and an
 // API, in every shape and version in which one is served.
 //
-// To verify a proof, use package proofkit. Use this package to handle one:
-// [Parse] it, make its [Proof.Public] view, [Proof.Disclose] some of its fields,
-// or [Seal] a new one. A Proof shows none of the values that it records, since
-// none can be relied on before it is verified; they are in its report.
+// [Parse] reads a proof and [Seal] makes one. [Proof.Public] and
+// [Proof.Disclose] choose what others may see of it. [Verify] runs all of its
+// checks; most programs call that through package proofkit, which also reads
+// files, fetches proofs and verifies many at once.
+//
+// A Proof shows none of the values that it records, since none can be relied on
+// before it is verified. They are in its report.
 package proof
 
 import (
@@ -12,59 +15,63 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/record"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/proof/exchange"
 )
-
-// All is the name "all". In [Proof.Public] and [Proof.Disclose] it stands for every field that a proof can open.
-const All = record.All
 
 // A Proof is one well-formed proof, which need not be true. It is never changed
 // once made, so it is safe for concurrent use. Get one from [Parse] or [Seal].
-type Proof record.Proof
-
-func (p *Proof) inner() *record.Proof { return (*record.Proof)(p) }
-
-func wrap(p *record.Proof, err error) (*Proof, error) { return (*Proof)(p), err }
-
-// Parse reads a proof in any of its shapes: a public or an owner's view, a
-// stored record, or a proxy's envelope, in UTF-8 or in UTF-16 with a byte order
-// mark. It verifies nothing. Its error matches check.ErrMalformed.
-//
-// A proof is at most 1 MiB and 64 levels deep. An envelope is at most 32 MiB,
-// and the response body in it at most 1,000 levels deep.
-func Parse(data []byte) (*Proof, error) { return wrap(record.Parse(data)) }
+type Proof struct {
+	record record
+	// extra is the openings that came in a disclosure file.
+	extra *disclosure
+	// envelopeBody is the response body that came with the proof.
+	envelopeBody *exchange.Body
+}
 
 // ID returns the name by which the issuer serves the proof. It is not signed.
-func (p *Proof) ID() string { return p.inner().ID() }
+func (p *Proof) ID() string { return p.record.ID }
 
 // ChainHash returns the hash that the issuer signs, which identifies the proof.
-func (p *Proof) ChainHash() digest.Hash { return p.inner().ChainHash() }
+func (p *Proof) ChainHash() digest.Hash { return digest.Hash(*p.record.Hashes.Chain) }
 
 // Pending reports whether the proof says that it is waiting for its batch.
-func (p *Proof) Pending() bool { return p.inner().Pending() }
+func (p *Proof) Pending() bool {
+	return p.record.Batch != nil && p.record.Batch.Status == anchor.Pending
+}
 
 // Witnesses returns the witnesses that the proof carries. The caller must not change them.
-func (p *Proof) Witnesses() anchor.Witnesses { return p.inner().Witnesses() }
+func (p *Proof) Witnesses() anchor.Witnesses { return p.record.Witnesses }
+
+// WithWitnesses returns the proof with w in place of its witnesses.
+func (p *Proof) WithWitnesses(w anchor.Witnesses) *Proof {
+	changed := *p
+	changed.record.Witnesses = w
+	return &changed
+}
 
 // Anchored returns the proof with its place in a batch and that batch's witnesses.
 func (p *Proof) Anchored(inclusion anchor.Inclusion, w anchor.Witnesses) *Proof {
-	return (*Proof)(p.inner().Anchored(inclusion, w))
+	changed := p.WithWitnesses(w)
+	changed.record.Batch = &inclusion
+	return changed
 }
 
-// Public returns the view of the proof that anyone may see. It opens the four
-// identity fields, the fields that were disclosed already, and the named ones;
-// where it opens a request or response hash, the document behind that comes too.
-//
-// Before version 3.0 a proof is shown whole or not at all, so the only name is [All].
-func (p *Proof) Public(open ...string) (*Proof, error) { return wrap(p.inner().Public(open...)) }
-
-// Disclose returns a disclosure file that opens the named fields and no others.
-// It takes an owner's view of version 3.0 or later.
-func (p *Proof) Disclose(fields ...string) ([]byte, error) { return p.inner().Disclose(fields...) }
+// Updated returns the proof with what a later copy of it has gained: its batch,
+// its witnesses and its public openings. It returns false if later is another proof.
+func (p *Proof) Updated(later *Proof) (*Proof, bool) {
+	if later.ChainHash() != p.ChainHash() {
+		return nil, false
+	}
+	changed := p.WithWitnesses(later.record.Witnesses)
+	changed.record.Batch = later.record.Batch
+	changed.record.Disclosed = p.record.Disclosed.union(later.record.Disclosed)
+	return changed, true
+}
 
 // MarshalJSON writes the proof on one line, with every member that this package
-// knows. An owner's view includes its secrets: hand over [Proof.Public] instead.
-func (p *Proof) MarshalJSON() ([]byte, error) { return p.inner().MarshalJSON() }
+// knows, an owner's secrets included.
+func (p *Proof) MarshalJSON() ([]byte, error) { return jsonio.Marshal(&p.record) }
 
 // UnmarshalJSON is [Parse].
 func (p *Proof) UnmarshalJSON(data []byte) error {

@@ -36,8 +36,6 @@ func anchored(p *proof.Proof) *proof.Proof {
 	return p.Anchored(batch.Inclusion(0), *pt.Must(&w, json.Unmarshal(world.Witnesses(batch.Root()).JSON(), &w)))
 }
 
-func textOf(p *proof.Proof) string { return string(pt.Must(p.MarshalJSON())) }
-
 func TestSeal(t *testing.T) {
 	f := facts()
 	least := proof.Facts{RequestHash: f.RequestHash, ResponseHash: f.ResponseHash, Time: f.Time}

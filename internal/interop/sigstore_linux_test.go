@@ -17,7 +17,6 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/proof"
@@ -140,7 +139,7 @@ func (l *lossyLine) RoundTrip(r *http.Request) (*http.Response, error) {
 func withLogEntryOf(p, other *proof.Proof) *proof.Proof {
 	witnesses, entry := p.Witnesses(), *other.Witnesses().Log
 	entry.Entry, witnesses.Log = "", &entry
-	return (*proof.Proof)((*record.Proof)(p).WithWitnesses(witnesses))
+	return (*proof.Proof)((*proof.Proof)(p).WithWitnesses(witnesses))
 }
 
 // expect verifies with a new verifier, so that no cache answers.

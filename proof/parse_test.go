@@ -1,4 +1,4 @@
-package record_test
+package proof_test
 
 import (
 	"encoding/json"

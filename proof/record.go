@@ -1,4 +1,4 @@
-package record
+package proof
 
 import (
 	"github.com/proofkit/proofkit/anchor"

@@ -1,4 +1,4 @@
-package record_test
+package proof_test
 
 import (
 	"context"
@@ -11,8 +11,8 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/internal/record"
 	"github.com/proofkit/proofkit/internal/verdict"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -30,14 +30,14 @@ var (
 	identity  = []string{"agent_identity", "agent_identity_verified", "did_resolution_status", "identity_consistent"}
 )
 
-func policyOf(t trust.Trust) record.Policy {
-	return record.Policy{Issuers: pt.Must(keyring.New(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
+func policyOf(t trust.Trust) proof.Policy {
+	return proof.Policy{Issuers: pt.Must(keyring.New(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
 }
 
 // An input is a document with what is held beside it. Each member is a doc, text or nil.
 type input struct {
 	document, disclosure, request, response any
-	policy                                  *record.Policy
+	policy                                  *proof.Policy
 }
 
 func bytesOf(v any) []byte {
@@ -68,9 +68,9 @@ func verify(v any) *check.Report {
 		in.policy = &trusting
 	}
 	var err error
-	p, ok := in.document.(*record.Proof)
+	p, ok := in.document.(*proof.Proof)
 	if !ok {
-		p, err = record.Parse(bytesOf(in.document))
+		p, err = proof.Parse(bytesOf(in.document))
 	}
 	if err == nil && in.disclosure != nil {
 		p, err = p.WithDisclosure(bytesOf(in.disclosure))
@@ -104,9 +104,9 @@ func expect(t *testing.T, in any, want string) *check.Report {
 	return report
 }
 
-func parse(d doc) *record.Proof { return pt.Must(record.Parse(d.JSON())) }
+func parse(d doc) *proof.Proof { return pt.Must(proof.Parse(d.JSON())) }
 
-func textOf(p *record.Proof) string { return string(pt.Must(p.MarshalJSON())) }
+func textOf(p *proof.Proof) string { return string(pt.Must(p.MarshalJSON())) }
 
 func with(version, field string, value any) doc {
 	return world.ProofOf(version, pt.Fields().With(field, value))

@@ -1,4 +1,4 @@
-package record_test
+package proof_test
 
 import (
 	"errors"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/internal/record"
+	"github.com/proofkit/proofkit/proof"
 )
 
 // Each fuzzing process has its own keys, so no seed may rely on being verified.
@@ -21,14 +21,14 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"proof":{},"service_response":{"body":{"a":1,"a":"\ud800"}}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		expect(t, data, "")
-		p, err := record.Parse(data)
+		p, err := proof.Parse(data)
 		if err != nil {
 			if !errors.Is(err, check.ErrMalformed) {
 				t.Fatalf("an error that is not malformed: %v", err)
 			}
 			return
 		}
-		if again, err := record.Parse([]byte(textOf(p))); err != nil || again.ChainHash() != p.ChainHash() {
+		if again, err := proof.Parse([]byte(textOf(p))); err != nil || again.ChainHash() != p.ChainHash() {
 			t.Fatalf("%s does not read back: %v", textOf(p), err)
 		}
 		if public, err := p.Public(); err == nil {

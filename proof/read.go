@@ -1,4 +1,4 @@
-package record
+package proof
 
 import (
 	"github.com/go-json-experiment/json/jsontext"

@@ -1,4 +1,4 @@
-package record_test
+package proof_test
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
-	"github.com/proofkit/proofkit/internal/record"
+	"github.com/proofkit/proofkit/proof"
 )
 
 // leaks returns the secrets of an owner's view that text shows, but for those of the opened fields.
@@ -50,7 +50,7 @@ func TestPublicViewsHoldNoSecret(t *testing.T) {
 				t.Errorf("%s %s lost its seller", version, shape.Name)
 			}
 			expect(t, p, fmt.Sprint("verified proven=", shape.Proves)) // the proof itself is as it was
-			if whole, err := p.Public(record.All); shape.Proves == public.Proves {
+			if whole, err := p.Public(proof.All); shape.Proves == public.Proves {
 				wantError(t, err, "owner's view")
 			} else {
 				expect(t, textOf(whole), fmt.Sprint("verified proven=", shape.Proves))
@@ -85,14 +85,14 @@ func TestOnlyTheNamedFieldIsOpened(t *testing.T) {
 		}
 		opened := pt.Must(p.Public(field))
 		// What was disclosed already stays open, and nothing else opens.
-		for _, view := range []*record.Proof{opened, pt.Must(opened.Public()), pt.Must(pt.Must(p.WithDisclosure(file)).Public())} {
+		for _, view := range []*proof.Proof{opened, pt.Must(opened.Public()), pt.Must(pt.Must(p.WithDisclosure(file)).Public())} {
 			expect(t, textOf(view), want)
 			if found := leaks(owner, textOf(view), append(identity, field)...); found != nil {
 				t.Errorf("opening %s shows %q", field, found)
 			}
 		}
 	}
-	expect(t, input{document: public, disclosure: pt.Must(p.Disclose(record.All))}, "verified proven=14")
+	expect(t, input{document: public, disclosure: pt.Must(p.Disclose(proof.All))}, "verified proven=14")
 }
 
 func TestWhatCannotBeOpened(t *testing.T) {
@@ -104,7 +104,7 @@ func TestWhatCannotBeOpened(t *testing.T) {
 		{owner, "Seller", `"Seller" is not a field`},
 		{owner, "receipt_content_hash", "no commitment to receipt_content_hash"},
 		{pt.Public(owner), "seller", "no nonce to open seller"},
-		{pt.Public(owner), record.All, "no nonces"},
+		{pt.Public(owner), proof.All, "no nonces"},
 		{world.Proof("2.1"), "seller", "before version 3.0"},
 		{owner.With("chain_data.seller", "b.example"), "timestamp", "failed: "},
 	} {
