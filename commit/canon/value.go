@@ -57,6 +57,9 @@ func (v *Value) set(value []byte, err error) error {
 // method are taken as JSON text, so their spelling decides. Pass JSON that you
 // received in one of those forms: decoding it into an interface turns every
 // integer into a float.
+//
+// Use Marshal to rebuild a document that Python hashed. To hash what a Go
+// program sends, pass the output of encoding/json to [Sum].
 func Marshal(v any) (Value, error) {
 	text, err := json.Marshal(v, marshalOptions())
 	if err != nil {

@@ -1,7 +1,6 @@
 package issue
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -10,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proofkit/proofkit/commit/canon"
-	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/proof"
 )
 
@@ -21,8 +18,12 @@ import (
 type Exchange struct {
 	// ID is the proof's id, from [NewID]: a new one if empty.
 	ID string
-	// Request and Response are any JSON values, as [canon.Marshal] takes them:
-	// pass JSON text as a json.RawMessage. Only their hashes are kept.
+	// Request and Response are the two bodies. Only their hashes are kept.
+	// Bytes, such as a []byte or a json.RawMessage, are taken as JSON text. Any
+	// other value, a string too, is encoded as encoding/json encodes it.
+	//
+	// An object whose "type" starts with "proofkit." is refused, because it could
+	// be presented as a document of package exchange that stands for another body.
 	Request, Response any
 	proof.Facts
 }
@@ -124,28 +125,5 @@ func (e *Exchange) complete() error {
 	if err := completeHash(&e.ResponseHash, e.Response, e.ResponseData); err != nil {
 		return fmt.Errorf("the response: %w", err)
 	}
-	return nil
-}
-
-func completeHash(hash *digest.Hash, value any, data canon.Value) (err error) {
-	// Data is read back in canonical form, so any other form would lose its hash.
-	if data != nil {
-		if canonical, err := canon.Append(make([]byte, 0, len(data)), data); err != nil || !bytes.Equal(canonical, data) {
-			return errors.New("its data is not canonical JSON")
-		}
-	}
-	if value != nil {
-		if data, err = canon.Marshal(value); err != nil {
-			return err
-		}
-	}
-	if data == nil {
-		return nil
-	}
-	sum := digest.Sum(data)
-	if *hash != (digest.Hash{}) && *hash != sum {
-		return errors.New("it does not have the stated hash")
-	}
-	*hash = sum
 	return nil
 }
