@@ -1,13 +1,13 @@
 package main
 
 import (
+	"context"
 	"crypto"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
-	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/signature"
 )
@@ -25,7 +25,7 @@ PEM, mode 0600), and print its public half. No file is ever overwritten.`,
 			if err := createFile(path, 0o600, keyfile.Ed25519.Generate); err != nil {
 				return err
 			}
-			signer, err := readKey(path)
+			signer, err := readKey(cmd.Context(), path)
 			if err != nil {
 				return err
 			}
@@ -39,15 +39,14 @@ PEM, mode 0600), and print its public half. No file is ever overwritten.`,
 	return cmd
 }
 
-func readKey(path string) (crypto.Signer, error) {
+func readKey(ctx context.Context, path string) (crypto.Signer, error) {
 	data, err := cli.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--key: %w", err)
 	}
-	text, _ := jsonio.Text(data, jsonio.MaxDocument) // what is not text holds no PEM block
-	key, err := keyfile.Ed25519.Parse(text)
+	key, err := keyfile.Ed25519.Parse(path, data, cli.PasswordPrompt(ctx))
 	if err != nil {
-		return nil, fmt.Errorf("--key: %s: %w; 'certverify keygen' makes a key", path, err)
+		return nil, fmt.Errorf("--key: %s: %w", path, err)
 	}
 	return key, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/tsa"
 )
@@ -39,6 +40,9 @@ files are added as "files". Any other members are kept, and signed too.
    "arm_deltas": [{"arm": "shifted", "baseline": "true_date", "metric": "sharpe",
                    "n": 62, "delta": -0.41, "low": -0.7, "high": -0.12}],
    "positive_control": {"name": "planted_leak", "detected": true, "score": 0.93}}
+
+KEY is an Ed25519 private key from 'certverify keygen', openssl or ssh-keygen. If it
+is encrypted, its password is read from ` + keyfile.PasswordVariable + ` or asked for.
 
 The body is signed byte for byte, so do not let an editor or Git reformat the
 certificate. Prefer -o to a redirection, which some shells write as UTF-16.
@@ -79,7 +83,7 @@ func (f *signFlags) sign(cmd *cobra.Command, bodyFile string) (data []byte, err 
 	if err != nil {
 		return nil, err
 	}
-	key, err := readKey(f.key)
+	key, err := readKey(cmd.Context(), f.key)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type Dir struct {
 	Path string
 	// Fresh lets a file that is missing be made. A damaged one is never replaced.
 	Fresh bool
+	// AskPassword, if not nil, is called for an encrypted key when [PasswordVariable] is not set.
+	AskPassword PasswordFunc
 }
 
 // Load returns what parse makes of a file, which generate supplies in a fresh directory.
@@ -44,10 +46,7 @@ func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func
 		return secret, err
 	}
 	defer file.Close()
-	text, err := jsonio.ReadAll(file, jsonio.MaxDocument)
-	if err == nil {
-		text, err = jsonio.Text(text, jsonio.MaxDocument)
-	}
+	text, err := jsonio.ReadAll(jsonio.TextReader(file), jsonio.MaxDocument)
 	if err == nil {
 		secret, err = parse(text)
 	}
@@ -67,7 +66,9 @@ func create(path string, generate func() ([]byte, error)) error {
 
 // Key returns the key in the named file.
 func (d Dir) Key(name string, kind Kind) (crypto.Signer, error) {
-	return Load(d, name, kind.Generate, kind.Parse)
+	return Load(d, name, kind.Generate, func(data []byte) (crypto.Signer, error) {
+		return kind.Parse(filepath.Join(d.Path, name), data, d.AskPassword)
+	})
 }
 
 // Keys returns an issuer's two keys.

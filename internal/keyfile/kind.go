@@ -1,18 +1,13 @@
 package keyfile
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
-	"fmt"
 
-	"github.com/proofkit/proofkit/internal/keytext"
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
 )
 
 // A Kind is a type of private key.
@@ -36,8 +31,9 @@ func kindOf(key crypto.PrivateKey) Kind {
 	return ""
 }
 
-// Generate returns the text of a new key file. The public half follows the
-// private one, since a private key with a changed byte is just another key.
+// Generate returns the text of a new key file: PKCS #8 in PEM, then the public
+// key. A private key with a changed byte is still a valid key, so only the
+// public one lets [Kind.Parse] detect the change.
 func (kind Kind) Generate() ([]byte, error) {
 	var key crypto.Signer
 	var err error
@@ -49,31 +45,10 @@ func (kind Kind) Generate() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	der, err := x509.MarshalPKCS8PrivateKey(key)
+	private, err := cryptoutils.MarshalPrivateKeyToPEM(key)
 	if err != nil {
 		return nil, err
 	}
-	public, err := keytext.PublicKey{Key: key.Public()}.MarshalText()
-	return append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), public...), err
-}
-
-// Parse reads the text of a key file, which must hold this kind of key.
-func (kind Kind) Parse(text []byte) (crypto.Signer, error) {
-	block, rest := pem.Decode(text)
-	if block == nil || block.Type != "PRIVATE KEY" {
-		return nil, errors.New("it is damaged, or is not an unencrypted PKCS #8 PRIVATE KEY in PEM")
-	}
-	parsed, err := x509.ParsePKCS8PrivateKey(block.Bytes)
-	if err != nil {
-		return nil, errors.New("it is damaged: its PEM block holds no private key")
-	}
-	if kindOf(parsed) != kind {
-		return nil, fmt.Errorf("it is not an %s key", kind)
-	}
-	key := parsed.(crypto.Signer)
-	var public keytext.PublicKey
-	if bytes.Contains(rest, []byte("-----BEGIN")) && (public.UnmarshalText(rest) != nil || !keytext.Equal(key.Public(), public.Key)) {
-		return nil, errors.New("it is damaged: its private and public halves do not match")
-	}
-	return key, nil
+	public, err := cryptoutils.MarshalPublicKeyToPEM(key.Public())
+	return append(private, public...), err
 }
