@@ -15,20 +15,20 @@ type Key struct {
 }
 
 type keyJSON struct {
-	ID            string     `json:"kid,omitzero"`
-	Public        *PublicKey `json:"public"`
-	keytext.Dates `json:",embed"`
+	ID     string     `json:"kid,omitzero"`
+	Public *PublicKey `json:"public"`
+	Window `json:",embed"`
 }
 
 // MarshalJSON writes the key as an element of "keys".
 func (k Key) MarshalJSON() ([]byte, error) {
-	return jsonio.Marshal(keyJSON{k.ID, &k.Public, keytext.DatesOf(k.Window)})
+	return jsonio.Marshal(keyJSON{k.ID, &k.Public, k.Window}, keytext.Dates())
 }
 
 // UnmarshalJSON reads an element of "keys", and refuses a key that is not sound.
 func (k *Key) UnmarshalJSON(text []byte) error {
 	var read keyJSON
-	if err := jsonio.Unmarshal(text, &read); err != nil {
+	if err := jsonio.Unmarshal(text, &read, keytext.Dates()); err != nil {
 		return err
 	}
 	if read.Public == nil {
@@ -37,7 +37,7 @@ func (k *Key) UnmarshalJSON(text []byte) error {
 	if _, err := read.Public.Verifier(); err != nil {
 		return jsonio.Invalid("public", "%v", err)
 	}
-	*k = Key{read.ID, *read.Public, read.Window()}
+	*k = Key{read.ID, *read.Public, read.Window}
 	return nil
 }
 
@@ -49,25 +49,25 @@ type RekorKey struct {
 }
 
 type rekorKeyJSON struct {
-	ID            string            `json:"kid,omitzero"`
-	Public        keytext.PublicKey `json:"public_pem"`
-	keytext.Dates `json:",embed"`
+	ID     string            `json:"kid,omitzero"`
+	Public keytext.PublicKey `json:"public_pem"`
+	Window `json:",embed"`
 }
 
 // MarshalJSON writes the key as an element of "rekor_keys".
 func (k RekorKey) MarshalJSON() ([]byte, error) {
-	return jsonio.Marshal(rekorKeyJSON{k.ID, keytext.PublicKey{Key: k.Public}, keytext.DatesOf(k.Window)})
+	return jsonio.Marshal(rekorKeyJSON{k.ID, keytext.PublicKey{Key: k.Public}, k.Window}, keytext.Dates())
 }
 
 // UnmarshalJSON reads an element of "rekor_keys".
 func (k *RekorKey) UnmarshalJSON(text []byte) error {
 	var read rekorKeyJSON
-	if err := jsonio.Unmarshal(text, &read); err != nil {
+	if err := jsonio.Unmarshal(text, &read, keytext.Dates()); err != nil {
 		return err
 	}
 	if read.Public.Key == nil {
 		return jsonio.Invalid("public_pem", "is missing")
 	}
-	*k = RekorKey{read.ID, read.Public.Key, read.Window()}
+	*k = RekorKey{read.ID, read.Public.Key, read.Window}
 	return nil
 }

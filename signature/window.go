@@ -1,13 +1,11 @@
 package signature
 
-import (
-	"time"
-)
+import "time"
 
 // A Window is the time during which a key is valid. A zero bound is no bound.
 type Window struct {
-	ValidFrom time.Time
-	RetiredAt time.Time
+	ValidFrom time.Time `json:"valid_from"`
+	RetiredAt time.Time `json:"retired_at"`
 }
 
 // Contains reports whether t lies in the window, bounds included.
@@ -48,7 +46,7 @@ func (w Window) narrow(other Window) Window {
 	return w
 }
 
-// span returns the least window that holds both w and other.
+// span returns the smallest window that contains both w and other.
 func (w Window) span(other Window) Window {
 	if other.ValidFrom.Before(w.ValidFrom) {
 		w.ValidFrom = other.ValidFrom

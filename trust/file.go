@@ -14,6 +14,7 @@ import (
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/rekor"
+	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/tsa"
 )
 
@@ -25,24 +26,24 @@ type file struct {
 }
 
 type fileAuthority struct {
-	Name          string               `json:"name"`
-	Roots         keytext.Certificates `json:"roots_pem,omitzero"`
-	RootKeys      []digest.Hash        `json:"root_keys_sha256,omitzero"`
-	Certificates  keytext.Certificates `json:"certificates_pem,omitzero"`
-	Signers       []fileSigner         `json:"signers,omitzero"`
-	keytext.Dates `json:",embed"`
+	Name             string               `json:"name"`
+	Roots            keytext.Certificates `json:"roots_pem,omitzero"`
+	RootKeys         []digest.Hash        `json:"root_keys_sha256,omitzero"`
+	Certificates     keytext.Certificates `json:"certificates_pem,omitzero"`
+	Signers          []fileSigner         `json:"signers,omitzero"`
+	signature.Window `json:",embed"`
 }
 
 type fileSigner struct {
-	Serial        string            `json:"serial"`
-	Public        keytext.PublicKey `json:"public_pem"`
-	keytext.Dates `json:",embed"`
+	Serial           string            `json:"serial"`
+	Public           keytext.PublicKey `json:"public_pem"`
+	signature.Window `json:",embed"`
 }
 
 type fileLog struct {
-	URL           string            `json:"url,omitzero"`
-	Public        keytext.PublicKey `json:"public_pem"`
-	keytext.Dates `json:",embed"`
+	URL              string            `json:"url,omitzero"`
+	Public           keytext.PublicKey `json:"public_pem"`
+	signature.Window `json:",embed"`
 }
 
 // Parse reads a trust file, or Sigstore's trusted_root.json as a source of logs
@@ -62,11 +63,10 @@ func Parse(data []byte) (Trust, error) {
 		}
 	}
 	var f file
-	if err := jsonio.Read(data, &f); err != nil {
+	if err := jsonio.Read(data, &f, keytext.Dates()); err != nil {
 		return Trust{}, err
 	}
-	t, err := f.trust()
-	return t, err
+	return f.trust()
 }
 
 // isRemark reports whether a member is a note for people.
@@ -108,7 +108,7 @@ func (a fileAuthority) authority() (tsa.Authority, error) {
 	}
 	signers, err := convert("signers", a.Signers, fileSigner.signer)
 	return tsa.Authority{
-		Name: a.Name, Roots: a.Roots, RootKeys: a.RootKeys, Certificates: a.Certificates, Signers: signers, Window: a.Window(),
+		Name: a.Name, Roots: a.Roots, RootKeys: a.RootKeys, Certificates: a.Certificates, Signers: signers, Window: a.Window,
 	}, err
 }
 
@@ -120,14 +120,14 @@ func (s fileSigner) signer() (tsa.Signer, error) {
 	case s.Public.Key == nil:
 		return tsa.Signer{}, errors.New("public_pem is missing")
 	}
-	return tsa.Signer{Serial: serial, Key: s.Public.Key, Window: s.Window()}, nil
+	return tsa.Signer{Serial: serial, Key: s.Public.Key, Window: s.Window}, nil
 }
 
 func (l fileLog) log() (rekor.Log, error) {
 	if l.Public.Key == nil {
 		return rekor.Log{}, errors.New("public_pem is missing")
 	}
-	return rekor.Log{URL: l.URL, Key: l.Public.Key, Window: l.Window()}, nil
+	return rekor.Log{URL: l.URL, Key: l.Public.Key, Window: l.Window}, nil
 }
 
 // convert maps the elements of a section, and keeps a nil section apart from an empty one.
@@ -149,14 +149,14 @@ func convert[From, To any](name string, section []From, each func(From) (To, err
 func (t Trust) MarshalJSON() ([]byte, error) {
 	authorities, _ := convert("", t.Authorities, func(a tsa.Authority) (fileAuthority, error) {
 		signers, _ := convert("", a.Signers, func(s tsa.Signer) (fileSigner, error) {
-			return fileSigner{s.Serial.Text(16), keytext.PublicKey{Key: s.Key}, keytext.DatesOf(s.Window)}, nil
+			return fileSigner{s.Serial.Text(16), keytext.PublicKey{Key: s.Key}, s.Window}, nil
 		})
-		return fileAuthority{a.Name, a.Roots, a.RootKeys, a.Certificates, signers, keytext.DatesOf(a.Window)}, nil
+		return fileAuthority{a.Name, a.Roots, a.RootKeys, a.Certificates, signers, a.Window}, nil
 	})
 	logs, _ := convert("", t.Logs, func(l rekor.Log) (fileLog, error) {
-		return fileLog{l.URL, keytext.PublicKey{Key: l.Key}, keytext.DatesOf(l.Window)}, nil
+		return fileLog{l.URL, keytext.PublicKey{Key: l.Key}, l.Window}, nil
 	})
-	return jsonio.Marshal(file{t.Issuers, authorities, logs}, jsonio.Indented)
+	return jsonio.Marshal(file{t.Issuers, authorities, logs}, jsonio.Indented, keytext.Dates())
 }
 
 // UnmarshalJSON is [Parse], for a trust that is part of a larger configuration.

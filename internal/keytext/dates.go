@@ -1,0 +1,49 @@
+package keytext
+
+import (
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Dates returns the JSON option for reading and writing a signature.Window.
+// Each bound is an RFC 3339 time, a date that covers its whole UTC day, or null
+// for no bound.
+func Dates() json.Options {
+	return json.JoinOptions(
+		json.WithUnmarshalers(json.UnmarshalFromFunc(readBound)),
+		json.WithMarshalers(json.MarshalToFunc(writeBound)),
+	)
+}
+
+func readBound(dec *jsontext.Decoder, bound *time.Time) error {
+	var text *string
+	if err := json.UnmarshalDecode(dec, &text); err != nil || text == nil {
+		return err
+	}
+	isEnd := dec.StackPointer().LastToken() == "retired_at"
+	t, err := time.Parse(time.RFC3339, *text)
+	if err != nil {
+		t, err = time.Parse(time.DateOnly, *text)
+		if isEnd {
+			t = t.Add(24*time.Hour - time.Nanosecond)
+		}
+	}
+	*bound = t.UTC()
+	if err != nil || bound.Year() < 0 || bound.Year() > 9999 {
+		return errors.New("not a time such as 2026-10-03T10:00:00Z or a date such as 2026-10-03")
+	}
+	if isEnd && bound.IsZero() { // the year 1 is a real bound, but Go's zero time means none
+		*bound = bound.Add(time.Nanosecond)
+	}
+	return nil
+}
+
+func writeBound(enc *jsontext.Encoder, bound time.Time) error {
+	if bound.IsZero() {
+		return enc.WriteToken(jsontext.Null)
+	}
+	return enc.WriteToken(jsontext.String(bound.UTC().Format(time.RFC3339Nano)))
+}
