@@ -46,23 +46,6 @@ func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
 	return v
 }
 
-// Findings is what the witnesses of one hash show.
-type Findings struct {
-	Timestamp, Log check.Result
-	// Time is the earliest that a passing witness gives, or zero if none passed.
-	Time time.Time
-}
-
-// A SubmitterPolicy judges the key that made a genuine log entry at a time,
-// since anyone may log any hash. To accept the key it returns no reason, and a
-// phrase that says whose the key is. Otherwise it returns the reason and why.
-type SubmitterPolicy func(key crypto.PublicKey, at time.Time) (reason check.Reason, detail string)
-
-// AnySubmitter is the policy for a hash that needs only to have existed.
-func AnySubmitter(crypto.PublicKey, time.Time) (check.Reason, string) {
-	return "", "any key may submit"
-}
-
 // Verify checks the witnesses of h. The error is a malformed [*check.Error];
 // every other outcome, a log that is down included, is in the findings.
 func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, policy SubmitterPolicy) (f Findings, err error) {
@@ -73,6 +56,9 @@ func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, polic
 	}
 	f.Timestamp.Supplied = v.authorityNote != "" && f.Timestamp.Status == check.StatusPass
 	f.Log.Supplied = v.logNote != "" && f.Log.Status == check.StatusPass
+	if w.Log != nil {
+		f.statedLogTime = w.Log.IntegratedTime
+	}
 	if f.Time.IsZero() || !loggedAt.IsZero() && loggedAt.Before(f.Time) {
 		f.Time = loggedAt
 	}

@@ -98,7 +98,7 @@ func (d *document) runChecks(ctx context.Context, opts Options, report *check.Re
 	if err != nil {
 		return err
 	}
-	add(found.Timestamp, found.Log)
+	add(found.Results()...)
 	if genuine { // the witnesses saw a receipt, which dates no body but its own
 		report.WitnessedAt = found.Time
 	}

@@ -112,21 +112,10 @@ func (e *examination) checkSigningTime(signer keyring.Signer, signed check.Resul
 	switch {
 	case !witnessed:
 		return verdict.Because(name, check.ReasonKeyTimeUnknown, valid+", and no witness shows that it signed in that time")
-	case w.Time.After(window.ValidFrom) && e.mayHaveEarlierWitness(w, validAt):
+	case w.Time.After(window.ValidFrom) && w.MayYetShow(validAt):
 		return verdict.Because(name, check.ReasonKeyTimeUnknown, valid+", and the witness that may show that it signed in that time could not be checked")
 	}
 	return verdict.Because(name, check.ReasonKeyOutsideWindow, valid+", but the proof was first witnessed at "+w.Time.Format(time.RFC3339))
-}
-
-// mayHaveEarlierWitness reports whether the witness that was not decided could
-// place the proof in its key's window. One witness can be days later than the
-// other, so failing on it alone would call an honest proof false during an outage.
-func (e *examination) mayHaveEarlierWitness(w anchor.Findings, validAt func(time.Time) bool) bool {
-	if w.Log.Status == check.StatusUnavailable || w.Log.Reason == check.ReasonOffline {
-		stated := e.record.Log.IntegratedTime
-		return stated == nil || validAt(time.Unix(*stated, 0))
-	}
-	return w.Timestamp.Status == check.StatusUnavailable
 }
 
 // submitterPolicy accepts the log entries that issuer made. With no issuer, it accepts none.

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"slices"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
@@ -70,7 +71,7 @@ func (e *examination) run(ctx context.Context, policy Policy, request, response 
 	if signed = e.checkSigningTime(signer, signed, witnesses); genuine {
 		report.Issuer, signed.Supplied = signer.Issuer.Name, !signer.Issuer.BuiltIn
 	}
-	report.Checks = []check.Result{chain, disclosure, signed, batch, witnesses.Timestamp, witnesses.Log}
+	report.Checks = slices.Concat([]check.Result{chain, disclosure, signed, batch}, witnesses.Results())
 
 	exchanged, err := e.checkExchange(request, response)
 	if err != nil {
@@ -91,14 +92,7 @@ func (e *examination) checkAnchor(ctx context.Context, v *anchor.Verifier, polic
 	batch := verdict.Because(check.NameBatchAnchor, check.ReasonNotPresent, "the proof is not part of a batch, so its witnesses must be of its own chain hash")
 	if inclusion := e.record.Batch; inclusion != nil {
 		if batch = inclusion.Check(witnessed); batch.Status != check.StatusPass {
-			reason, detail := check.ReasonBatchFailed, "the proof is not shown to be in the batch that was witnessed"
-			if batch.Status == check.StatusWaiting {
-				reason, detail = check.ReasonBatchPending, "it comes when the batch is anchored"
-			}
-			return batch, anchor.Findings{
-				Timestamp: verdict.Because(check.NameTimestamp, reason, detail),
-				Log:       verdict.Because(check.NameTransparencyLog, reason, detail),
-			}, nil
+			return batch, anchor.Unchecked(batch), nil
 		}
 		witnessed = digest.Hash(*inclusion.Root)
 	}
