@@ -2,14 +2,12 @@ package proofkit
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/verdict"
-	"github.com/proofkit/proofkit/signature"
 )
 
 // isCertificate reports whether a document says that it is a certificate, however damaged it is.
@@ -34,23 +32,6 @@ func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Repor
 	if in.utf16 {
 		in.Document = []byte("\xff\xfe") // the verifier refuses the file for its byte order mark
 	}
-	_, report := certificate.Verify(ctx, in.Document, certificate.Options{Witnesses: v.policy.Witnesses})
-	if len(report.Checks) > 0 {
-		report.Checks = append(report.Checks, v.checkSigner(slices.Concat(report.Proven, report.Claimed)))
-		verdict.Decide(report, 0)
-	}
+	_, report := certificate.Verify(ctx, in.Document, v.certificates)
 	return report
-}
-
-// checkSigner keeps a certificate that anyone signed from passing where a proof was expected.
-func (v *Verifier) checkSigner(fields check.Fields) check.Result {
-	const name = check.NameSigner
-	text, _ := fields.Text("public_key")
-	switch key, err := signature.ParsePublicKey(text); {
-	case err == nil && slices.Contains(v.signers, key):
-		return verdict.Pass(name, "you named the key "+text)
-	case v.anySigner:
-		return verdict.Pass(name, "you accept any key, and this one is "+text)
-	}
-	return verdict.Because(name, check.ReasonSignerNotNamed, "anyone can sign a certificate, and you did not name the key "+text+" as a signer")
 }

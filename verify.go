@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/verdict"
@@ -31,6 +32,7 @@ type Options struct {
 	IssuerURL string
 
 	// MinWitnesses is how many of a proof's two independent witnesses must pass: one if zero.
+	// It holds for certificates too, except that they need none if it is zero.
 	MinWitnesses int
 	// UnsafeAllowUnwitnessed verifies a proof on its issuer's word alone.
 	UnsafeAllowUnwitnessed bool
@@ -38,6 +40,9 @@ type Options struct {
 	// Signers is the keys whose certificates are accepted. Anyone can sign a
 	// certificate, so without this none can pass for a proof.
 	Signers []signature.PublicKey
+	// SignerFingerprints names further signers by [signature.PublicKey.Fingerprint].
+	// That has only 64 bits, so prefer Signers where a forgery would pay.
+	SignerFingerprints []string
 	// UnsafeAnySigner accepts a certificate whoever signed it.
 	UnsafeAnySigner bool
 }
@@ -67,10 +72,9 @@ type Input struct {
 // A Verifier verifies documents, and remembers the witnesses that it has
 // checked. It is safe for concurrent use.
 type Verifier struct {
-	policy    proof.Policy
-	issuers   *issuerAPIs // nil when offline
-	signers   []signature.PublicKey
-	anySigner bool
+	policy       proof.Policy
+	issuers      *issuerAPIs // nil when offline
+	certificates certificate.Options
 }
 
 // NewVerifier returns a verifier. It does no I/O.
@@ -90,8 +94,15 @@ func NewVerifier(opts Options) (*Verifier, error) {
 			Issuers:   issuers,
 			Witnesses: anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient),
 		},
-		signers:   slices.Clone(opts.Signers),
-		anySigner: opts.UnsafeAnySigner,
+	}
+	v.certificates = certificate.Options{
+		Witnesses:    v.policy.Witnesses,
+		MinWitnesses: opts.MinWitnesses,
+		Signers: &certificate.Signers{
+			Keys:         slices.Clone(opts.Signers),
+			Fingerprints: slices.Clone(opts.SignerFingerprints),
+			UnsafeAny:    opts.UnsafeAnySigner,
+		},
 	}
 	if !opts.UnsafeAllowUnwitnessed {
 		v.policy.MinWitnesses = max(opts.MinWitnesses, 1)

@@ -100,6 +100,9 @@ func TestCertificatesNeedANamedSigner(t *testing.T) {
 	}
 	issuer := pt.Must(signature.PublicKeyOf(world.Key))
 	named := verifier(false, issuer, pt.Must(signature.PublicKeyOf(key)))
+	fingerprints := []string{pt.Must(signature.PublicKeyOf(key)).Fingerprint()}
+	byFingerprint := pt.Must(proofkit.NewVerifier(proofkit.Options{Offline: true, SignerFingerprints: fingerprints}))
+	witnessed := pt.Must(proofkit.NewVerifier(proofkit.Options{Offline: true, UnsafeAnySigner: true, MinWitnesses: 1}))
 	first := func(text []byte) proofkit.Input {
 		return slices.Collect(proofkit.ReadStream("-", bytes.NewReader(text)))[0]
 	}
@@ -113,6 +116,8 @@ func TestCertificatesNeedANamedSigner(t *testing.T) {
 		{verifier(false, issuer), proofkit.Input{Document: signed}, unnamed},
 		{named, proofkit.Input{Document: signed}, "verified signer:pass proven=3 | you named"},
 		{named, first(signed), "verified"},
+		{byFingerprint, first(signed), "verified signer:pass | fingerprint"},
+		{witnessed, first(signed), "incomplete too_few_witnesses"},
 		{verifier(true), proofkit.Input{Document: signed}, "verified signer:pass | any key"},
 		{verifier(true), proofkit.Input{Document: edited}, "failed digest_mismatch"},
 		{offline(), proofkit.Input{Document: edited}, "failed digest_mismatch"},

@@ -19,6 +19,7 @@ import (
 func TestReferenceCases(t *testing.T) {
 	var cases []struct {
 		Name    string
+		Args    []string
 		Verdict []check.Verdict
 		Checks  map[check.Name]check.Status
 		Proven  map[string]any
@@ -32,14 +33,18 @@ func TestReferenceCases(t *testing.T) {
 	}
 	ran := 0
 	for _, c := range cases {
-		// The signer check belongs to the root package.
-		if !strings.HasPrefix(c.Name, "certificate") || c.Checks[check.NameSigner] != "" {
+		if !strings.HasPrefix(c.Name, "certificate") {
 			continue
 		}
 		ran++
 		t.Run(c.Name, func(t *testing.T) {
 			data := testenv.ReadShared(t, "cases/"+c.Name+".json")
-			_, report := certificate.Verify(t.Context(), data, certificate.Options{Witnesses: anchor.NewVerifier(trusted, true, nil)})
+			opts := certificate.Options{Witnesses: anchor.NewVerifier(trusted, true, nil), Signers: new(certificate.Signers)}
+			if i := slices.Index(c.Args, "--signer"); i >= 0 {
+				opts.Signers, err = certificate.ParseSigners(c.Args[i+1])
+				must(t, err)
+			}
+			_, report := certificate.Verify(t.Context(), data, opts)
 			if !slices.Contains(c.Verdict, report.Verdict) {
 				t.Errorf("verdict %s (%s), want %v", report.Verdict, report.Detail, c.Verdict)
 			}

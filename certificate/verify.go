@@ -34,9 +34,14 @@ type Options struct {
 	// Witnesses checks the timestamp and log entry that a certificate may carry.
 	// If it is nil they are not looked at, and the report says nothing of them.
 	Witnesses *anchor.Verifier
+	// MinWitnesses is how many of those two must pass. If it is zero, none need to.
+	MinWitnesses int
+	// Signers is whose certificates are accepted. If it is nil, any key is, and
+	// the report has no signer check.
+	Signers *Signers
 }
 
-// Verify checks the bytes of a certificate file, under whatever key it names.
+// Verify checks the bytes of a certificate file.
 // The certificate is nil unless the verdict is verified. The report is never nil.
 //
 // The fields body, public_key and fingerprint are in the report's Proven if it
@@ -58,8 +63,12 @@ func Verify(ctx context.Context, data []byte, opts Options) (*Certificate, *chec
 		refused.ID, refused.SpecVersion, refused.FailureClass = report.ID, Version, report.FailureClass
 		return nil, refused
 	}
+	if opts.Signers != nil {
+		report.Checks = append(report.Checks, opts.Signers.check(d.seal.Receipt.PublicKey))
+	}
 	report.Proven, report.Claimed = d.fields()
-	if verdict.Decide(report, 0); report.Verdict != check.VerdictVerified {
+	verdict.Decide(report, opts.MinWitnesses)
+	if report.Verdict != check.VerdictVerified {
 		return nil, report
 	}
 	return &Certificate{d.id, d.body, d.seal.Receipt.PublicKey, d.seal.Receipt.IssuedAt}, report

@@ -52,7 +52,7 @@ func showReport(w io.Writer, c *certificate.Certificate, report *check.Report) e
 	if c != nil {
 		s.run(&c.Body)
 		s.numbers(&c.Body)
-		s.line("\n  Anyone can make a key, so check whose this is. The signature shows that these")
+		s.line("\n  Anyone can make a key, so be sure whose this is. The signature shows that these")
 		s.line("  numbers are the signer's; what they mean is for you to judge.")
 	}
 	return s.print(w)

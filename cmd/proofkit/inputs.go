@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/flight"
 	"github.com/proofkit/proofkit/proof/exchange"
-	"github.com/proofkit/proofkit/signature"
 )
 
 // checkFlags is the flags that verify and bundle share.
@@ -49,7 +49,8 @@ func (f *fileFlag) Set(name string) error {
 func (f *checkFlags) register(cmd *cobra.Command) {
 	f.trustFlags.register(cmd)
 	cmd.Flags().StringArrayVar(&f.files, "file", nil, "read this `file`, even if its name looks like an id")
-	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1, "how many of the two independent witnesses must pass (`N`; 0 for none)")
+	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1,
+		"how many of the two independent witnesses must pass (`N`; 0 for none); for certificates, only if given")
 	cmd.Flags().Var(&f.disclose, "disclose", "a disclosure `file` that opens fields of the proof")
 }
 
@@ -59,7 +60,7 @@ func (f *checkFlags) prepare(cmd *cobra.Command, args []string) (*proofkit.Verif
 	if err != nil {
 		return nil, nil, err
 	}
-	verifier, err := interruptible(cmd.Context(), func() (*proofkit.Verifier, error) { return f.verifier(cmd.Context()) })
+	verifier, err := interruptible(cmd.Context(), func() (*proofkit.Verifier, error) { return f.verifier(cmd) })
 	return verifier, inputs, err
 }
 
@@ -68,23 +69,21 @@ func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error
 	return new(flight.Group[T]).Do(ctx, "", func(context.Context) (T, error) { return read() })
 }
 
-func (f *checkFlags) verifier(ctx context.Context) (*proofkit.Verifier, error) {
-	opts, err := f.options(ctx)
+func (f *checkFlags) verifier(cmd *cobra.Command) (*proofkit.Verifier, error) {
+	opts, err := f.options(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
-	opts.MinWitnesses, opts.UnsafeAllowUnwitnessed = f.minWitnesses, f.minWitnesses == 0
-	for _, signer := range f.signers {
-		if signer == "any" {
-			opts.UnsafeAnySigner = true
-			continue
-		}
-		key, err := signature.ParsePublicKey(signer)
-		if err != nil {
-			return nil, fmt.Errorf("--signer: %w", err)
-		}
-		opts.Signers = append(opts.Signers, key)
+	// The flag's default is for proofs only: a certificate needs a witness only if the caller asks for one.
+	if cmd.Flags().Changed("min-witnesses") {
+		opts.MinWitnesses = f.minWitnesses
+		opts.UnsafeAllowUnwitnessed = f.minWitnesses == 0
 	}
+	signers, err := certificate.ParseSigners(f.signers...)
+	if err != nil {
+		return nil, fmt.Errorf("--signer: %w", err)
+	}
+	opts.Signers, opts.SignerFingerprints, opts.UnsafeAnySigner = signers.Keys, signers.Fingerprints, signers.UnsafeAny
 	return proofkit.NewVerifier(opts)
 }
 

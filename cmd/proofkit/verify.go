@@ -43,7 +43,8 @@ func verifyCommand() *cobra.Command {
   proofkit verify --offline --quiet archive/`,
 	}
 	flags.register(cmd)
-	cmd.Flags().StringArrayVar(&flags.signers, "signer", nil, "accept certificates that this key signed (`KEY|any`, repeatable)")
+	cmd.Flags().StringArrayVar(&flags.signers, "signer", nil,
+		"accept certificates that this key signed (`KEY|FINGERPRINT|any`, repeatable)")
 	cmd.Flags().Var(&flags.request, "request", "a `file` with the request that the proof must be about")
 	cmd.Flags().Var(&flags.response, "response", "a `file` with the response that the proof must be about")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each document")
