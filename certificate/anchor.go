@@ -23,7 +23,7 @@ func Anchor(ctx context.Context, data []byte, client *anchor.Client) ([]byte, er
 	if client == nil || client.Timestamps == nil || client.Log == nil {
 		return nil, errors.New("anchoring needs a timestamp authority and a log")
 	}
-	if _, report := Verify(ctx, data, Options{}); report.Err() != nil {
+	if _, report := verify(ctx, data, Options{}); report.Err() != nil {
 		return nil, report.Err()
 	}
 	d, err := parse(data)

@@ -3,7 +3,6 @@ package certificate
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 
@@ -27,7 +26,7 @@ func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, content []b
 		} else {
 			content = nil
 		}
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { // a wrapped EOF is a broken stream, such as a dropped connection
 			f.SHA256 = digest.Hash(hash.Sum(nil))
 			return f, content, nil
 		}

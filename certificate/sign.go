@@ -76,7 +76,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	if _, report := Verify(ctx, data, Options{}); report.Err() != nil {
+	if _, report := verify(ctx, data, Options{}); report.Err() != nil {
 		return nil, fmt.Errorf("the certificate would not verify: %s", report.Detail)
 	}
 	return data, nil

@@ -43,10 +43,20 @@ type Options struct {
 
 // Verify checks the bytes of a certificate file.
 // The certificate is nil unless the verdict is verified. The report is never nil.
+// If ctx ends before the checks do, the verdict is incomplete.
 //
 // The fields body, public_key and fingerprint are in the report's Proven if it
 // is verified, and otherwise in Claimed, unless the file is malformed.
 func Verify(ctx context.Context, data []byte, opts Options) (*Certificate, *check.Report) {
+	c, report := verify(ctx, data, opts)
+	if err := verdict.Cancelled(ctx); err != nil {
+		return nil, verdict.Refused(check.KindCertificate, err)
+	}
+	return c, report
+}
+
+// verify is [Verify], except that an ended ctx only stops its reads and fetches.
+func verify(ctx context.Context, data []byte, opts Options) (*Certificate, *check.Report) {
 	d, err := parse(data)
 	if err != nil {
 		report := verdict.Refused(check.KindCertificate, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -191,10 +192,44 @@ func TestUnreadableFileIsNotTheCertificatesFault(t *testing.T) {
 	_, report = verify(t, data, certificate.Options{ServedRows: iotest.ErrReader(errors.New("disk fault"))})
 	wantRefusal(t, report, "", "served_rows could not be read")
 
-	ctx, cancel := context.WithCancel(t.Context())
+	// A download that is cut short is not a shorter file.
+	dropped := func() io.Reader {
+		return io.MultiReader(strings.NewReader("sa"), iotest.ErrReader(fmt.Errorf("connection lost: %w", io.EOF)))
+	}
+	_, report = verify(t, data, certificate.Options{Transcript: dropped()})
+	same(t, report.Reason, check.ReasonUnreadable)
+	c, _ := verify(t, data, certificate.Options{})
+	c.Body.Files.Transcript = certificate.File{}
+	if _, err := certificate.Sign(t.Context(), c.Body, certificate.SignOptions{Key: key(1), Transcript: dropped()}); err == nil {
+		t.Error("signed the hash of part of a transcript")
+	}
+}
+
+// cancelling is an endless file whose first read cancels a context.
+type cancelling context.CancelFunc
+
+func (cancel cancelling) Read(p []byte) (int, error) {
 	cancel()
-	_, report = certificate.Verify(ctx, []byte(data), certificate.Options{Transcript: io.LimitReader(blank{}, 1<<30)})
-	wantRefusal(t, report, "", "canceled")
+	return len(p), nil
+}
+
+func TestCancelledCheckIsIncomplete(t *testing.T) {
+	good := byHand(t, plainBody, "")
+	for _, data := range []string{good, replace(t, good, "0.93", "0.5"), "not JSON"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		during := certificate.Options{Transcript: cancelling(cancel)}
+		if data == "not JSON" { // its transcript is never read
+			cancel()
+		}
+		for _, opts := range []certificate.Options{during, {}} {
+			c, report := certificate.Verify(ctx, []byte(data), opts)
+			if c != nil || report.Verdict != check.VerdictIncomplete || report.Reason != check.ReasonCancelled {
+				t.Errorf("%+v", report)
+			}
+			wantRefusal(t, report, "", "cancelled")
+		}
+		cancel()
+	}
 }
 
 func TestIDIgnoresLayoutAndRoundsNothing(t *testing.T) {

@@ -129,7 +129,10 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
 		return invalid("", "the request's body broke off")
 	}
 	verified, report := certificate.Verify(r.Context(), file, certificate.Options{})
-	if report.Verdict != check.VerdictVerified {
+	if report.Reason == check.ReasonCancelled {
+		return report.Err() // not a 422: the file may be sound
+	}
+	if verified == nil {
 		return unverifiable(report.FailureClass, report.Detail)
 	}
 	row, created, err := h.store.register(r.Context(), caller, verified, file, visibility)

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -278,4 +279,16 @@ func FuzzHandler(f *testing.F) {
 			t.Fatalf("%d %s", w.Code, w.Body)
 		}
 	})
+}
+
+func TestCancelledRequestIsNotCalledUnverifiable(t *testing.T) {
+	s := newSite(t, sqltest.SQLite(t))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	r := httptest.NewRequestWithContext(ctx, http.MethodPost, certificatesPath, bytes.NewReader(golden(t)))
+	r.Header.Set("Authorization", "Bearer ada")
+	w := httptest.NewRecorder()
+	s.handler.ServeHTTP(w, r)
+	same(t, w.Code, http.StatusInternalServerError)
+	same(t, len(s.rows("ada")), 0)
 }
