@@ -44,9 +44,12 @@ func parse(data []byte) (*document, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := jsonio.CheckDepth(text); err != nil {
+		return nil, err
+	}
 	d := &document{text: text}
 	if err := jsonio.Unmarshal(text, d); err != nil || d.version != Version {
-		return nil, cmp.Or(jsonio.CheckDepth(text), checkVersion(text), err)
+		return nil, cmp.Or(checkVersion(text), err)
 	}
 	if err := d.body.checkRules(); err != nil {
 		return nil, err

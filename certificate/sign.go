@@ -55,7 +55,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if opts.IssuedAt.IsZero() {
 		d.seal.Receipt.IssuedAt = time.Now().UTC().Truncate(time.Second)
 	}
-	if err := jsonio.Read(body, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(parseWhole))); err != nil {
+	if err := jsonio.Read(body, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(jsonio.ParseWhole))); err != nil {
 		return nil, fmt.Errorf("body: %w", err)
 	}
 	// A trial with blank hashes finds a bad body before large files are read or the key is used.
