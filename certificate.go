@@ -32,6 +32,8 @@ func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Repor
 	if in.utf16 {
 		in.Document = []byte("\xff\xfe") // the verifier refuses the file for its byte order mark
 	}
-	_, report := certificate.Verify(ctx, in.Document, v.certificates)
+	opts := v.certificates
+	opts.ServedRows, opts.Transcript = in.ServedRows, in.Transcript
+	_, report := certificate.Verify(ctx, in.Document, opts)
 	return report
 }

@@ -3,6 +3,7 @@ package proofkit
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -64,6 +65,10 @@ type Input struct {
 	// RequestBody and ResponseBody serve in place of those two for a body that
 	// is too large to hold, or is compared with many proofs.
 	RequestBody, ResponseBody *exchange.Body
+
+	// ServedRows and Transcript, if not nil, are the files that a certificate
+	// must name. Each is read to its end, so it serves for one Input only.
+	ServedRows, Transcript io.Reader
 
 	err   error // why the document could not be read from its file
 	utf16 bool  // whether that file was UTF-16
@@ -167,6 +172,10 @@ func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err erro
 }
 
 func (v *Verifier) verifyProof(ctx context.Context, p *proof.Proof, in Input) *check.Report {
+	if in.ServedRows != nil || in.Transcript != nil {
+		return verdict.Refused(check.KindProof, verdict.Malformedf(check.ReasonNotAProof,
+			"this is a proof, so it cannot be compared with served rows or a transcript"))
+	}
 	if in.Request != nil {
 		in.RequestBody = exchange.NewBody(in.Request)
 	}

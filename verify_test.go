@@ -116,6 +116,8 @@ func TestCertificatesNeedANamedSigner(t *testing.T) {
 		{verifier(false, issuer), proofkit.Input{Document: signed}, unnamed},
 		{named, proofkit.Input{Document: signed}, "verified signer:pass proven=3 | you named"},
 		{named, first(signed), "verified"},
+		{named, proofkit.Input{Document: signed, ServedRows: strings.NewReader("")}, "verified served_rows:pass"},
+		{named, proofkit.Input{Document: signed, Transcript: strings.NewReader("other")}, "failed file_mismatch"},
 		{byFingerprint, first(signed), "verified signer:pass | fingerprint"},
 		{witnessed, first(signed), "incomplete too_few_witnesses"},
 		{verifier(true), proofkit.Input{Document: signed}, "verified signer:pass | any key"},
@@ -135,6 +137,8 @@ func TestCertificatesNeedANamedSigner(t *testing.T) {
 			t.Errorf("%s: the kind is %s", c.want, report.Kind)
 		}
 	}
+	aProof := proofkit.Input{Document: world.Proof("3.1").JSON(), Transcript: strings.NewReader("")}
+	verify(t, named, aProof, "malformed not_a_proof | cannot be compared with served rows")
 	bundle, _ := named.Bundle(t.Context(), proofkit.Input{Document: signed})
 	expect(t, bundle.Report, "malformed not_a_proof | needs no bundle")
 }

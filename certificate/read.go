@@ -2,6 +2,7 @@ package certificate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -39,6 +40,26 @@ func (c *receipt) read(r *jsonio.Reader) {
 		jsonio.Required("body_digest", &c.BodyDigest),
 		jsonio.Required("issued_at", &c.IssuedAt),
 		jsonio.Required("public_key", &c.PublicKey))
+}
+
+// ParseBody reads the JSON of a body, such as the field "body" of a report. It
+// checks no signature, so trust the result only if the text is from a report's Proven.
+func ParseBody(text []byte) (*Body, error) {
+	body := new(Body)
+	err := jsonio.Read(text, (*bodyReader)(body))
+	if err = cmp.Or(err, body.checkRules()); err != nil {
+		return nil, err
+	}
+	return body, nil
+}
+
+// A bodyReader keeps the strict reading of a body out of the methods of [Body], which callers decode as they like.
+type bodyReader Body
+
+func (b *bodyReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	r := &jsonio.Reader{Dec: dec}
+	(*Body)(b).read(r)
+	return r.Err
 }
 
 func (b *Body) read(r *jsonio.Reader) {

@@ -91,6 +91,15 @@ func TestContentIsWhatWasSigned(t *testing.T) {
 		Extra: map[string]json.RawMessage{"Valid": []byte(`[1, {"a": null}]`), "none": []byte("null")},
 	})
 	same(t, c.IssuedAt, time.Date(2026, 10, 1, 12, 0, 0, 0, time.UTC))
+
+	parsed, err := certificate.ParseBody([]byte(body))
+	must(t, err)
+	same(t, *parsed, c.Body)
+	for _, text := range []string{"null", replace(t, body, `"n": 62,`, ""), replace(t, body, `["a", "b"]`, "[]")} {
+		if _, err := certificate.ParseBody([]byte(text)); err == nil {
+			t.Errorf("parsed %s", text)
+		}
+	}
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

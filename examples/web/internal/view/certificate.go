@@ -1,7 +1,6 @@
 package view
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,32 +9,12 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
-	"github.com/proofkit/proofkit/internal/verdict"
 )
 
 // maxRecords is how many rows of one list in a certificate are shown.
 const maxRecords = 500
 
-// withRunFiles adds the checks of the run's two files, which a Verifier does not take.
-func (s *inspection) withRunFiles(ctx context.Context, r *check.Report, document []byte) *check.Report {
-	if len(r.Checks) == 0 || s.ServedRows == nil && s.Transcript == nil {
-		return r
-	}
-	_, compared := certificate.Verify(ctx, document, certificate.Options{ServedRows: s.ServedRows.open(), Transcript: s.Transcript.open()})
-	if len(compared.Checks) == 0 { // one of them could not be read
-		compared.Source = r.Source
-		return compared
-	}
-	for i, c := range r.Checks {
-		if c.Name == check.NameServedRows || c.Name == check.NameTranscript {
-			r.Checks[i] = compared.Check(c.Name)
-		}
-	}
-	verdict.Decide(r, 0)
-	return r
-}
-
-func (s *inspection) describeCertificate(ctx context.Context, d *Document, r *check.Report, document []byte) {
+func (s *inspection) describeCertificate(d *Document, r *check.Report) {
 	d.Facts = []Row{witnessed(r), {Label: "Certificate", Value: r.ID, Literal: true, Remark: "The fingerprint of its body."}}
 	d.Chain = certificateChain(r)
 	d.Proven = &Section{Title: "Nothing is proven", Intro: "Only a verified certificate proves who stated its values."}
@@ -50,9 +29,10 @@ func (s *inspection) describeCertificate(ctx context.Context, d *Document, r *ch
 		holder = d.Proven
 	}
 	// A body that its own signature does not cover stays as raw text.
-	if c, _ := certificate.Verify(ctx, document, certificate.Options{}); c != nil && holder != nil {
+	body, err := certificate.ParseBody(slices.Concat(r.Proven, r.Claimed).Get("body"))
+	if err == nil && signatureCoversBody(r) && holder != nil {
 		others := slices.DeleteFunc(holder.Rows, func(row Row) bool { return row.Name == "body" })
-		holder.Rows, holder.Tables = append(bodyRows(&c.Body), others...), bodyTables(&c.Body)
+		holder.Rows, holder.Tables = append(bodyRows(body), others...), bodyTables(body)
 	}
 	if r.Verdict == check.VerdictIncomplete && r.Check(check.NameSigner).Status != check.StatusPass {
 		if s.Signer == "" {
@@ -65,6 +45,12 @@ func (s *inspection) describeCertificate(ctx context.Context, d *Document, r *ch
 	if len(s.Issuers) > 0 {
 		d.caution("This is a certificate, so the issuer's keys that you gave played no part. They are for proofs.")
 	}
+}
+
+func signatureCoversBody(r *check.Report) bool {
+	return r.Check(check.NameBodyDigest).Status == check.StatusPass &&
+		r.Check(check.NameReceiptBody).Status == check.StatusPass &&
+		r.Check(check.NameSignature).Status == check.StatusPass
 }
 
 func bodyRows(b *certificate.Body) []Row {

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -39,13 +38,13 @@ var remedies = map[check.Reason]string{
 	check.ReasonOffline:    "This copy lacks its transparency log entry, and this page fetches nothing, so that witness was not checked. A copy made with “proofkit bundle” carries the entry.",
 }
 
-func (s *inspection) describe(ctx context.Context, r *check.Report, document []byte) Document {
+func (s *inspection) describe(r *check.Report) Document {
 	d := Document{Kind: r.Kind, Source: r.Source, Verdict: r.Verdict, Headline: headlines[r.Verdict], Meaning: meaning(r)}
 	if len(r.Checks) == 0 {
 		return d
 	}
 	if r.Kind == check.KindCertificate {
-		s.describeCertificate(ctx, &d, r, document)
+		s.describeCertificate(&d, r)
 	} else {
 		s.describeProof(&d, r)
 	}

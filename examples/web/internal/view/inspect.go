@@ -69,12 +69,9 @@ func Inspect(ctx context.Context, job Job) Result {
 			counted.cutShort = true
 			break
 		}
-		report, _ := s.verifier.Verify(ctx, in) // the report says all that the error does
-		if report.Kind == check.KindCertificate {
-			report = s.withRunFiles(ctx, report, in.Document)
-		}
+		report := s.verify(ctx, in)
 		if counted.add(report) <= maxListed {
-			result.Documents = append(result.Documents, s.describe(ctx, report, in.Document))
+			result.Documents = append(result.Documents, s.describe(report))
 		}
 		if counted.total%100 == 0 && job.Progress != nil {
 			job.Progress(counted.total)
@@ -92,6 +89,18 @@ func Inspect(ctx context.Context, job Job) Result {
 		}
 	}
 	return result
+}
+
+// verify returns the report on one document, which says all that Verify's error does.
+func (s *inspection) verify(ctx context.Context, in proofkit.Input) *check.Report {
+	withFiles := in
+	withFiles.ServedRows, withFiles.Transcript = s.ServedRows.open(), s.Transcript.open()
+	report, _ := s.verifier.Verify(ctx, withFiles)
+	if report.Kind == check.KindProof && (s.ServedRows != nil || s.Transcript != nil) {
+		// A proof is refused unchecked beside these files. The page checks it, and says that they played no part.
+		report, _ = s.verifier.Verify(ctx, in)
+	}
+	return report
 }
 
 func (s *inspection) inputs(yield func(proofkit.Input) bool) {
