@@ -1,6 +1,8 @@
 package canon
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 	"sync"
 )
@@ -16,7 +18,6 @@ type writer struct {
 	pieces  []piece
 	members []member // of the objects that are open
 	names   []byte   // of those members, unescaped
-	ties    []tie    // what sort has yet to order
 	omit    []string
 	lossy   bool // a name was repeated, or rounding changed a number
 }
@@ -27,15 +28,11 @@ type piece struct {
 	next  uint32 // the piece that follows it in canonical order
 }
 
-// An object of short names sheds the members that later ones replace when it
-// has minCrowd of them, and again at crowdGrowth times as many as remained. So
-// repeats cost no more memory, byte for byte, than distinct names, which cannot
-// all be short and are spared the extra sorting.
-const (
-	shortName   = 4 // bytes, on average
-	minCrowd    = 256
-	crowdGrowth = 16
-)
+// A member is a name, a value and the comma or brace that follows them.
+type member struct {
+	from, to    uint32 // its name, as offsets in writer.names
+	first, last uint32 // its first and last pieces
+}
 
 // maxPooled is the size of the largest output whose writer is used again.
 const maxPooled = 4 << 20
@@ -61,7 +58,6 @@ func appendValid(dst, value []byte, omit []string) (out []byte, lossy bool, err 
 		pieces:  w.pieces[:0],
 		members: w.members[:0],
 		names:   w.names[:0],
-		ties:    w.ties,
 		omit:    append(w.omit[:0], omit...),
 	}
 	w.cut()
@@ -112,17 +108,12 @@ func (w *writer) array(text []byte, i, depth int) (_ int, err error) {
 func (w *writer) object(text []byte, i, depth int) (_ int, err error) {
 	w.out = append(w.out, '{')
 	opening, outerMembers, outerNames := w.lastPiece(), len(w.members), len(w.names)
-	read, crowd := 0, minCrowd
 	for i = skipSpace(text, i+1); text[i] != '}'; i = skipSpace(text, i) {
 		if text[i] == ',' {
 			i = skipSpace(text, i+1)
 		}
 		if i, err = w.member(text, i, depth); err != nil {
 			return 0, err
-		}
-		if read++; len(w.members)-outerMembers >= crowd && len(w.names)-outerNames < shortName*read {
-			distinct := len(w.sort(w.members[outerMembers:]))
-			w.members, crowd = w.members[:outerMembers+distinct], max(crowd, crowdGrowth*distinct)
 		}
 	}
 	w.link(opening, w.sort(w.members[outerMembers:]))
@@ -151,6 +142,21 @@ func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
 		w.members = append(grow(w.members), m)
 	}
 	return end, nil
+}
+
+func (w *writer) name(m member) []byte { return w.names[m.from:m.to] }
+
+// sort orders members by name, and keeps the last of those that share one.
+func (w *writer) sort(members []member) []member {
+	slices.SortFunc(members, func(a, b member) int {
+		if order := bytes.Compare(w.name(a), w.name(b)); order != 0 {
+			return order
+		}
+		return cmp.Compare(b.first, a.first) // the later one first, since that is the one CompactFunc keeps
+	})
+	distinct := slices.CompactFunc(members, func(a, b member) bool { return bytes.Equal(w.name(a), w.name(b)) })
+	w.lossy = w.lossy || len(distinct) < len(members)
+	return distinct
 }
 
 // link closes an object: it leads from the piece that ends in the opening brace
