@@ -43,20 +43,23 @@ type members map[string]canon.Value
 
 // RunOfficial runs a file in the official format, and compares every expected
 // member of every vector. An unknown algorithm or expected member is a fault.
-// The error is for a file that cannot be read or holds no vector.
-func RunOfficial(data []byte) ([]Outcome, error) {
+// The names select vectors as in [Run]. RunOfficial returns an error if the
+// file cannot be read or holds no vector.
+func RunOfficial(data []byte, names ...string) ([]Outcome, error) {
 	var file struct {
 		Vectors []officialVector `json:"vectors"`
 	}
-	if err := jsonio.Read(data, &file); err != nil {
+	if err := cmp.Or(jsonio.Read(data, &file), filter(names).validate()); err != nil {
 		return nil, err
 	}
 	if len(file.Vectors) == 0 {
 		return nil, errors.New("the file holds no vectors")
 	}
-	outcomes := make([]Outcome, len(file.Vectors))
+	var outcomes []Outcome
 	for i, v := range file.Vectors {
-		outcomes[i] = Outcome{Name: cmp.Or(v.Name, fmt.Sprintf("vectors.%d", i)), Faults: v.faults()}
+		if name := cmp.Or(v.Name, fmt.Sprintf("vectors.%d", i)); filter(names).selects(name) {
+			outcomes = append(outcomes, Outcome{Name: name, Faults: v.faults()})
+		}
 	}
 	return outcomes, nil
 }

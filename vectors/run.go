@@ -2,6 +2,7 @@ package vectors
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -51,35 +52,43 @@ type Answer struct {
 // IsSuite reports whether data says that it is a manifest for [Run].
 func IsSuite(data []byte) bool { return strings.HasPrefix(format.LabelOf(data), format.Family) }
 
-// Run puts each vector of a manifest to a verifier, one at a time. The files
+// Run gives each vector of a manifest to a verifier, one at a time. The files
 // are those of the manifest's directory. The HTTP replies of an online vector
 // are served on 127.0.0.1 while it runs.
 //
-// The error is for a suite that cannot be run: it is unreadable, holds no
-// vector, has an unknown member or lacks a file, or ctx has ended.
-func Run(ctx context.Context, manifest []byte, files fs.FS, verify Verifier) ([]Outcome, error) {
+// If names are given, Run runs only the vectors whose name matches one of them,
+// which may be none. Each is a pattern as in [path.Match], such as "v3.1-*".
+//
+// Run returns an error if the suite cannot be run: it is unreadable, holds no
+// vector, has an unknown member or lacks a file, or ctx is cancelled.
+func Run(ctx context.Context, manifest []byte, files fs.FS, verify Verifier, names ...string) ([]Outcome, error) {
 	m, err := format.Parse(manifest)
-	if err != nil {
+	if err := cmp.Or(err, filter(names).validate()); err != nil {
 		return nil, err
 	}
-	outcomes := make([]Outcome, len(m.Vectors))
+	var outcomes []Outcome
 	for i, v := range m.Vectors {
-		c, replies, err := load(v, files)
-		if err == nil {
-			c.CertificateOnly = m.CertificatesOnly
-			outcomes[i], err = runOne(ctx, v, c, replies, verify)
+		if !filter(names).selects(v.Name) {
+			continue
 		}
+		outcome, err := runOne(ctx, v, m.CertificatesOnly, files, verify)
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("vectors.%d (%s): %w", i, safetext.Quote(v.Name), err)
 		}
+		outcomes = append(outcomes, outcome)
 	}
 	return outcomes, nil
 }
 
-func runOne(ctx context.Context, v format.Vector, c Case, replies replies, verify Verifier) (Outcome, error) {
+func runOne(ctx context.Context, v format.Vector, certificateOnly bool, files fs.FS, verify Verifier) (Outcome, error) {
+	c, replies, err := load(v, files)
+	if err != nil {
+		return Outcome{}, err
+	}
+	c.CertificateOnly = certificateOnly
 	if v.Online {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -90,13 +99,11 @@ func runOne(ctx context.Context, v format.Vector, c Case, replies replies, verif
 		go server.Serve(listener) //nolint:errcheck // it ends with an error when it is closed
 		c.Trust = bytes.ReplaceAll(c.Trust, []byte(format.Server), []byte("http://"+listener.Addr().String()))
 	}
-	outcome := Outcome{Name: v.Name}
-	if answer, err := verify(ctx, c); err != nil {
-		outcome.Faults = []string{err.Error()}
-	} else {
-		outcome.Faults, outcome.VerdictOnly = compare(answer, v.Expect), answer.Report == nil
+	answer, err := verify(ctx, c)
+	if err != nil {
+		return Outcome{Name: v.Name, Faults: []string{err.Error()}}, nil //nolint:nilerr // it fails only this vector
 	}
-	return outcome, nil
+	return Outcome{Name: v.Name, Faults: compare(answer, v.Expect), VerdictOnly: answer.Report == nil}, nil
 }
 
 // load reads the files that a vector names.

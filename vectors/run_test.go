@@ -75,6 +75,26 @@ func TestRunRefusals(t *testing.T) {
 	}
 }
 
+func TestRunRunsOnlyTheNamedVectors(t *testing.T) {
+	manifest := prooftest.Must(fs.ReadFile(suite(), "proofs.json"))
+	calls := 0
+	counting := func(ctx context.Context, c vectors.Case) (vectors.Answer, error) {
+		calls++
+		return vectors.Proofkit(ctx, c)
+	}
+	outcomes, err := vectors.Run(t.Context(), manifest, suite(), counting, "pending", "v1.?-owner", "v1.0-o*")
+	if err != nil || !vectors.Passed(outcomes) || len(outcomes) != 4 || calls != 4 {
+		t.Errorf("got %v, %v after %d calls; want 4 passes", outcomes, err, calls)
+	}
+	outcomes, err = vectors.Run(t.Context(), manifest, suite(), counting, "owner")
+	if err != nil || len(outcomes) != 0 || vectors.Passed(outcomes) {
+		t.Errorf("part of a name selects %v, %v", outcomes, err)
+	}
+	if _, err := vectors.Run(t.Context(), manifest, suite(), counting, "v["); err == nil {
+		t.Error("a bad pattern is accepted")
+	}
+}
+
 func TestRunStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

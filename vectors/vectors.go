@@ -9,8 +9,16 @@
 // way of [Command], or a function of yours.
 //
 // The suite is also the record of what every later release must verify:
-// vectors are added to it, and never changed.
+// vectors are added to it, and changed only to correct a wrong expectation.
 package vectors
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/proofkit/proofkit/internal/safetext"
+)
 
 //go:generate go run ./internal/generate suite
 
@@ -31,4 +39,23 @@ func Passed(outcomes []Outcome) bool {
 		}
 	}
 	return len(outcomes) > 0
+}
+
+// A filter selects vectors by name, with patterns as in [path.Match]. An empty filter selects all.
+type filter []string
+
+func (f filter) validate() error {
+	for _, pattern := range f {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("the name pattern %s: %w", safetext.Quote(pattern), err)
+		}
+	}
+	return nil
+}
+
+func (f filter) selects(name string) bool {
+	return len(f) == 0 || slices.ContainsFunc(f, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // validate reports a bad pattern
+		return matched
+	})
 }

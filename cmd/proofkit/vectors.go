@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,42 +31,48 @@ Its exit code is its verdict, and its JSON report is compared too if it prints o
 command is split at spaces, except inside double quotes; no shell reads it.
 
 The exit code is 0 only if there are vectors and all of them pass, 1 if one fails, and 2 if
-a file cannot be run.`
+a file cannot be run or a --name matches no vector.`
 
 func vectorsCommand() *cobra.Command {
 	var command string
+	var names []string
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "vectors FILE...",
 		Short: "Run conformance vectors",
 		Long:  vectorsHelp,
 		Example: `  proofkit vectors test-vectors.json vectors/suite/*.json
-  proofkit vectors --command 'python3 my_verifier.py' vectors/suite/proofs.json`,
+  proofkit vectors --command 'python3 my_verifier.py' --name 'v3.1-*' vectors/suite/*.json`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	cmd.Flags().StringVar(&command, "command", "", "test the verifier that this `command` runs, not proofkit")
-	cmd.Flags().DurationVar(&timeout, "timeout", 30*time.Second, "how long the command may take over one vector")
+	cmd.Flags().StringArrayVar(&names, "name", nil,
+		"run only the vectors whose name matches this `pattern`, in which * is any text (repeatable)")
+	cmd.Flags().DurationVar(&timeout, "timeout", 30*time.Second, "how long the command may take for one vector")
 
-	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, files []string) (err error) {
 		var other vectors.Verifier
-		// An empty command is mostly a shell variable that was not set, and must not test proofkit instead.
+		// An empty command is usually a shell variable that was not set, and must not test proofkit instead.
 		if cmd.Flags().Changed("command") {
 			if other, err = commandVerifier(command, timeout); err != nil {
 				return fmt.Errorf("--command: %w", err)
 			}
 		}
 		var all []vectors.Outcome
-		for _, path := range paths {
-			data, err := interruptible(cmd.Context(), func() ([]byte, error) { return cli.ReadFile(path) })
+		for _, file := range files {
+			data, err := interruptible(cmd.Context(), func() ([]byte, error) { return cli.ReadFile(file) })
 			if err != nil {
 				return err
 			}
-			outcomes, err := runVectors(cmd.Context(), data, filepath.Dir(path), other)
+			outcomes, err := runVectors(cmd.Context(), data, filepath.Dir(file), other, names)
 			if err != nil {
-				return fmt.Errorf("%s: %w", path, err)
+				return fmt.Errorf("%s: %w", file, err)
 			}
 			printOutcomes(cmd.OutOrStdout(), outcomes)
 			all = append(all, outcomes...)
+		}
+		if err := checkNamesMatch(names, all); err != nil {
+			return err
 		}
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), countOutcomes(all)); err != nil || vectors.Passed(all) {
 			return err
@@ -80,24 +87,40 @@ func commandVerifier(command string, timeout time.Duration) (vectors.Verifier, e
 	reader.Comma, reader.FieldsPerRecord = ' ', -1
 	lines, err := reader.ReadAll()
 	if err != nil {
-		return nil, errors.New("double quotes must stand around a whole word")
+		return nil, errors.New("double quotes must enclose a whole word")
 	}
 	return vectors.Command(slices.DeleteFunc(slices.Concat(lines...), func(word string) bool { return word == "" }), timeout)
 }
 
 // runVectors runs a file of either format, against proofkit if other is nil.
-func runVectors(ctx context.Context, data []byte, dir string, other vectors.Verifier) ([]vectors.Outcome, error) {
-	switch suite := vectors.IsSuite(data); {
-	case suite && other != nil:
-		return vectors.Run(ctx, data, os.DirFS(dir), other)
-	case suite:
-		return vectors.Run(ctx, data, os.DirFS(dir), vectors.Proofkit)
+func runVectors(
+	ctx context.Context, data []byte, dir string, other vectors.Verifier, names []string,
+) ([]vectors.Outcome, error) {
+	if vectors.IsSuite(data) {
+		if other == nil {
+			other = vectors.Proofkit
+		}
+		return vectors.Run(ctx, data, os.DirFS(dir), other, names...)
 	}
-	outcomes, err := vectors.RunOfficial(data)
+	outcomes, err := vectors.RunOfficial(data, names...)
 	if err == nil && other != nil {
 		return nil, errors.New("--command needs a manifest of proofkit's suite, and this file has no document to verify")
 	}
 	return outcomes, err
+}
+
+// checkNamesMatch refuses a pattern that selected nothing, so that a typo cannot skip vectors unnoticed.
+func checkNamesMatch(patterns []string, outcomes []vectors.Outcome) error {
+	for _, pattern := range patterns {
+		matches := func(outcome vectors.Outcome) bool {
+			matched, _ := path.Match(pattern, outcome.Name) // package vectors has refused a bad pattern
+			return matched
+		}
+		if !slices.ContainsFunc(outcomes, matches) {
+			return fmt.Errorf("--name %s matches no vector", safetext.Quote(pattern))
+		}
+	}
+	return nil
 }
 
 func printOutcomes(out io.Writer, outcomes []vectors.Outcome) {

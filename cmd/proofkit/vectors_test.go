@@ -43,6 +43,15 @@ func TestVectorsTellsFormatsApart(t *testing.T) {
 	expectVectors(t, 1, `FAIL  a\npass  b`+"\n      unknown algorithm \"md5\"\n4 passed, 1 failed\n", vectorsHashing, path)
 }
 
+func TestVectorsFiltersByName(t *testing.T) {
+	signers := vectorsSuite + "signers.json"
+	expectVectors(t, 0, "pass  batch\npass  signer-none\npass  signer-none-carries-proof\n3 passed, 0 failed\n",
+		"--name", "signer-none*", "--name", "batch", vectorsHashing, signers)
+	expectVectors(t, 2, `"singer-*" matches no vector`, "--name", "signer-any", "--name", "singer-*", signers)
+	expectVectors(t, 2, "matches no vector", "--name", "", signers)
+	expectVectors(t, 2, "syntax error in pattern", "--name", "[", signers)
+}
+
 func TestVectorsRefusesBadCommands(t *testing.T) {
 	signers, found := vectorsSuite+"signers.json", `"`+os.Args[0]+`"`
 	expectVectors(t, 2, "the command is empty", "--command", " ", signers)
