@@ -14,7 +14,7 @@ import (
 // forgedContent adds edits to what a proof says, under a genuine signature and witness.
 func (w world) forgedContent(l *list) {
 	mismatch := failed("chain_hash", "chain_mismatch").and("signature=pass timestamp=pass")
-	joined, object := w.stamped("2.0", core()), w.smallStamped()
+	joined, object := w.stamped("2.0", core()), w.stamped("2.1", core())
 	l.add("edit-v2.0-response", "Another response hash.", joined.With("hashes.response", "sha256:"+otherHash()), mismatch)
 	l.add("edit-v2.1-transaction", "Another transaction id.", object.With("certification_fee.transaction_id", "txn_other"), mismatch)
 	l.add("edit-v2.1-optional-dropped", "The upstream's time was bound, and is gone.", object.Without("upstream_timestamp"), mismatch)
@@ -45,20 +45,21 @@ func (w world) forgedContent(l *list) {
 	l.add("edit-disclosure-file", "The file opens the seller to another value.", p, wrongOpening).
 		disclosure = prooftest.Disclosure(owner, "seller").With("disclosed.seller.value", "other.example").JSON()
 	l.add("edit-plain-identity", "The opening is genuine, and the copy that people read is not.", p.With("agent_identity", "did:web:other.example"), failed("disclosure", "copy_mismatch"))
-	l.add("edit-pending", "A forgery fails while its batch is open too.", prooftest.Public(w.Seal("3.0", core())).With("commitments.seller", "sha256:"+otherHash()), failed("chain_hash", "chain_mismatch"))
+	l.add("edit-pending", "A forgery fails while its batch is open too.", prooftest.Public(w.Seal(w.version("3.0"), w.bound())).With("commitments.seller", "sha256:"+otherHash()), failed("chain_hash", "chain_mismatch"))
 
 	outside := failed("batch_anchor", "path_mismatch").and("timestamp=skipped:batch_failed transparency_log=skipped:batch_failed")
-	path := v30.Get("batch_anchor.audit_path").([]any)
-	l.add("batch-other-index", "The path is that of another leaf.", v30.With("batch_anchor.leaf_index", 3), outside)
-	l.add("batch-index-beyond", "The index agrees in its low bits, and is outside the tree.", v30.With("batch_anchor.leaf_index", 10), outside)
-	l.add("batch-path-too-long", "One node too many.", v30.With("batch_anchor.audit_path", append(slices.Clone(path), otherHash())), outside)
-	l.add("batch-borrowed", "The batch and witness of another proof.", v30.With("batch_anchor", p["batch_anchor"]).With("timestamp_authority", p["timestamp_authority"]), outside)
-	l.add("batch-dropped", "With no batch, the witness must be of the chain hash.", v30.Without("batch_anchor"), failed("timestamp", "witness_of_other_hash"))
+	batched := prooftest.Public(w.stamped(w.version("3.0"), fields()))
+	path := batched.Get("batch_anchor.audit_path").([]any)
+	l.add("batch-other-index", "The path is that of another leaf.", batched.With("batch_anchor.leaf_index", 3), outside)
+	l.add("batch-index-beyond", "The index agrees in its low bits, and is outside the tree.", batched.With("batch_anchor.leaf_index", 10), outside)
+	l.add("batch-path-too-long", "One node too many.", batched.With("batch_anchor.audit_path", append(slices.Clone(path), otherHash())), outside)
+	l.add("batch-borrowed", "The batch and witness of another proof.", batched.With("batch_anchor", p["batch_anchor"]).With("timestamp_authority", p["timestamp_authority"]), outside)
+	l.add("batch-dropped", "With no batch, the witness must be of the chain hash.", batched.Without("batch_anchor"), failed("timestamp", "witness_of_other_hash"))
 }
 
 func (w world) forgedSignatures(l *list) {
 	p, bad := w.smallStamped(), failed("signature", "bad_signature").and("chain_hash=pass")
-	l.add("signature-of-other-proof", "The issuer's signature, over another chain hash.", p.With("arkforge_signature", w.Seal("2.0", core())["arkforge_signature"]), bad)
+	l.add("signature-of-other-proof", "The issuer's signature, over another chain hash.", p.With("arkforge_signature", w.another()["arkforge_signature"]), bad)
 	l.add("signature-by-stranger", "A stranger signed, and named the issuer's key.", w.signedBy("stranger").smallStamped().With("arkforge_pubkey", p["arkforge_pubkey"]), bad)
 	l.add("signature-not-reduced", "The group's order is added to S.", p.With("arkforge_signature", unreduced(p["arkforge_signature"].(string))), bad)
 	l.add("key-id-disagrees", "The id is that of another key.", p.With("arkforge_kid", "next"), failed("signature", "key_mismatch"))
@@ -91,7 +92,7 @@ func flipped(text string) string {
 
 func (w world) forgedWitnesses(l *list) {
 	const tsr, entry, inclusion = "timestamp_authority.tsr_base64", "transparency_log.entry", "transparency_log.entry.verification.inclusionProof"
-	both, other := w.small(), w.ProofOf("2.0", core())
+	both, other := w.small(), w.another()
 	stamped, logged := both.Without("transparency_log"), both.Without("timestamp_authority")
 
 	badToken := failed("timestamp", "bad_token")

@@ -57,19 +57,19 @@ func (w world) versions(l *list) {
 
 func (w world) shapes(l *list) {
 	old, owner := w.smallStamped(), w.stamped("3.1", fields())
-	l.add("shape-payment", "The transaction id stands under its older name.", old.Without("certification_fee").With("payment", old["certification_fee"]), verified(core()))
+	l.add("shape-payment", "The transaction id stands under its older name.", old.Without("certification_fee").With("payment", old["certification_fee"]), verified(w.bound()))
 	l.add("shape-stored", "The issuer's own record, whose secrets start with an underscore.", prooftest.Stored(owner), verified(fields()))
-	l.add("shape-envelope", "A proxy's answer. Its body is the recorded one.", prooftest.Envelope(old, prooftest.Response), verified(core()))
-	l.add("shape-envelope-error", "A proxy's answer when the call failed.", doc{"proof": old, "error": doc{"code": "upstream_error"}}, verified(core()))
-	l.add("shape-envelope-result", "A client saved the proxy's answer under result.", doc{"result": prooftest.Envelope(old, prooftest.Response)}, verified(core()))
+	l.add("shape-envelope", "A proxy's answer. Its body is the recorded one.", prooftest.Envelope(old, prooftest.Response), verified(w.bound()))
+	l.add("shape-envelope-error", "A proxy's answer when the call failed.", doc{"proof": old, "error": doc{"code": "upstream_error"}}, verified(w.bound()))
+	l.add("shape-envelope-result", "A client saved the proxy's answer under result.", doc{"result": prooftest.Envelope(old, prooftest.Response)}, verified(w.bound()))
 	l.add("shape-remarks-changed", "Informational and unknown members bind nothing, and names match exactly.",
-		old.Merged(doc{"proof_id": "prf_renamed", "disputed": true, "transaction_success": false, "Seller": "other.example", "commitments": nil}), verified(core()))
+		old.Merged(doc{"proof_id": "prf_renamed", "disputed": true, "transaction_success": false, "Seller": "other.example", "commitments": old["commitments"]}), verified(w.bound()))
 
 	var indented bytes.Buffer
 	must(0, json.Indent(&indented, old.JSON(), "", "\t"))
 	windows := strings.ReplaceAll(indented.String(), "\n", "\r\n")
-	l.addText("saved-bom-crlf", "Indented, with a byte order mark and CRLF.", []byte("\ufeff"+windows), verified(core()))
-	l.addText("saved-utf16", "UTF-16 with a byte order mark.", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(old.JSON())), verified(core()))
+	l.addText("saved-bom-crlf", "Indented, with a byte order mark and CRLF.", []byte("\ufeff"+windows), verified(w.bound()))
+	l.addText("saved-utf16", "UTF-16 with a byte order mark.", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(old.JSON())), verified(w.bound()))
 
 	nobody := doc{"agent_identity": nil, "agent_identity_verified": nil, "did_resolution_status": nil, "identity_consistent": nil}
 	l.add("identity-none", "No identity is committed as null, and a plain false agrees with it.",
@@ -77,13 +77,13 @@ func (w world) shapes(l *list) {
 	foreign := doc{"agent_identity": "agent \u00e5\u007f\U0001d11e"}
 	l.add("identity-unicode", "Canonical JSON escapes all but printable ASCII.", prooftest.Public(w.stamped("3.1", fields().Merged(foreign))), verified(identity().Merged(foreign)))
 
-	pending := func() doc { return prooftest.Public(w.Seal("3.0", core())) }
-	l.add("batch-single", "The root of a batch of one is its leaf hash.", w.Anchor(pending())[0].Without("transparency_log"), verified(nil).and("batch_anchor=pass"))
-	l.add("batch-last-leaf", "The last leaf of an odd tree has a short path.", w.Anchor(pending(), pending(), pending())[2].Without("transparency_log"), verified(nil).and("batch_anchor=pass"))
+	pending := func() doc { return prooftest.Public(w.Seal(w.version("3.0"), w.bound())) }
+	l.add("batch-single", "The root of a batch of one is its leaf hash.", w.Anchor(pending())[0].Without("transparency_log"), verified(w.published()).and("batch_anchor=pass"))
+	l.add("batch-last-leaf", "The last leaf of an odd tree has a short path.", w.Anchor(pending(), pending(), pending())[2].Without("transparency_log"), verified(w.published()).and("batch_anchor=pass"))
 }
 
 func (w world) honestKeys(l *list) {
-	ok, p := verified(core()).and("signature=pass"), w.smallStamped()
+	ok, p := verified(w.bound()).and("signature=pass"), w.smallStamped()
 	l.add("key-by-id", "The key is named by its id alone.", p.Without("arkforge_pubkey").With("arkforge_kid", "current"), ok)
 	l.add("key-unnamed", "With no name, any trusted key serves.", p.Without("arkforge_pubkey"), ok)
 	l.add("key-second-issuer", "The issuer reported is the one whose key signed.", w.signedBy("second").smallStamped(), ok.by("second.test"))
@@ -98,16 +98,16 @@ func (w world) honestKeys(l *list) {
 }
 
 func (w world) honestWitnesses(l *list) {
-	stamp := verified(core()).and("timestamp=pass transparency_log=skipped:not_present").at(stampedAt)
+	stamp := verified(w.bound()).and("timestamp=pass transparency_log=skipped:not_present").at(stampedAt)
 	p := w.small()
 	l.add("token-with-certificates", "The token carries its signer and root.", p.Without("transparency_log").
-		With("timestamp_authority.tsr_base64", token(w.Authority, prooftest.ChainHash(p), tsatest.TokenOptions{Time: stampedAt, Certificates: true})), stamp)
+		With("timestamp_authority.tsr_base64", token(w.Authority, witnessedHash(p), tsatest.TokenOptions{Time: stampedAt, Certificates: true})), stamp)
 	l.add("token-certificate-since-expired", "The chain is judged at the token's time.", w.stampedBy(w.shortLived).smallStamped(), stamp)
 	l.add("token-pinned-signer", "A pinned key needs no certificate.", w.stampedBy(w.pinned).smallStamped(), stamp)
 	l.add("entry-placeholder-uuid", "The uuid _already_exists names no entry.", p.With("transparency_log", doc{"status": "verified", "uuid": "_already_exists"}), stamp)
 	l.add("entry-outside-offline", "Offline, an entry that would have to be fetched is skipped.", p.Without("transparency_log.entry"), stamp.and("transparency_log=skipped:offline"))
 
-	entry := verified(core()).and("timestamp=skipped:not_present transparency_log=pass").at(loggedAt)
+	entry := verified(w.bound()).and("timestamp=skipped:not_present transparency_log=pass").at(loggedAt)
 	logged := p.With("timestamp_authority", doc{"status": "failed"})
 	l.add("entry-alone", "One witness is enough.", logged, entry)
 	l.add("entry-under-uuid", "The entry is inside the map in which Rekor serves it.", logged.With("transparency_log.entry", served(p)), entry)
@@ -135,13 +135,13 @@ func (w world) undecided(l *list) {
 	l.add("signature-removed", "Anyone can have a hash timestamped.", stamped.Without("arkforge_signature"), unavailable("signature", "unsigned"))
 	l.add("key-of-stranger", "The key that a proof carries is not trusted for that.", w.signedBy("stranger").smallStamped(), unavailable("signature", "unknown_key"))
 	l.add("key-retired-no-witness", "A stated time does not show that the key was valid.",
-		w.signedBy("ancient").Seal("2.1", core().With("timestamp", "1998-06-01T00:00:00Z")), unavailable("signature", "key_time_unknown"))
+		w.signedBy("ancient").Seal(w.version("2.1"), w.bound().With("timestamp", "1998-06-01T00:00:00Z")), unavailable("signature", "key_time_unknown"))
 	l.add("identity-one-withheld", "An anchored 3.1 proof opens all four identity fields.",
 		prooftest.Public(w.stamped("3.1", fields())).Without("disclosed.identity_consistent"), unavailable("disclosure", "identity_unopened"))
 
 	impostor := must(tsatest.New(tsatest.Options{Name: "tsa.test"}))
 	l.add("token-own-root", "The token brings its own root, under a trusted authority's name.", stamped.
-		With("timestamp_authority.tsr_base64", token(impostor, prooftest.ChainHash(p), tsatest.TokenOptions{Time: stampedAt, Certificates: true})), unavailable("timestamp", "unknown_authority"))
+		With("timestamp_authority.tsr_base64", token(impostor, witnessedHash(p), tsatest.TokenOptions{Time: stampedAt, Certificates: true})), unavailable("timestamp", "unknown_authority"))
 	l.add("token-unknown-signer", "The token has no certificate, and its signer is not known.", w.stampedBy(impostor).smallStamped(), unavailable("timestamp", "unknown_authority"))
 	l.add("entry-unknown-log", "A sound entry in a log that is not trusted.", w.loggedIn("stranger's log").smallLogged(), unavailable("transparency_log", "unknown_log"))
 	l.add("entry-other-submitter", "The entry was made by another trusted issuer.", w.submittedBy("second submitter").smallLogged(), unavailable("transparency_log", "unknown_submitter"))

@@ -39,6 +39,9 @@ func generate(dir string) error {
 	w := newWorld(r)
 	r.manifest("proofs.json", format.Manifest{About: "Proofs, verified offline."},
 		w.honest, w.undecided, w.forgedContent, w.forgedSignatures, w.forgedWitnesses, w.exchanges, w.malformed)
+	r.manifest("proofs-3.1.json", format.Manifest{About: "The vectors of proofs.json again, with proofs of version 3.1."},
+		w.inLatestVersion(world.shapes, world.honestKeys, world.honestWitnesses, world.undecided,
+			world.forgedContent, world.forgedSignatures, world.forgedWitnesses, world.exchanges, world.malformed))
 	r.manifest("online.json", format.Manifest{About: "Proofs whose verification asks an issuer or a log."}, w.online)
 	r.manifest("signers.json", format.Manifest{About: "Certificates, given to a verifier that also takes proofs."}, w.signers)
 	r.manifest("certificates.json", format.Manifest{About: "Certificates, given to a verifier of certificates.", CertificatesOnly: true}, w.certificates)

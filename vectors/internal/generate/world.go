@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
@@ -43,6 +44,8 @@ type world struct {
 	prooftest.World
 	// shortLived's certificate ends at the turnover, and the trust has only the key of pinned.
 	shortLived, pinned *tsatest.Authority
+	// latest makes the helpers build proofs of version 3.1, in place of the shortest version that will do.
+	latest bool
 }
 
 // Keys come from their names, so that a later run can add vectors under the recorded trust.
@@ -158,8 +161,62 @@ func (w world) stamped(version string, fields doc) doc {
 	return w.ProofOf(version, fields).Without("transparency_log")
 }
 
-// small returns the shortest proof whose fields are all bound, for vectors about its signature and witnesses.
-func (w world) small() doc { return w.ProofOf("2.1", core()) }
+// inLatestVersion returns a group that repeats the vectors of other groups with
+// proofs of version 3.1, under names that start with "v3.1-". It leaves out
+// those whose document is still of another version.
+func (w world) inLatestVersion(groups ...func(world, *list)) func(*list) {
+	w.latest = true
+	return func(l *list) {
+		var drafts list
+		for _, group := range groups {
+			group(w, &drafts)
+		}
+		for _, d := range drafts {
+			if bytes.Contains(d.document, []byte(`"spec_version":"3.1"`)) && !strings.Contains(d.Name, "-as-v") {
+				d.Name = "v3.1-" + d.Name
+				*l = append(*l, d)
+			}
+		}
+	}
+}
+
+// version returns the version of a proof for which shortest would do.
+func (w world) version(shortest string) string {
+	if w.latest {
+		return "3.1"
+	}
+	return shortest
+}
+
+// bound returns the fields that the owner's view of such a proof proves.
+func (w world) bound() doc {
+	if w.latest {
+		return fields()
+	}
+	return core()
+}
+
+// published returns the fields that the public view of such a proof proves.
+func (w world) published() doc {
+	if w.latest {
+		return identity()
+	}
+	return nil
+}
+
+// small returns the owner's view of a proof, for vectors about its signature and witnesses.
+func (w world) small() doc { return w.ProofOf(w.version("2.1"), w.bound()) }
+
+// another returns a proof whose chain hash and witnesses are not those of small.
+func (w world) another() doc { return w.ProofOf(w.version("2.0"), w.bound()) }
+
+// witnessedHash returns the hash that a proof's witnesses are of.
+func witnessedHash(proof doc) digest.Hash {
+	if root, batched := proof.Get("batch_anchor.root").(string); batched {
+		return must(digest.Parse(root))
+	}
+	return prooftest.ChainHash(proof)
+}
 
 func (w world) smallStamped() doc { return w.small().Without("transparency_log") }
 
