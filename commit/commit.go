@@ -3,7 +3,7 @@
 //
 // Use [NewOpening] and [Opening.Commit] to commit to a value, [Root] to bind
 // the commitments together, and [Commitment.OpenedBy] to check a value that
-// someone shows. It knows nothing of proofs.
+// someone shows. It does not depend on the format of proofs.
 package commit
 
 import (
@@ -18,8 +18,8 @@ import (
 )
 
 // A Nonce keeps a committed value from being guessed. Its text form is 64
-// lower-case hex digits. Its length is fixed, since a longer one could swallow
-// the start of the value.
+// lower-case hex digits. Its length is fixed, since a longer one could absorb
+// the first bytes of the value.
 type Nonce [32]byte
 
 // MarshalText returns the text form. It never fails.
@@ -54,7 +54,7 @@ func (o Opening) Commit(field string) Commitment {
 	return Commitment{field, digest.Sum(text)}
 }
 
-// A Commitment stands for the value of one field, and reveals nothing of it.
+// A Commitment binds the value of one field without revealing it.
 type Commitment struct {
 	Field string
 	Hash  digest.Hash
@@ -64,7 +64,7 @@ type Commitment struct {
 func (c Commitment) OpenedBy(o Opening) bool { return o.Commit(c.Field) == c }
 
 // Root returns the RFC 6962 root of the commitments, in order of field name.
-// It binds a name only by that order until the field is opened.
+// Until a field is opened, only that order binds its name.
 func Root(commitments []Commitment) digest.Hash {
 	byField := func(a, b Commitment) int { return cmp.Compare(a.Field, b.Field) }
 	if !slices.IsSortedFunc(commitments, byField) {

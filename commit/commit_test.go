@@ -22,13 +22,17 @@ func opening(t *testing.T, value string) (o commit.Opening) {
 
 // The expected hashes are from Python's hashlib.
 func TestKnownCommitmentAndRoot(t *testing.T) {
-	list := []commit.Commitment{opening(t, `"é"`).Commit("c"), opening(t, "null").Commit("a"), opening(t, "1.00").Commit("b")}
+	list := []commit.Commitment{
+		opening(t, `"é"`).Commit("c"), opening(t, "null").Commit("a"),
+		opening(t, "1.00").Commit("b"),
+	}
 	if got := list[0].Hash.String(); got != "09bdba0f759fa3605279e84f9563fbad6675db53e6a14adde827699e5331ba80" {
 		t.Errorf("the commitment is %s", got)
 	}
 	for _, order := range [][]commit.Commitment{list, {list[1], list[2], list[0]}} {
 		before := slices.Clone(order)
-		if got := commit.Root(order).String(); got != "54e254a833e94867eddca6ed0169d832dbc5d291fcc2f13bd5027ae0f61e5a2b" || !slices.Equal(order, before) {
+		got := commit.Root(order).String()
+		if got != "54e254a833e94867eddca6ed0169d832dbc5d291fcc2f13bd5027ae0f61e5a2b" || !slices.Equal(order, before) {
 			t.Errorf("the root is %s, and the list is now %v", got, order)
 		}
 	}
@@ -55,11 +59,15 @@ func TestOnlyItsOwnOpeningOpensACommitment(t *testing.T) {
 }
 
 func TestANonceHasOneSpelling(t *testing.T) {
-	if text, err := json.Marshal(opening(t, "null")); err != nil || string(text) != `{"nonce":"`+nonceText+`","value":null}` {
+	text, err := json.Marshal(opening(t, "null"))
+	if err != nil || string(text) != `{"nonce":"`+nonceText+`","value":null}` {
 		t.Errorf("written as %s, %v", text, err)
 	}
 	// One byte more would let the nonce take the 1 from a value of 12.
-	for _, text := range []string{"", nonceText[2:], nonceText + "31", strings.ToUpper(nonceText), "sha256:" + nonceText, "sha256:" + nonceText[7:], "g" + nonceText[1:]} {
+	for _, text := range []string{
+		"", nonceText[2:], nonceText + "31", strings.ToUpper(nonceText),
+		"sha256:" + nonceText, "sha256:" + nonceText[7:], "g" + nonceText[1:],
+	} {
 		if err := new(commit.Nonce).UnmarshalText([]byte(text)); err == nil {
 			t.Errorf("%q was read", text)
 		}

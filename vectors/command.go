@@ -52,7 +52,8 @@ func Command(argv []string, timeout time.Duration) (Verifier, error) {
 	}, nil
 }
 
-// arguments writes the case's files into dir, under names that give nothing away.
+// arguments writes the case's files into dir, under names that do not
+// reveal the expected result, and returns the arguments of the command.
 func (c Case) arguments(dir string) (args []string, err error) {
 	write := func(name string, content []byte) string {
 		path := filepath.Join(dir, name)
@@ -72,7 +73,10 @@ func (c Case) arguments(dir string) (args []string, err error) {
 	for _, file := range []struct {
 		flag    string
 		content []byte
-	}{{"disclose", c.Disclosure}, {"request", c.Request}, {"response", c.Response}, {"served-rows", c.ServedRows}, {"transcript", c.Transcript}} {
+	}{
+		{"disclose", c.Disclosure}, {"request", c.Request}, {"response", c.Response},
+		{"served-rows", c.ServedRows}, {"transcript", c.Transcript},
+	} {
 		if file.content != nil {
 			args = append(args, "--"+file.flag, write(file.flag, file.content))
 		}
@@ -85,18 +89,21 @@ func (c Case) arguments(dir string) (args []string, err error) {
 }
 
 func execute(ctx context.Context, argv []string) (Answer, error) {
-	var stdout, stderr capped
+	var stdout, stderr limitedBuffer
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	// The variable would add an issuer to the vector's trust.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "TRUST_LAYER_BASE=") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return strings.HasPrefix(pair, "TRUST_LAYER_BASE=")
+	})
 	cmd.WaitDelay = time.Second // a child that it leaves behind may hold the pipes open
-	switch err := cmd.Run(); {
+	err := cmd.Run()
+	switch {
 	case ctx.Err() != nil:
 		return Answer{}, context.Cause(ctx)
 	case cmd.ProcessState == nil:
 		return Answer{}, err
-	case stdout.over:
+	case stdout.overflowed:
 		return Answer{}, errors.New("the command printed more than 1 MiB")
 	}
 	var answer Answer
@@ -106,7 +113,8 @@ func execute(ctx context.Context, argv []string) (Answer, error) {
 		}
 	}
 	if answer.Verdict == "" {
-		return answer, fmt.Errorf("the command ended with no verdict (%v), and said %s", cmd.ProcessState, safetext.Quote(strings.TrimSpace(string(stderr.data))))
+		return answer, fmt.Errorf("the command ended with no verdict (%v), and said %s", cmd.ProcessState,
+			safetext.Quote(strings.TrimSpace(string(stderr.data))))
 	}
 	text, _ := jsonio.Text(stdout.data, jsonio.MaxBody) // output that is not text is no report
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
@@ -118,14 +126,15 @@ func execute(ctx context.Context, argv []string) (Answer, error) {
 	return answer, nil
 }
 
-// capped keeps the first mebibyte that is written to it.
-type capped struct {
-	data []byte
-	over bool
+// limitedBuffer keeps the first mebibyte that is written to it.
+type limitedBuffer struct {
+	data       []byte
+	overflowed bool
 }
 
-func (c *capped) Write(p []byte) (int, error) {
+func (c *limitedBuffer) Write(p []byte) (int, error) {
 	room := min(len(p), jsonio.MaxDocument-len(c.data))
-	c.data, c.over = append(c.data, p[:room]...), c.over || room < len(p)
+	c.data = append(c.data, p[:room]...)
+	c.overflowed = c.overflowed || room < len(p)
 	return len(p), nil
 }

@@ -17,14 +17,15 @@ import (
 // maxShown keeps a fault short, whatever a verifier or a manifest says.
 const maxShown = 200
 
-// differences lists how an answer departs from what was expected.
+// differences lists how an answer differs from what was expected.
 type differences []string
 
-// expect notes a difference, unless nothing is wanted.
+// expect records a difference, unless want is empty.
 func (d *differences) expect(what, got, want string) {
 	if want != "" && got != want {
 		*d = append(*d, fmt.Sprintf("%s is %s, want %s",
-			safetext.Clip(what, maxShown), safetext.Clip(cmp.Or(got, "absent"), maxShown), safetext.Clip(want, maxShown)))
+			safetext.Clip(what, maxShown), safetext.Clip(cmp.Or(got, "absent"), maxShown),
+			safetext.Clip(want, maxShown)))
 	}
 }
 

@@ -34,7 +34,7 @@ type officialInput struct {
 	TransactionID canon.Value             `json:"payment_intent_id"`
 	Nonces        map[string]commit.Nonce `json:"nonces"`
 	ChainHashes   []digest.Hash           `json:"chain_hashes"`
-	// Fields is the rest, which stand under the names that they are committed by.
+	// Fields is the rest, under the names by which they are committed.
 	Fields members `json:",embed"`
 }
 
@@ -78,9 +78,11 @@ func (v officialVector) faults() (faults []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Expected)) {
 		if got, want := computed[name], v.Expected[name]; got == nil {
-			faults = append(faults, fmt.Sprintf("expected.%s is not something that this algorithm gives", safetext.Clip(name, 100)))
+			faults = append(faults, fmt.Sprintf("expected.%s is not something that this algorithm gives",
+				safetext.Clip(name, 100)))
 		} else if string(got) != string(want) {
-			faults = append(faults, fmt.Sprintf("%s is %s, want %s", name, safetext.Clip(string(got), 2000), safetext.Clip(string(want), 2000)))
+			faults = append(faults, fmt.Sprintf("%s is %s, want %s", name, safetext.Clip(string(got), 2000),
+				safetext.Clip(string(want), 2000)))
 		}
 	}
 	return faults
@@ -90,7 +92,8 @@ func (v officialVector) rules() (spec.Rules, error) {
 	if v.Version != "" {
 		rules, ok := spec.Lookup(v.Version)
 		if !ok || rules.Algorithm != v.Algorithm {
-			return rules, fmt.Errorf("no spec_version %s has the algorithm %s", safetext.Quote(v.Version), safetext.Quote(string(v.Algorithm)))
+			return rules, fmt.Errorf("no spec_version %s has the algorithm %s", safetext.Quote(v.Version),
+				safetext.Quote(string(v.Algorithm)))
 		}
 		return rules, nil
 	}
@@ -116,7 +119,8 @@ func (v officialVector) computeChain() (members, error) {
 	for f := range spec.Every.All() {
 		stated[f] = in.Fields[f.String()]
 	}
-	stated[spec.RequestHash], stated[spec.ResponseHash] = hashOf(in.Request), hashOf(in.Response)
+	stated[spec.RequestHash] = hashOf(in.Request)
+	stated[spec.ResponseHash] = hashOf(in.Response)
 	stated[spec.BuyerFingerprint] = hashOf([]byte(*in.APIKey))
 	if in.TransactionID != nil {
 		stated[spec.TransactionID] = in.TransactionID
@@ -137,7 +141,8 @@ func (v officialVector) computeChain() (members, error) {
 		return computed, computed.addCommitments(values, in.Nonces)
 	}
 	preimage := rules.Preimage(values)
-	if computed["chain_hash"] = hashOf(preimage); rules.Algorithm == spec.CanonicalJSON {
+	computed["chain_hash"] = hashOf(preimage)
+	if rules.Algorithm == spec.CanonicalJSON {
 		computed["canonical_chain_data"] = canon.String(string(preimage))
 	}
 	return computed, nil
@@ -153,7 +158,9 @@ func (m members) addCommitments(values *spec.Values, nonces map[string]commit.No
 			return fmt.Errorf("the input lacks a nonce for %s", name)
 		}
 		commitment := commit.Opening{Nonce: nonce, Value: values[f]}.Commit(name)
-		list, data[name], hashes[name] = append(list, commitment), values[f], commitment.Hash
+		list = append(list, commitment)
+		data[name] = values[f]
+		hashes[name] = commitment.Hash
 		if spec.Identity.Has(f) {
 			published[name] = nonce
 		}
@@ -185,7 +192,8 @@ func (v officialVector) computeBatch() (members, error) {
 			return nil, fmt.Errorf("expected.inclusion: there is no leaf %d in a tree of %d", p.Index, len(leaves))
 		}
 		paths[i].Path = tree.Path(p.Index)
-		if err := merkle.Verify(leaves[p.Index], uint64(p.Index), uint64(len(leaves)), paths[i].Path, tree.Root()); err != nil {
+		err := merkle.Verify(leaves[p.Index], uint64(p.Index), uint64(len(leaves)), paths[i].Path, tree.Root())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -193,7 +201,8 @@ func (v officialVector) computeBatch() (members, error) {
 		paths = []inclusion{{0, tree.Path(0)}} // an empty list tests nothing, and must not pass
 	}
 	computed := members{}
-	return computed, errors.Join(computed.set("root", tree.Root()), computed.set("tree_size", tree.Size()), computed.set("inclusion", paths))
+	return computed, errors.Join(computed.set("root", tree.Root()), computed.set("tree_size", tree.Size()),
+		computed.set("inclusion", paths))
 }
 
 func (m members) set(name string, value any) (err error) {

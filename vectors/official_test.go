@@ -136,8 +136,10 @@ func TestOfficialRefusals(t *testing.T) {
 
 func FuzzRunOfficial(f *testing.F) {
 	f.Add(ownFile())
-	f.Add([]byte(`{"vectors":[null,{"algorithm":"batch_merkle","input":{"chain_hashes":[null]},"expected":{"inclusion":[null]}}]}`))
-	f.Add([]byte(`{"vectors":[{"input":{"request":1,"response":2,"api_key":"","transaction_id":[],"timestamp":{},"seller":null},"expected":{"chain_hash":""}}]}`))
+	f.Add([]byte(`{"vectors":[null,{"algorithm":"batch_merkle","input":{"chain_hashes":[null]},` +
+		`"expected":{"inclusion":[null]}}]}`))
+	f.Add([]byte(`{"vectors":[{"input":{"request":1,"response":2,"api_key":"","transaction_id":[],` +
+		`"timestamp":{},"seller":null},"expected":{"chain_hash":""}}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if outcomes, err := vectors.RunOfficial(data); (err == nil) != (len(outcomes) > 0) {
 			t.Fatalf("%d outcomes, with the error %v", len(outcomes), err)

@@ -13,7 +13,7 @@ import (
 	"github.com/proofkit/proofkit/trust"
 )
 
-// Proofkit is the [Verifier] that this module is. It remembers nothing between cases.
+// Proofkit is this module's own [Verifier]. It caches nothing between cases.
 func Proofkit(ctx context.Context, c Case) (Answer, error) {
 	t, err := trust.Parse(c.Trust)
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 // is for a verifier that reached no verdict.
 type Verifier func(context.Context, Case) (Answer, error)
 
-// A Case is all that a verifier is told of one vector. A file that is not supplied is nil.
+// A Case is the input that a verifier gets for one vector. A file that is not supplied is nil.
 type Case struct {
 	// Document is what to verify, unless ID names a proof to fetch from the first issuer with a URL.
 	Document []byte
@@ -33,7 +33,7 @@ type Case struct {
 	Disclosure, Request, Response []byte
 	// MinWitnesses is how many witnesses a proof needs: one if zero.
 	MinWitnesses int
-	// Signers is the keys whose certificates are accepted, in text form, or "any".
+	// Signers lists the keys whose certificates are accepted, in text form, or "any".
 	Signers []string
 
 	// CertificateOnly asks for the checks of package certificate, which accept
@@ -42,7 +42,7 @@ type Case struct {
 	ServedRows, Transcript []byte
 }
 
-// An Answer is what a verifier made of a [Case].
+// An Answer is a verifier's result for a [Case].
 type Answer struct {
 	Verdict check.Verdict
 	// Report is nil if the verifier gives none. Only the verdict is then compared.
@@ -120,8 +120,8 @@ func load(v format.Vector, files fs.FS) (c Case, r replies, err error) {
 		MinWitnesses: v.MinWitnesses, Signers: v.Signers,
 		ServedRows: read(v.ServedRows), Transcript: read(v.Transcript),
 	}
-	if mark := []byte(format.Mebibyte); bytes.Contains(c.Document, mark) {
-		c.Document = bytes.Replace(c.Document, mark, bytes.Repeat([]byte("x"), 1<<20), 1)
+	if placeholder := []byte(format.Mebibyte); bytes.Contains(c.Document, placeholder) {
+		c.Document = bytes.Replace(c.Document, placeholder, bytes.Repeat([]byte("x"), 1<<20), 1)
 	}
 	r = replies{}
 	for _, listed := range v.Replies {
@@ -147,7 +147,7 @@ func readFile(files fs.FS, name string) ([]byte, error) {
 	return append([]byte{}, data...), nil
 }
 
-// replies stands in for a vector's issuer and log, by path.
+// replies serves the responses of a vector's issuer and log, by path.
 type replies map[string]reply
 
 type reply struct {
@@ -159,7 +159,7 @@ type reply struct {
 func (rs replies) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	found, ok := rs[r.URL.Path]
 	if !ok || r.Method != http.MethodGet {
-		// Not 404, which would be the service's word that the thing does not exist.
+		// Not 404, which would say that the resource does not exist.
 		http.Error(w, "this vector has no such reply", http.StatusServiceUnavailable)
 		return
 	}

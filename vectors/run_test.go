@@ -29,11 +29,15 @@ func tinyFiles() fs.FS {
 }
 
 func TestRunFailsOnAnyExpectationChanged(t *testing.T) {
-	for name, picked := range map[string][]string{"proofs.json": {"v3.1-owner", "batch-borrowed"}, "certificates.json": {"cert-plain", "cert-other-rows"}} {
+	for name, picked := range map[string][]string{
+		"proofs.json":       {"v3.1-owner", "batch-borrowed"},
+		"certificates.json": {"cert-plain", "cert-other-rows"},
+	} {
 		m := prooftest.Must(format.Parse(prooftest.Must(fs.ReadFile(suite(), name))))
 		m.Vectors = slices.DeleteFunc(m.Vectors, func(v format.Vector) bool { return !slices.Contains(picked, v.Name) })
 		eachExpectedLeaf(t, prooftest.Must(jsonio.Marshal(m)), "expect", func(where jsontext.Pointer, edited []byte) {
-			if strings.Contains(string(edited), `"`+where.LastToken()+`":null`) && !strings.Contains(string(where.Parent()), "/expect/") {
+			if strings.Contains(string(edited), `"`+where.LastToken()+`":null`) &&
+				!strings.Contains(string(where.Parent()), "/expect/") {
 				return // null is absent, and expects nothing
 			}
 			if outcomes, _ := vectors.Run(t.Context(), edited, suite(), vectors.Proofkit); vectors.Passed(outcomes) {
@@ -44,7 +48,9 @@ func TestRunFailsOnAnyExpectationChanged(t *testing.T) {
 }
 
 func TestRunRefusals(t *testing.T) {
-	if outcomes, err := vectors.Run(t.Context(), []byte("\ufeff"+tinyManifest), tinyFiles(), vectors.Proofkit); !vectors.Passed(outcomes) {
+	outcomes, err := vectors.Run(t.Context(), []byte("\ufeff"+tinyManifest), tinyFiles(),
+		vectors.Proofkit)
+	if !vectors.Passed(outcomes) {
 		t.Fatal(outcomes, err)
 	}
 	const verdict, document = `"verdict": "malformed"`, `"document": "empty"`
@@ -68,7 +74,8 @@ func TestRunRefusals(t *testing.T) {
 		{`"format": "proofkit-suite/1",`, ``, "format is missing"},
 		{tinyManifest, `{"format": "proofkit-suite/1", "vectors": []}`, "no vectors"},
 	} {
-		outcomes, err := vectors.Run(t.Context(), []byte(strings.Replace(tinyManifest, test.old, test.edit, 1)), tinyFiles(), vectors.Proofkit)
+		outcomes, err := vectors.Run(t.Context(), []byte(strings.Replace(tinyManifest, test.old, test.edit, 1)),
+			tinyFiles(), vectors.Proofkit)
 		if err == nil || !strings.Contains(err.Error(), test.want) || outcomes != nil {
 			t.Errorf("%s: %v, want an error with %q", test.edit, err, test.want)
 		}
@@ -98,7 +105,8 @@ func TestRunRunsOnlyTheNamedVectors(t *testing.T) {
 func TestRunStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := vectors.Run(ctx, []byte(tinyManifest), tinyFiles(), vectors.Proofkit); !errors.Is(err, context.Canceled) {
+	_, err := vectors.Run(ctx, []byte(tinyManifest), tinyFiles(), vectors.Proofkit)
+	if !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 }
@@ -106,8 +114,11 @@ func TestRunStopsWithItsContext(t *testing.T) {
 func FuzzRun(f *testing.F) {
 	f.Add([]byte(tinyManifest))
 	f.Add([]byte(strings.Replace(tinyManifest, `"malformed"`,
-		`"verified", "reason": "x", "witnessed_at": "2026-01-01T00:00:00Z", "checks": {"signature": "fail:x"}, "proven": {"seller": [1.0]}`, 1)))
-	f.Add([]byte(strings.Replace(tinyManifest, `"name"`, `"signers": ["any"], "response": "trust", "replies": [{"path": "/", "status": 200, "body": "empty"}], "name"`, 1)))
+		`"verified", "reason": "x", "witnessed_at": "2026-01-01T00:00:00Z", `+
+			`"checks": {"signature": "fail:x"}, "proven": {"seller": [1.0]}`, 1)))
+	f.Add([]byte(strings.Replace(tinyManifest, `"name"`,
+		`"signers": ["any"], "response": "trust", `+
+			`"replies": [{"path": "/", "status": 200, "body": "empty"}], "name"`, 1)))
 	offline := func(ctx context.Context, c vectors.Case) (vectors.Answer, error) {
 		c.Offline = true
 		return vectors.Proofkit(ctx, c)

@@ -50,13 +50,15 @@ func TestSuitePasses(t *testing.T) {
 	}
 }
 
-// The bubble's clock starts in 2000, before every witness, and then passes the end of every certificate.
+// The fake clock starts in 2000, before every witness, and then passes the end of every certificate.
 // The online vectors are left out because a real socket would stall that clock.
 func TestSuiteDoesNotDependOnTheDate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, years := range []int{0, 220} {
 			time.Sleep(time.Until(time.Now().AddDate(years, 0, 0)))
-			if outcomes := run(t, vectors.Proofkit, "proofs.json", "proofs-3.1.json", "signers.json", "certificates.json"); !vectors.Passed(outcomes) {
+			outcomes := run(t, vectors.Proofkit, "proofs.json", "proofs-3.1.json", "signers.json",
+				"certificates.json")
+			if !vectors.Passed(outcomes) {
 				t.Errorf("in %d:\n%s", time.Now().Year(), strings.Join(failures(outcomes), "\n"))
 			}
 		}
@@ -92,7 +94,8 @@ func TestSuiteReachesOnlyItsOwnServer(t *testing.T) {
 	for _, path := range prooftest.Must(fs.Glob(suite(), "trust/*.json")) {
 		text := strings.ReplaceAll(string(prooftest.Must(fs.ReadFile(suite(), path))), format.Server, base)
 		parsed := prooftest.Must(trust.Parse([]byte(text)))
-		if parsed.Issuers == nil || parsed.Authorities == nil || parsed.Logs == nil || strings.Count(text, "://") != strings.Count(text, base) {
+		if parsed.Issuers == nil || parsed.Authorities == nil || parsed.Logs == nil ||
+			strings.Count(text, "://") != strings.Count(text, base) {
 			t.Errorf("%s leaves out a section, or has a URL of its own", path)
 		}
 	}
@@ -105,7 +108,8 @@ func TestOneVerdictForEverythingFails(t *testing.T) {
 			return vectors.Answer{Verdict: verdict}, nil
 		}, manifests()...)
 		for i, outcome := range outcomes {
-			if passed := len(outcome.Faults) == 0; passed != (all[i].Expect.Verdict == verdict) || !outcome.VerdictOnly {
+			passed := len(outcome.Faults) == 0
+			if passed != (all[i].Expect.Verdict == verdict) || !outcome.VerdictOnly {
 				t.Errorf("always %s: %+v", verdict, outcome)
 			}
 		}
@@ -116,7 +120,7 @@ func TestOneVerdictForEverythingFails(t *testing.T) {
 }
 
 func TestRightVerdictWithWrongReportFails(t *testing.T) {
-	for want, spoil := range map[string]func(*check.Report){
+	for want, corrupt := range map[string]func(*check.Report){
 		"must not be proven: amount":    func(r *check.Report) { r.Proven = slices.Concat(r.Proven, r.Claimed) },
 		"proven.seller is absent":       func(r *check.Report) { r.Proven = nil },
 		"the check signature is absent": func(r *check.Report) { r.Checks = nil },
@@ -124,7 +128,7 @@ func TestRightVerdictWithWrongReportFails(t *testing.T) {
 	} {
 		got := strings.Join(failures(run(t, func(ctx context.Context, c vectors.Case) (vectors.Answer, error) {
 			answer, err := vectors.Proofkit(ctx, c)
-			spoil(answer.Report)
+			corrupt(answer.Report)
 			return answer, err
 		}, "online.json")), "\n")
 		if !strings.Contains(got, want) {

@@ -5,8 +5,8 @@
 // test-vectors.json. Those test only hashing, so a verifier can pass them and
 // accept forgeries. Use [Run] on a manifest of the suite in this package's
 // directory, whose vectors are whole documents, honest and forged, with the
-// verdict that each must get. It tests any [Verifier]: [Proofkit], a program by
-// way of [Command], or a function of yours.
+// verdict that each must get. It tests any [Verifier]: [Proofkit], a program run
+// by [Command], or a function of yours.
 //
 // The suite is also the record of what every later release must verify:
 // vectors are added to it, and changed only to correct a wrong expectation.
@@ -22,10 +22,10 @@ import (
 
 //go:generate go run ./internal/generate suite
 
-// An Outcome is how one vector went.
+// An Outcome is the result of one vector.
 type Outcome struct {
 	Name string
-	// Faults says what differs from the expected. It is empty if the vector passed.
+	// Faults says what differs from the expectation. It is empty if the vector passed.
 	Faults []string
 	// VerdictOnly is true if the verifier gave no report, so that nothing but its verdict was compared.
 	VerdictOnly bool

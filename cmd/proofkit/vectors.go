@@ -89,7 +89,8 @@ func commandVerifier(command string, timeout time.Duration) (vectors.Verifier, e
 	if err != nil {
 		return nil, errors.New("double quotes must enclose a whole word")
 	}
-	return vectors.Command(slices.DeleteFunc(slices.Concat(lines...), func(word string) bool { return word == "" }), timeout)
+	return vectors.Command(slices.DeleteFunc(slices.Concat(lines...),
+		func(word string) bool { return word == "" }), timeout)
 }
 
 // runVectors runs a file of either format, against proofkit if other is nil.

@@ -37,10 +37,13 @@ func TestVectorsTellsFormatsApart(t *testing.T) {
 	expectVectors(t, 2, "at least 1 arg")
 
 	path := filepath.Join(t.TempDir(), "failing.json")
-	if err := os.WriteFile(path, []byte(`{"vectors": [{"name": "a\npass  b", "algorithm": "md5"}]}`), 0o600); err != nil {
+	err := os.WriteFile(path, []byte(`{"vectors": [{"name": "a\npass  b", "algorithm": "md5"}]}`),
+		0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
-	expectVectors(t, 1, `FAIL  a\npass  b`+"\n      unknown algorithm \"md5\"\n4 passed, 1 failed\n", vectorsHashing, path)
+	expectVectors(t, 1, `FAIL  a\npass  b`+"\n      unknown algorithm \"md5\"\n4 passed, 1 failed\n",
+		vectorsHashing, path)
 }
 
 func TestVectorsFiltersByName(t *testing.T) {
@@ -63,17 +66,21 @@ func TestVectorsRefusesBadCommands(t *testing.T) {
 
 func TestVectorsFailsACommandThatAcceptsEverything(t *testing.T) {
 	testenv.Program(t, "true")
-	expectVectors(t, 1, "FAIL  token-signature-edited\n      the verdict is verified, want failed\n", "--command", "true", vectorsSuite+"proofs.json")
+	expectVectors(t, 1, "FAIL  token-signature-edited\n      the verdict is verified, want failed\n", "--command",
+		"true", vectorsSuite+"proofs.json")
 	expectVectors(t, 1, "judged by exit code alone", "--command", "true", vectorsSuite+"signers.json")
 }
 
 func TestVectorsPassesOurOwnCommands(t *testing.T) {
 	bin := filepath.Join(t.TempDir(), "with space") + string(filepath.Separator)
-	if out, err := exec.Command(testenv.Program(t, "go"), "build", "-buildvcs=false", "-o", bin, ".", "../certverify").CombinedOutput(); err != nil {
+	out, err := exec.Command(testenv.Program(t, "go"), "build", "-buildvcs=false", "-o", bin, ".",
+		"../certverify").CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	// The line ends there only if every report was compared.
 	const want = " passed, 0 failed\n"
-	expectVectors(t, 0, want, "--command", `"`+bin+`proofkit"  verify`, vectorsSuite+"proofs.json", vectorsSuite+"online.json", vectorsSuite+"signers.json")
+	expectVectors(t, 0, want, "--command", `"`+bin+`proofkit"  verify`, vectorsSuite+"proofs.json",
+		vectorsSuite+"online.json", vectorsSuite+"signers.json")
 	expectVectors(t, 0, want, "--command", `"`+bin+`certverify" verify`, vectorsSuite+"certificates.json")
 }

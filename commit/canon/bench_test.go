@@ -16,7 +16,10 @@ import (
 // mixed returns about size bytes of records such as an API serves.
 func mixed(size int) []byte {
 	r := rand.New(rand.NewPCG(3, 4))
-	notes := []string{"Delivered to the front desk and signed for", "Livré à l'accueil, 東京 😀", `line one\nline \"two\" \u00e9`}
+	notes := []string{
+		"Delivered to the front desk and signed for", "Livré à l'accueil, 東京 😀",
+		`line one\nline \"two\" \u00e9`,
+	}
 	text := []byte(`{"items": [`)
 	for i := 0; len(text) < size; i++ {
 		text = fmt.Appendf(text, `{"id": %d, "name": "item %x", "price": %.2f, "score": %v, "active": %t, "note": "%s", `+
@@ -69,7 +72,8 @@ func BenchmarkShapes(b *testing.B) {
 		{"one-key", repeat("{", `"":0,`, `"":1}`)},
 		{"small-objects", repeat("[", `{"b":0,"a":0},`, "0]")},
 		{"escapes", repeat(`"`, `\n\u00E9é\ud83d\ude00\/😀`, `"`)},
-		{"deep", repeat(strings.Repeat(`{"b":`, canon.MaxDepth)+`"`, "x", `"`+strings.Repeat(`,"a":0}`, canon.MaxDepth))},
+		{"deep", repeat(strings.Repeat(`{"b":`, canon.MaxDepth)+`"`, "x",
+			`"`+strings.Repeat(`,"a":0}`, canon.MaxDepth))},
 		{"integer", repeat("", "7", "")},
 		{"float", repeat("0.", "7", "")},
 		{"subnormals", repeat("[", "5e-324,", "0]")},
@@ -78,7 +82,8 @@ func BenchmarkShapes(b *testing.B) {
 		{"long-keys", func(size int) []byte { return fmt.Appendf(nil, `{"%[1]sb":0,"%[1]sa":0}`, zeros(size/2)) }},
 	} {
 		for _, megabytes := range []int{3, 30} {
-			b.Run(fmt.Sprintf("%s/%dMB", shape.name, megabytes), func(b *testing.B) { benchmarkAppend(b, shape.text(megabytes*1e6)) })
+			b.Run(fmt.Sprintf("%s/%dMB", shape.name, megabytes),
+				func(b *testing.B) { benchmarkAppend(b, shape.text(megabytes*1e6)) })
 		}
 	}
 }

@@ -11,7 +11,7 @@
 // kept, integers keep every digit, and a float stays a float: 1E2 becomes 100.0.
 //
 // NaN, Infinity, floats that overflow and bytes that are not UTF-8 are refused
-// wherever they stand, as are texts deeper than [MaxDepth] or over 512 MiB.
+// wherever they appear, as are texts deeper than [MaxDepth] or over 512 MiB.
 package canon
 
 import (
@@ -45,7 +45,7 @@ var (
 )
 
 // Append appends the canonical form of text, which holds one JSON value, to
-// dst. With an error it returns dst as it was.
+// dst. On error it returns dst unchanged.
 func Append(dst, text []byte) ([]byte, error) {
 	value, err := validate(text)
 	if err != nil {
@@ -56,7 +56,7 @@ func Append(dst, text []byte) ([]byte, error) {
 }
 
 // Sum returns the SHA-256 hash of the canonical form of text. If the value is
-// an object, its own members that are named in omit are left out.
+// an object, its top-level members that are named in omit are left out.
 func Sum(text []byte, omit ...string) (digest.Hash, error) {
 	sum, _, err := SumAndLoss(text, omit...)
 	return sum, err
@@ -88,11 +88,11 @@ type validator struct {
 
 var validators = sync.Pool{New: func() any { return new(validator) }}
 
-// The decoder admits lone surrogates only along with bytes that are not UTF-8,
+// The option that allows lone surrogates also allows bytes that are not UTF-8,
 // so appendString checks for those.
 var likeCPython = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 
-// validate checks the grammar of text, and returns it less the space around it.
+// validate checks the grammar of text, and returns it without surrounding white space.
 func validate(text []byte) ([]byte, error) {
 	if len(text) > maxSize {
 		return nil, errTooLarge
@@ -128,8 +128,10 @@ func explain(err error) error {
 
 // skipSpace returns the offset of the first byte from i on that is not white space.
 func skipSpace(text []byte, i int) int {
-	for i < len(text) && text[i] <= ' ' && (text[i] == ' ' || text[i] == '\n' || text[i] == '\r' || text[i] == '\t') {
+	for i < len(text) && isSpace(text[i]) {
 		i++
 	}
 	return i
 }
+
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }

@@ -40,7 +40,10 @@ var forms = []struct{ text, want string }{
 	{`[1e16,1e15,1e-7,0.00001,0.0001]`, `[1e+16,1000000000000000.0,1e-07,1e-05,0.0001]`},
 	{`[1.50,9999999999999999.0,1e23,1e-400,-1e-400]`, `[1.5,1e+16,1e+23,0.0,-0.0]`},
 	{`[4.9e-324,1.7976931348623158e308]`, `[5e-324,1.7976931348623157e+308]`},
-	{`[-5E-324,2e-324,-2e-324,3e-324,-0e-300,2.2250738585072011e-308]`, `[-5e-324,0.0,-0.0,5e-324,-0.0,2.225073858507201e-308]`},
+	{
+		`[-5E-324,2e-324,-2e-324,3e-324,-0e-300,2.2250738585072011e-308]`,
+		`[-5e-324,0.0,-0.0,5e-324,-0.0,2.225073858507201e-308]`,
+	},
 	{`[12345678901234567890,9007199254740993]`, `[12345678901234567890,9007199254740993]`},
 	{"-1" + zeros(4000), "-1" + zeros(4000)},
 	{"0." + zeros(200_000) + "25e200001", `2.5`},
@@ -55,7 +58,10 @@ var forms = []struct{ text, want string }{
 	{`{"😀":1,"＠":2}`, `{"\uff20":2,"\ud83d\ude00":1}`},
 	{`{"\ud83d\ude00":1,"\ue000":2,"\ud83d":3,"\ud7ff":4}`, `{"\ud7ff":4,"\ud83d":3,"\ue000":2,"\ud83d\ude00":1}`},
 	{`{"a\u0000":1,"a":2,"":3,"\n":4,"A":5}`, `{"":3,"\n":4,"A":5,"a":2,"a\u0000":1}`},
-	{`{"1234567\u0000":1,"12345678":2,"1234567":3,"12345678":4,"1234567":5}`, `{"1234567":5,"1234567\u0000":1,"12345678":4}`},
+	{
+		`{"1234567\u0000":1,"12345678":2,"1234567":3,"12345678":4,"1234567":5}`,
+		`{"1234567":5,"1234567\u0000":1,"12345678":4}`,
+	},
 	{`{"a":1,"b":2,"\u0061":3}`, `{"a":3,"b":2}`},
 	{`{"😀":{"b":1,"a":2},"\ud83d\ude00":2}`, `{"\ud83d\ude00":2}`},
 	{`{"\ud800":1,"\ud801":2,"\ufffd":3}`, `{"\ud800":1,"\ud801":2,"\ufffd":3}`},
@@ -115,7 +121,8 @@ func TestDepth(t *testing.T) {
 		for _, depth := range []int{canon.MaxDepth, canon.MaxDepth + 1, 100_000} {
 			text := strings.Repeat(ends[0], depth) + "0" + strings.Repeat(ends[1], depth)
 			got, err := canon.Append(nil, []byte(text))
-			if depth <= canon.MaxDepth && string(got) != text || errors.Is(err, canon.ErrTooDeep) != (depth > canon.MaxDepth) {
+			if depth <= canon.MaxDepth && string(got) != text ||
+				errors.Is(err, canon.ErrTooDeep) != (depth > canon.MaxDepth) {
 				t.Errorf("%d levels of %s: %.20s, %v", depth, ends[0], got, err)
 			}
 		}
@@ -145,7 +152,8 @@ func TestRepeatedNamesDoNotPileUp(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	got, err := canon.Append(nil, text)
 	runtime.ReadMemStats(&after)
-	if times := int(after.TotalAlloc-before.TotalAlloc) / len(text); err != nil || string(got) != `{"":1}` || times > 18 {
+	times := int(after.TotalAlloc-before.TotalAlloc) / len(text)
+	if err != nil || string(got) != `{"":1}` || times > 18 {
 		t.Errorf("got %.20s, %v, in %d times the size of the text", got, err, times)
 	}
 }

@@ -135,8 +135,8 @@ func FuzzString(f *testing.F) {
 		f.Add(s)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
-		if got, want := canon.String(s), model(s); string(got) != want || cap(got) != len(got) {
-			t.Fatalf("got %s in %d bytes, want %s", got, cap(got), want)
+		if got, want := canon.String(s), model(s); string(got) != want {
+			t.Fatalf("got %s, want %s", got, want)
 		}
 	})
 }

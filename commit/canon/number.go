@@ -7,8 +7,9 @@ import (
 	"strconv"
 )
 
-// longFloat is the length past which strconv needs a float rescaled: it loses
-// count after 800 digits before the point, and reads five digits of exponent.
+// longFloat is the length above which a float is rescaled before strconv parses
+// it: strconv miscounts more than 800 digits before the point, and reads only
+// five digits of exponent.
 const longFloat = 800
 
 // appendNumber appends the number at the start of text. It returns the length
@@ -68,8 +69,8 @@ func significantDigits(buffer, number []byte) []byte {
 // parseFloat returns the float nearest to a literal, or an infinity.
 //
 // strconv falls back on decimal arithmetic for a subnormal result, and for one
-// that 19 digits cannot decide. At a large exponent that is many times slower
-// than an exact fraction, even for a literal as short as 5e-324.
+// whose rounding 19 digits do not settle. At a large exponent that is about eight
+// times slower than an exact fraction, even for a literal as short as 5e-324.
 func parseFloat(literal []byte) float64 {
 	if e := max(bytes.IndexByte(literal, 'e'), bytes.IndexByte(literal, 'E')); 0 < e && e < longFloat {
 		exponent, _ := strconv.Atoi(string(literal[e+1:])) // out of range, this is the nearest int
@@ -85,7 +86,7 @@ func parseFloat(literal []byte) float64 {
 	return f
 }
 
-// appendFloat appends the shortest digits that name f, laid out as Python's repr does.
+// appendFloat appends the shortest digits that parse back to f, formatted like Python's repr.
 func appendFloat(dst []byte, f float64, bits int) []byte {
 	if size := math.Abs(f); size >= 1e16 || size < 1e-4 && size != 0 {
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
@@ -97,7 +98,7 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	return dst
 }
 
-// rescale spells a float with the point before its first significant digit.
+// rescale rewrites a float with the point before its first significant digit.
 func rescale(literal []byte) []byte {
 	var exponent int64
 	if e := bytes.IndexAny(literal, "eE"); e >= 0 {

@@ -30,16 +30,13 @@ func appendString(dst, text []byte) ([]byte, int, error) {
 		if text[i] == '"' {
 			return append(dst, text[from:i+1]...), i + 1, nil
 		}
-		var r rune
-		var size int
-		if text[i] == '\\' {
+		r, size := utf8.DecodeRune(text[i:])
+		if r == '\\' {
 			r, size = unescape(text[i:])
-		} else if r, size = utf8.DecodeRune(text[i:]); r == utf8.RuneError && size == 1 {
+		} else if r == utf8.RuneError && size == 1 {
 			return dst, 0, errNotUTF8
 		}
-		if from < i {
-			dst = append(dst, text[from:i]...)
-		}
+		dst = append(dst, text[from:i]...)
 		dst = appendRune(dst, r)
 		i += size
 	}
@@ -65,7 +62,7 @@ func appendUnit(dst []byte, u rune) []byte {
 }
 
 // unescape returns the code point and the length of the escape at the start of
-// text. A surrogate that is not the first half of a pair stands for itself.
+// text. A surrogate that does not start a pair is returned as it is.
 func unescape(text []byte) (rune, int) {
 	if text[1] != 'u' {
 		return rune(charOf[text[1]]), 2
@@ -107,15 +104,8 @@ func appendUnescaped(dst, content []byte) []byte {
 
 // String returns the canonical form of s. Each byte that is not UTF-8 becomes U+FFFD.
 func String(s string) Value {
-	var scratch [2 * unitSize]byte
-	size, rest := len(`""`)+len(s), strings.TrimLeftFunc(s, isPlain)
-	if rest != "" {
-		size -= len(rest)
-		for _, r := range rest {
-			size += len(appendRune(scratch[:0], r))
-		}
-	}
-	v := append(make(Value, 0, size), '"')
+	rest := strings.TrimLeftFunc(s, isPlain)
+	v := append(make(Value, 0, len(s)+len(`""`)), '"')
 	v = append(v, s[:len(s)-len(rest)]...)
 	for _, r := range rest {
 		v = appendRune(v, r)

@@ -37,7 +37,7 @@ func (v *Value) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return v.set(dec.ReadValue())
 }
 
-// set takes the outcome of reading a value. With an error, v stays as it was.
+// set sets v from the results of reading a value. On error, v is unchanged.
 func (v *Value) set(value []byte, err error) error {
 	if err != nil {
 		return err
@@ -72,7 +72,8 @@ var marshalOptions = sync.OnceValue(func() json.Options {
 	return json.JoinOptions(jsonv1.DefaultOptionsV1(), json.WithMarshalers(json.MarshalToFunc(marshalNumber)))
 })
 
-// marshalNumber is offered a pointer to each Go value, and writes the floats.
+// marshalNumber is called with a pointer to each Go value. It writes floats, and
+// returns errors.ErrUnsupported to leave any other value to the encoder.
 func marshalNumber(enc *jsontext.Encoder, pointer any) error {
 	switch p := pointer.(type) {
 	case *stdjson.Number:
@@ -85,7 +86,7 @@ func marshalNumber(enc *jsontext.Encoder, pointer any) error {
 		return errors.ErrUnsupported
 	}
 	if math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
-		return errors.ErrUnsupported // the encoder refuses it by name
+		return errors.ErrUnsupported // the encoder has its own error for these
 	}
 	return enc.WriteValue(appendFloat(enc.AvailableBuffer(), v.Float(), v.Type().Bits()))
 }

@@ -19,7 +19,8 @@ type holder struct {
 	V canon.Value `json:"v,omitzero"`
 }
 
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
+	jsontext.PreserveRawStrings(true))
 
 var codecs = map[string]struct {
 	marshal   func(any) ([]byte, error)
@@ -83,10 +84,16 @@ func TestMarshal(t *testing.T) {
 	}{
 		{nil, `null`},
 		{one, `1.0`},
-		{[]any{1, &one, math.Copysign(0, -1), 1e16, 1e21, uint64(math.MaxUint64)}, `[1,1.0,-0.0,1e+16,1e+21,18446744073709551615]`},
+		{
+			[]any{1, &one, math.Copysign(0, -1), 1e16, 1e21, uint64(math.MaxUint64)},
+			`[1,1.0,-0.0,1e+16,1e+21,18446744073709551615]`,
+		},
 		{[]any{float32(0.1), float32(2), celsius(20), percent(5)}, `[0.1,2.0,20.0,"5%"]`},
 		{map[string]any{"b": 0.0, "a": "<é\xff>", "c": []int(nil)}, `{"a":"<\u00e9\ufffd>","b":0.0,"c":null}`},
-		{[]any{stdjson.Number("1"), stdjson.Number("1E2"), stdjson.Number("12345678901234567890123")}, `[1,100.0,12345678901234567890123]`},
+		{
+			[]any{stdjson.Number("1"), stdjson.Number("1E2"), stdjson.Number("12345678901234567890123")},
+			`[1,100.0,12345678901234567890123]`,
+		},
 		{stdjson.RawMessage(` {"b":1.0, "a":0, "a":"\ud800"}`), `{"a":"\ud800","b":1.0}`},
 		{[]any{jsontext.Value(`1e0`), canon.Value(`"\udc00"`), canon.Value(nil)}, `[1.0,"\udc00",null]`},
 		{struct {

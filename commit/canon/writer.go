@@ -11,8 +11,8 @@ import (
 // having checked their grammar.
 //
 // It writes each value once, in the order of the text, and cuts what it writes
-// into pieces at the members of objects. Sorting an object only links its
-// pieces anew, so a value is not copied again for each object around it.
+// into pieces at the members of objects. Sorting an object only relinks its
+// pieces, so a value is not copied again for each object around it.
 type writer struct {
 	out     []byte
 	pieces  []piece
@@ -34,7 +34,7 @@ type member struct {
 	first, last uint32 // its first and last pieces
 }
 
-// maxPooled is the size of the largest output whose writer is used again.
+// maxPooled is the size of the largest output whose writer goes back into the pool.
 const maxPooled = 4 << 20
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
@@ -72,7 +72,7 @@ func appendValid(dst, value []byte, omit []string) (out []byte, lossy bool, err 
 	return dst, lossy, err
 }
 
-// value writes the value at text[i], which stands inside depth arrays and
+// value writes the value at text[i], which is nested in depth arrays and
 // objects, and returns the offset of its end.
 func (w *writer) value(text []byte, i, depth int) (int, error) {
 	switch c := text[i]; {
@@ -159,8 +159,8 @@ func (w *writer) sort(members []member) []member {
 	return distinct
 }
 
-// link closes an object: it leads from the piece that ends in the opening brace
-// through members to whatever is written next.
+// link closes an object. It chains the piece that ends in the opening brace, the
+// pieces of the sorted members, and whatever is written next.
 func (w *writer) link(opening uint32, members []member) {
 	previous, after := opening, w.cut()
 	moved := false
@@ -199,7 +199,7 @@ func (w *writer) appendPieces(dst []byte) []byte {
 	return dst
 }
 
-// grow doubles a full slice, which append would copy five times over in all.
+// grow doubles a full slice. append grows a large one by only a quarter, and so copies more.
 func grow[T any](s []T) []T {
 	if len(s) < cap(s) {
 		return s

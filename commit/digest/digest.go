@@ -13,7 +13,7 @@ import (
 
 const prefix = "sha256:"
 
-var errSpelling = errors.New("not a SHA-256 hash of 64 lower-case hex digits")
+var errNotHash = errors.New("not a SHA-256 hash of 64 lower-case hex digits")
 
 // A Hash is a SHA-256 value. Its text form is 64 lower-case hex digits, which
 // are also read after "sha256:".
@@ -43,7 +43,7 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	text = bytes.TrimPrefix(text, []byte(prefix))
 	var read Hash
 	if len(text) != 2*len(read) {
-		return errSpelling
+		return errNotHash
 	}
 	// Digits and lower-case letters have bit 0x20 set, and upper-case letters do not.
 	const allLower uint64 = 0x2020202020202020
@@ -52,7 +52,7 @@ func (h *Hash) UnmarshalText(text []byte) error {
 		lower &= binary.LittleEndian.Uint64(word)
 	}
 	if _, err := hex.Decode(read[:], text); err != nil || lower != allLower {
-		return errSpelling
+		return errNotHash
 	}
 	*h = read
 	return nil

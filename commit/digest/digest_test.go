@@ -31,7 +31,8 @@ func TestJSON(t *testing.T) {
 		t.Errorf("wrote %s, %v", text, err)
 	}
 	var got pair
-	if err := json.Unmarshal([]byte(`{"Bare":"sha256:`+abc+`","Prefixed":"`+abc+`"}`), &got); err != nil || got != want {
+	err := json.Unmarshal([]byte(`{"Bare":"sha256:`+abc+`","Prefixed":"`+abc+`"}`), &got)
+	if err != nil || got != want {
 		t.Errorf("read %v, %v", got, err)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // A hasher gives the hashes of [rfc6962.DefaultHasher] without its allocations,
-// which cost more than the hashing. They are valid until it is released.
+// which cost more than the hashing. The hashes are valid until release is called.
 type hasher struct {
 	block  [64]digest.Hash // room for the hashes of a small tree
 	free   []digest.Hash
@@ -38,7 +38,8 @@ func (h *hasher) keep(hash digest.Hash) []byte {
 		h.free = make([]digest.Hash, len(h.block))
 	}
 	kept := &h.free[0]
-	*kept, h.free = hash, h.free[1:]
+	*kept = hash
+	h.free = h.free[1:]
 	return kept[:]
 }
 

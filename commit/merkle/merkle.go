@@ -22,7 +22,7 @@ var errOtherRoot = errors.New("the path leads to another root")
 // Root returns the root of the tree of leaves. With no leaves, it is the hash of no bytes.
 func Root(leaves []digest.Hash) digest.Hash { return build(leaves, nil) }
 
-// build returns the root of leaves, and shows visit each root of a full subtree.
+// build returns the root of leaves, and calls visit with the root of each full subtree.
 func build(leaves []digest.Hash, visit compact.VisitFn) digest.Hash {
 	h := newHasher()
 	defer h.release()

@@ -126,7 +126,8 @@ func TestVerifyRefusesMutations(t *testing.T) {
 				changed := slices.Clone(path)
 				changed[i] = flipped(path[i])
 				refused("changed node", "another root", merkle.Verify(leaf, index, size, changed, root))
-				refused("missing node", "length", merkle.Verify(leaf, index, size, slices.Delete(changed, i, i+1), root))
+				refused("missing node", "length",
+					merkle.Verify(leaf, index, size, slices.Delete(changed, i, i+1), root))
 			}
 		}
 	}
@@ -146,7 +147,8 @@ func TestVerifyLongestPath(t *testing.T) {
 func TestHugePathIsRefusedUnread(t *testing.T) {
 	path := make([]digest.Hash, 100_000)
 	var err error
-	if n := testing.AllocsPerRun(1, func() { err = merkle.Verify(path[0], 0, 2, path, path[0]) }); err == nil || n > 100 {
+	n := testing.AllocsPerRun(1, func() { err = merkle.Verify(path[0], 0, 2, path, path[0]) })
+	if err == nil || n > 100 {
 		t.Errorf("got %v after %v allocations", err, n)
 	}
 }
@@ -199,7 +201,9 @@ func BenchmarkProof(b *testing.B) {
 				_ = fields.Append(hasher.HashLeaf(leaves[i][:]), nil)
 			}
 			_, _ = fields.GetRootHash(nil)
-			if err := proof.VerifyInclusion(hasher, 5, 100, hasher.HashLeaf(leaves[5][:]), hashes, root[:]); err != nil {
+			err := proof.VerifyInclusion(hasher, 5, 100, hasher.HashLeaf(leaves[5][:]), hashes,
+				root[:])
+			if err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -46,7 +46,7 @@ type folder struct {
 	dir string
 }
 
-// A line is one report, as it was printed and as it reads.
+// A line is one report, as printed and as parsed.
 type line struct {
 	text []byte
 	check.Report
@@ -73,9 +73,12 @@ func (f folder) verify(program string, args ...string) (lines []line) {
 	if err := buildCommands(); err != nil {
 		f.Fatal(err)
 	}
-	cmd := exec.CommandContext(f.Context(), filepath.Join(binDir, program), slices.Concat([]string{"verify", "--json"}, args)...)
+	cmd := exec.CommandContext(f.Context(), filepath.Join(binDir, program),
+		slices.Concat([]string{"verify", "--json"}, args)...)
 	var stderr strings.Builder
-	cmd.Dir, cmd.Stderr, cmd.Env = f.dir, &stderr, append(os.Environ(), "TRUST_LAYER_BASE=")
+	cmd.Dir = f.dir
+	cmd.Stderr = &stderr
+	cmd.Env = append(os.Environ(), "TRUST_LAYER_BASE=")
 	out, err := cmd.Output()
 	if len(out) == 0 {
 		f.Fatalf("%s %q printed no report: %v\n%s", program, args, err, &stderr)
@@ -89,7 +92,8 @@ func (f folder) verify(program string, args ...string) (lines []line) {
 		if err := json.Unmarshal(text, &l.Report); err != nil {
 			f.Fatal(err)
 		}
-		lines, worst = append(lines, l), worst.Worse(l.Verdict)
+		lines = append(lines, l)
+		worst = worst.Worse(l.Verdict)
 	}
 	if code := cmd.ProcessState.ExitCode(); code != worst.ExitCode() {
 		f.Errorf("%s %q: exit code %d for %s\n%s", program, args, code, worst, &stderr)
@@ -103,7 +107,7 @@ func (f folder) offline(program string, args ...string) []line {
 	return f.verify(program, append([]string{"--offline", "--trust", "trust.json"}, args...)...)
 }
 
-// expect holds each line against the words of [prooftest.Mismatch].
+// expect checks each line against the words of [prooftest.Mismatch].
 func (f folder) expect(lines []line, wants ...string) {
 	f.Helper()
 	if len(lines) != len(wants) {

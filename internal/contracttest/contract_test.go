@@ -22,7 +22,7 @@ func init() {
 	openapi3filter.RegisterBodyDecoder("application/timestamp-reply", openapi3filter.FileBodyDecoder)
 }
 
-// A contract sends requests to a server, holds both sides against the OpenAPI
+// A contract sends requests to a server, checks both sides against the OpenAPI
 // file, and notes which of its responses occurred.
 type contract struct {
 	*testing.T
@@ -90,7 +90,7 @@ func (c *contract) send(k call) answer {
 	return a
 }
 
-// do makes a call, and holds it and its answer against the file.
+// do makes a call, and checks it and its answer against the file.
 func (c *contract) do(k call) answer {
 	c.Helper()
 	a, req := c.send(k), c.request(k)
@@ -104,7 +104,8 @@ func (c *contract) do(k call) answer {
 	a.request = &openapi3filter.RequestValidationInput{
 		Request: req, Route: route, PathParams: params, Options: &openapi3filter.Options{AuthenticationFunc: hasKey},
 	}
-	if err := openapi3filter.ValidateRequest(c.Context(), a.request); (err != nil) != k.invalid && a.status != http.StatusMethodNotAllowed {
+	err = openapi3filter.ValidateRequest(c.Context(), a.request)
+	if (err != nil) != k.invalid && a.status != http.StatusMethodNotAllowed {
 		c.Errorf("%s: want invalid=%t, and the file says: %v", k.target, k.invalid, err)
 	}
 	if err := c.validate(a); err != nil {
@@ -113,7 +114,8 @@ func (c *contract) do(k call) answer {
 	if a.status >= http.StatusBadRequest {
 		var refusal struct{ Error struct{ Code string } }
 		described := *route.Operation.Responses.Status(a.status).Value.Description
-		if err := json.Unmarshal(a.body, &refusal); err != nil || refusal.Error.Code != k.code || !strings.Contains(described, "`"+k.code+"`") {
+		err := json.Unmarshal(a.body, &refusal)
+		if err != nil || refusal.Error.Code != k.code || !strings.Contains(described, "`"+k.code+"`") {
 			c.Errorf("%s: want the code %q in both %s and %q", k.target, k.code, a.body, described)
 		}
 		c.codes = append(c.codes, k.code)
@@ -135,7 +137,10 @@ func (c *contract) everyMethod(path, header string) {
 	c.Helper()
 	c.send(call{target: "HEAD " + path, header: header, status: http.StatusOK})
 	route, _, _ := c.router.FindRoute(c.request(call{target: "GET " + path}))
-	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions} {
+	for _, method := range []string{
+		http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		http.MethodOptions,
+	} {
 		switch k := (call{target: method + " " + path, header: header}); {
 		case route.PathItem.GetOperation(method) == nil:
 			k.status, k.code = http.StatusMethodNotAllowed, "method_not_allowed"

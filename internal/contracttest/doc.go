@@ -1,4 +1,4 @@
-// Package contracttest holds docs/report.schema.json against the output of the
+// Package contracttest checks docs/report.schema.json against the output of the
 // commands, and docs/openapi.yaml against the answers of the handlers. It is a
-// module of its own, so that the validators are no dependency of the library.
+// module of its own, so that the validators are not dependencies of the library.
 package contracttest

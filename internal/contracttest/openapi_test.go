@@ -43,13 +43,14 @@ type issuerRig struct {
 
 func startIssuer(t *testing.T) *issuerRig {
 	w, rig := prooftest.NewWorld(), &issuerRig{db: openDB(t)}
-	log, authority := httptest.NewServer(w.Log), httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		if rig.authorityDown.Load() {
-			rw.WriteHeader(http.StatusServiceUnavailable)
-			return
-		}
-		w.Authority.ServeHTTP(rw, r)
-	}))
+	log, authority := httptest.NewServer(w.Log),
+		httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			if rig.authorityDown.Load() {
+				rw.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			w.Authority.ServeHTTP(rw, r)
+		}))
 	t.Cleanup(log.Close)
 	t.Cleanup(authority.Close)
 	rig.Issuer = must(issue.New(t.Context(), issue.Options{
@@ -66,8 +67,12 @@ func (rig *issuerRig) seal(t *testing.T) (bare, full string) {
 	bare = must(rig.Seal(t.Context(), issue.Exchange{Request: 1, Response: 2, Facts: facts})).ID()
 
 	facts.RequestData, facts.ResponseData = canon.Value(`{"q":1}`), canon.Value(`[2]`)
-	facts.Seller, facts.UpstreamTimestamp, facts.ReceiptHash = "api.example.com", time.Now().UTC().Format(http.TimeFormat), digest.Sum(nil)
-	facts.Identity = proof.Identity{Agent: "did:web:agent.example", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false)}
+	facts.Seller, facts.UpstreamTimestamp, facts.ReceiptHash = "api.example.com",
+		time.Now().UTC().Format(http.TimeFormat), digest.Sum(nil)
+	facts.Identity = proof.Identity{
+		Agent: "did:web:agent.example", Verified: true, DIDResolutionStatus: "bound",
+		Consistent: new(false),
+	}
 	return bare, must(rig.Seal(t.Context(), issue.Exchange{Facts: facts})).ID()
 }
 
@@ -148,7 +153,8 @@ func (accounts) Authenticate(r *http.Request) (registry.Caller, error) {
 }
 
 func TestRegistryRoutes(t *testing.T) {
-	const submit, list, cells = "POST /v1/registry/certificates", "GET /v1/registry/certificates", "GET /v1/registry/cells"
+	const submit, list, cells = "POST /v1/registry/certificates", "GET /v1/registry/certificates",
+		"GET /v1/registry/cells"
 	const bearer, lab = "Authorization: Bearer ", "Authorization: Bearer lab"
 	db := openDB(t)
 	c := newContract(t, registry.NewHandler(must(registry.OpenStore(t.Context(), db)), accounts{}, nil))
@@ -166,7 +172,10 @@ func TestRegistryRoutes(t *testing.T) {
 		{target: cells, status: 200},
 		{target: list + "?limit=1000", header: lab, status: 200},
 
-		{target: submit + "?visibility=public", header: lab, body: first, invalid: true, status: 400, code: "invalid_request"},
+		{
+			target: submit + "?visibility=public", header: lab, body: first, invalid: true, status: 400,
+			code: "invalid_request",
+		},
 		{target: submit, body: first, invalid: true, status: 401, code: "unauthorized"},
 		{target: submit, header: bearer + "free", body: first, status: 403, code: "paid_plan_required"},
 		{target: submit, header: bearer + "rival", body: first, status: 409, code: "certificate_already_registered"},
@@ -214,14 +223,20 @@ func TestRegistryRoutes(t *testing.T) {
 	c.covered("registry", "RegistryError")
 }
 
-func TestDoctoredResponsesAreRefused(t *testing.T) {
+func TestInvalidResponsesAreRefused(t *testing.T) {
 	rig := startIssuer(t)
-	routes := &proofhttp.Handler{Issuer: rig.Issuer, Next: registry.NewHandler(must(registry.OpenStore(t.Context(), rig.db)), accounts{}, nil)}
+	routes := &proofhttp.Handler{
+		Issuer: rig.Issuer,
+		Next:   registry.NewHandler(must(registry.OpenStore(t.Context(), rig.db)), accounts{}, nil),
+	}
 	c := newContract(t, routes)
 	_, id := rig.seal(t)
 	public := c.do(call{target: "GET /v1/proof/" + id, status: 200})
 	owner := c.do(call{target: "GET /v1/proof/" + id + "/full", header: ownerKey, status: 200})
-	row := c.do(call{target: "POST /v1/registry/certificates", header: "Authorization: Bearer lab", body: sampleCertificate(), status: 201})
+	row := c.do(call{
+		target: "POST /v1/registry/certificates", header: "Authorization: Bearer lab",
+		body: sampleCertificate(), status: 201,
+	})
 	edit := func(a answer, path string, value any) answer {
 		doc := prooftest.ParseDoc(a.body).With(path, value)
 		if value == nil {
@@ -234,14 +249,18 @@ func TestDoctoredResponsesAreRefused(t *testing.T) {
 		t.Fatalf("an edit that keeps to the contract is refused: %v", err)
 	}
 	for name, a := range map[string]answer{
-		"an undocumented status":        {public.request, http.StatusAccepted, public.header, public.body},
-		"an undocumented media type":    {public.request, public.status, http.Header{"Content-Type": {"text/plain"}}, public.body},
+		"an undocumented status": {public.request, http.StatusAccepted, public.header, public.body},
+		"an undocumented media type": {
+			public.request, public.status, http.Header{"Content-Type": {"text/plain"}},
+			public.body,
+		},
 		"an undocumented member":        edit(public, "score", 1),
 		"an undocumented inner member":  edit(owner, "parties.email", "x"),
 		"an undocumented member of row": edit(row, "rank", 1),
 		"a missing member":              edit(public, "hashes.chain", nil),
 		"a wrong type":                  edit(row, "valid", "yes"),
-		"a secret in the public view":   edit(public, "commitment_nonces", prooftest.ParseDoc(owner.body)["commitment_nonces"]),
+		"a secret in the public view": edit(public, "commitment_nonces",
+			prooftest.ParseDoc(owner.body)["commitment_nonces"]),
 		"no secrets in an owner's view": edit(owner, "chain_data", nil),
 	} {
 		if c.validate(a) == nil {

@@ -38,7 +38,8 @@ func TestReferenceCases(t *testing.T) {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			f := folder{t, testenv.Shared(t, "cases")}
-			if lines := f.verify("proofkit", append([]string{"--offline"}, c.Args...)...); len(lines) != 1 || !slices.Contains(c.Verdict, lines[0].Verdict) {
+			lines := f.verify("proofkit", append([]string{"--offline"}, c.Args...)...)
+			if len(lines) != 1 || !slices.Contains(c.Verdict, lines[0].Verdict) {
 				t.Errorf("%d reports, the first %s; want one of %v", len(lines), lines[0].Verdict, c.Verdict)
 			}
 			// To this command a proof is one more way to be malformed.
@@ -84,7 +85,8 @@ func TestEachVersionAndVerdict(t *testing.T) {
 			f.expect(f.offline("proofkit", f.write("all.jsonl", bytes.Join(documents, []byte("\n")))), wants...)
 
 			f.write("owner.json", owner.JSON())
-			f.expect(f.offline("proofkit", "owner.json", "--response", f.write("body", []byte(prooftest.Response))), "verified exchange:pass")
+			f.expect(f.offline("proofkit", "owner.json", "--response", f.write("body", []byte(prooftest.Response))),
+				"verified exchange:pass")
 			f.expect(f.verify("proofkit", "--offline", "owner.json"), "incomplete unknown_key timestamp:unavailable")
 		})
 	}
@@ -93,17 +95,20 @@ func TestEachVersionAndVerdict(t *testing.T) {
 func TestEveryFieldOfAProof(t *testing.T) {
 	w := prooftest.NewWorld()
 	f := newFolder(t, w)
-	full := w.ProofOf("3.1", prooftest.Fields().With("receipt_content_hash", digest.Sum(nil).String())).Merged(prooftest.Doc{
-		"request_data": json.RawMessage(prooftest.Request), "response_data": json.RawMessage(prooftest.Response),
-		"disputed": true, "dispute_id": "d1", "integrity_verified": true,
-	}).With("parties.agent_version", "1")
-	lines := f.offline("proofkit", "--signer", "any", f.write("proof.json", full.JSON()), f.write("certificate.json", sampleCertificate()))
+	full := w.ProofOf("3.1", prooftest.Fields().With("receipt_content_hash", digest.Sum(nil).String())).
+		Merged(prooftest.Doc{
+			"request_data": json.RawMessage(prooftest.Request), "response_data": json.RawMessage(prooftest.Response),
+			"disputed": true, "dispute_id": "d1", "integrity_verified": true,
+		}).With("parties.agent_version", "1")
+	lines := f.offline("proofkit", "--signer", "any", f.write("proof.json", full.JSON()),
+		f.write("certificate.json", sampleCertificate()))
 	f.expect(lines, "verified", "verified")
 
 	var proven, claimed []string
 	for _, l := range lines {
 		report := prooftest.ParseDoc(l.text)
-		proven, claimed = append(proven, keys(report["proven"].(prooftest.Doc))...), append(claimed, keys(report["claimed"].(prooftest.Doc))...)
+		proven, claimed = append(proven, keys(report["proven"].(prooftest.Doc))...),
+			append(claimed, keys(report["claimed"].(prooftest.Doc))...)
 	}
 	defs := readOutline(t).Defs
 	sameSet(t, "proven", keys(defs["signed_fields"].Properties), proven)
@@ -113,8 +118,10 @@ func TestEveryFieldOfAProof(t *testing.T) {
 func TestDuplicates(t *testing.T) {
 	w := prooftest.NewWorld()
 	f, owner := newFolder(t, w), w.Proof("3.1")
-	lines := f.offline("proofkit", f.write("owner.json", owner.JSON()), f.write("public.json", prooftest.Public(owner).JSON()))
-	if f.expect(lines, "verified", "verified"); lines[0].Duplicate || !lines[1].Duplicate {
+	lines := f.offline("proofkit", f.write("owner.json", owner.JSON()),
+		f.write("public.json", prooftest.Public(owner).JSON()))
+	f.expect(lines, "verified", "verified")
+	if lines[0].Duplicate || !lines[1].Duplicate {
 		t.Errorf("want only the second marked as a duplicate:\n%s%s", lines[0].text, lines[1].text)
 	}
 }
@@ -132,12 +139,14 @@ func TestUnreadableInputs(t *testing.T) {
 		{f.write("twice.json", owner.Twice("seller", "x")), "duplicate_member"},
 		{f.write("future.json", owner.With("spec_version", "9.0").JSON()), "unsupported_version"},
 		{f.write("large.json", owner.With("note", strings.Repeat("x", certificate.MaxSize)).JSON()), "too_large"},
-		{f.write("deep.json", owner.With("note", json.RawMessage(strings.Repeat("[", 99)+strings.Repeat("]", 99))).JSON()), "too_deep"},
+		{f.write("deep.json", owner.With("note",
+			json.RawMessage(strings.Repeat("[", 99)+strings.Repeat("]", 99))).JSON()), "too_deep"},
 	} {
 		f.expect(f.offline("proofkit", c.file), "malformed "+c.want)
 		f.expect(f.offline("certverify", c.file), "malformed")
 	}
-	f.expect(f.offline("proofkit", f.write("owner.json", owner.JSON()), "--disclose", "page.json"), "malformed invalid_disclosure")
+	f.expect(f.offline("proofkit", f.write("owner.json", owner.JSON()), "--disclose", "page.json"),
+		"malformed invalid_disclosure")
 }
 
 func TestProofsThatCannotBeFetched(t *testing.T) {
@@ -158,7 +167,8 @@ func TestProofsThatCannotBeFetched(t *testing.T) {
 	trusted.Issuers[0].URL = server.URL
 	f.write("trust.json", must(json.Marshal(trusted)))
 	for id, want := range map[string]string{
-		"prf_none": "malformed proof_not_found", "prf_swapped": "malformed wrong_proof", "prf_down": "incomplete issuer_unreachable checks=0",
+		"prf_none": "malformed proof_not_found", "prf_swapped": "malformed wrong_proof",
+		"prf_down": "incomplete issuer_unreachable checks=0",
 	} {
 		f.expect(f.verify("proofkit", "--trust", "trust.json", id), want)
 	}
@@ -168,19 +178,22 @@ func TestCertificates(t *testing.T) {
 	w := prooftest.NewWorld()
 	f := newFolder(t, w)
 	plain, edited := f.write("plain.json", sampleCertificate()), f.write("edited.json", editedCertificate())
-	borrowed := f.write("borrowed.json", slices.Concat(bytes.TrimSuffix(w.Witnesses(digest.Sum(nil)).JSON(), []byte("}")), []byte(","), sampleCertificate()[1:]))
+	borrowed := f.write("borrowed.json", slices.Concat(bytes.TrimSuffix(w.Witnesses(digest.Sum(nil)).JSON(),
+		[]byte("}")), []byte(","), sampleCertificate()[1:]))
 	rows, transcript := inRepo("certificate/testdata/served-rows.jsonl"), inRepo("certificate/testdata/transcript.txt")
 
 	f.expect(f.offline("certverify", plain), "verified checks=5 served_rows:skipped")
-	f.expect(f.offline("certverify", plain, "--served-rows", rows, "--transcript", transcript), "verified served_rows:pass transcript:pass")
+	f.expect(f.offline("certverify", plain, "--served-rows", rows, "--transcript", transcript),
+		"verified served_rows:pass transcript:pass")
 	f.expect(f.offline("certverify", plain, "--served-rows", transcript), "failed file_mismatch")
 	f.expect(f.offline("certverify", plain, "--transcript", rows), "failed file_mismatch")
 	f.expect(f.offline("certverify", edited), "failed digest_mismatch")
 	f.expect(f.offline("certverify", borrowed), "failed witness_of_other_hash checks=7")
-	f.expect(f.offline("proofkit", plain, edited, borrowed), "incomplete signer_not_named checks=6", "failed digest_mismatch", "failed checks=8")
+	f.expect(f.offline("proofkit", plain, edited, borrowed), "incomplete signer_not_named checks=6",
+		"failed digest_mismatch", "failed checks=8")
 }
 
-func TestDoctoredReportsAreRefused(t *testing.T) {
+func TestInvalidReportsAreRefused(t *testing.T) {
 	w := prooftest.NewWorld()
 	f, owner := newFolder(t, w), w.Proof("3.1")
 	lines := f.offline("proofkit",
@@ -197,32 +210,37 @@ func TestDoctoredReportsAreRefused(t *testing.T) {
 		checks[i] = prooftest.Doc(checks[i].(map[string]any)).Merged(changes)
 		return report.With("checks", checks)
 	}
-	if err := validateReport(withCheck(failed, 1, prooftest.Doc{"reason": "data_mismatch"}).With("reason", "data_mismatch").JSON()); err != nil {
+	err := validateReport(withCheck(failed, 1, prooftest.Doc{"reason": "data_mismatch"}).With("reason",
+		"data_mismatch").JSON())
+	if err != nil {
 		t.Fatalf("an edit that keeps to the contract is refused: %v", err)
 	}
 
-	doctored := map[string]prooftest.Doc{
-		"an unknown reason":                    failed.With("reason", "looks_odd"),
-		"an unknown reason in a check":         withCheck(failed, 1, prooftest.Doc{"reason": "looks_odd"}),
-		"an unknown verdict":                   failed.With("verdict", "fine"),
-		"an unknown status":                    withCheck(incomplete, 0, prooftest.Doc{"status": "fine"}),
-		"an unknown member":                    verified.With("score", 1),
-		"an unknown member of a check":         withCheck(verified, 0, prooftest.Doc{"score": 1}),
-		"the reason of another verdict":        incomplete.With("reason", "bad_signature"),
-		"the reason of another status":         withCheck(failed, 1, prooftest.Doc{"reason": "offline"}),
-		"a reason on a pass":                   withCheck(verified, 0, prooftest.Doc{"reason": "not_present"}),
-		"a reason beside verified":             verified.With("reason", "offline"),
-		"proven beside failed":                 failed.With("proven", verified["proven"]),
-		"proven beside waiting":                waiting.With("proven", verified["proven"]),
-		"proven beside incomplete":             incomplete.With("proven", verified["proven"]),
-		"a remark among the proven":            verified.With("proven.transaction_success", true),
-		"verified with a check that failed":    verified.With("checks", failed["checks"]),
-		"verified with a check that waits":     verified.With("checks", waiting["checks"]),
-		"incomplete with a check that failed":  incomplete.With("checks", failed["checks"]),
-		"failed with no check that failed":     failed.With("checks", verified["checks"]),
-		"waiting with no check that waits":     waiting.With("checks", verified["checks"]),
-		"incomplete with no checks":            incomplete.Without("checks"),
-		"malformed with checks":                malformed.Merged(prooftest.Doc{"checks": verified["checks"], "chain_hash": verified["chain_hash"]}),
+	invalid := map[string]prooftest.Doc{
+		"an unknown reason":                   failed.With("reason", "looks_odd"),
+		"an unknown reason in a check":        withCheck(failed, 1, prooftest.Doc{"reason": "looks_odd"}),
+		"an unknown verdict":                  failed.With("verdict", "fine"),
+		"an unknown status":                   withCheck(incomplete, 0, prooftest.Doc{"status": "fine"}),
+		"an unknown member":                   verified.With("score", 1),
+		"an unknown member of a check":        withCheck(verified, 0, prooftest.Doc{"score": 1}),
+		"the reason of another verdict":       incomplete.With("reason", "bad_signature"),
+		"the reason of another status":        withCheck(failed, 1, prooftest.Doc{"reason": "offline"}),
+		"a reason on a pass":                  withCheck(verified, 0, prooftest.Doc{"reason": "not_present"}),
+		"a reason beside verified":            verified.With("reason", "offline"),
+		"proven beside failed":                failed.With("proven", verified["proven"]),
+		"proven beside waiting":               waiting.With("proven", verified["proven"]),
+		"proven beside incomplete":            incomplete.With("proven", verified["proven"]),
+		"a remark among the proven":           verified.With("proven.transaction_success", true),
+		"verified with a check that failed":   verified.With("checks", failed["checks"]),
+		"verified with a check that waits":    verified.With("checks", waiting["checks"]),
+		"incomplete with a check that failed": incomplete.With("checks", failed["checks"]),
+		"failed with no check that failed":    failed.With("checks", verified["checks"]),
+		"waiting with no check that waits":    waiting.With("checks", verified["checks"]),
+		"incomplete with no checks":           incomplete.Without("checks"),
+		"malformed with checks": malformed.Merged(prooftest.Doc{
+			"checks":     verified["checks"],
+			"chain_hash": verified["chain_hash"],
+		}),
 		"malformed with no reason":             malformed.Without("reason"),
 		"malformed with no detail":             malformed.Without("detail"),
 		"a check dropped":                      verified.With("checks", verified["checks"].([]any)[:5]),
@@ -233,9 +251,9 @@ func TestDoctoredReportsAreRefused(t *testing.T) {
 		"a time that is not in RFC 3339 style": verified.With("witnessed_at", "yesterday"),
 	}
 	for _, member := range []string{"kind", "verdict", "chain_hash", "checks", "proven", "claimed"} {
-		doctored["no "+member] = verified.Without(member)
+		invalid["no "+member] = verified.Without(member)
 	}
-	for name, report := range doctored {
+	for name, report := range invalid {
 		if validateReport(report.JSON()) == nil {
 			t.Errorf("a report with %s fits the schema", name)
 		}

@@ -30,7 +30,7 @@ func must[T any](value T, err error) T { return prooftest.Must(value, err) }
 
 func inRepo(path string) string { return filepath.Join(testenv.Root(), filepath.FromSlash(path)) }
 
-// reportSchema is compiled once, which also holds it against the meta-schema of its draft.
+// reportSchema is compiled once, which also checks it against the meta-schema of its draft.
 var reportSchema = sync.OnceValue(func() *jsonschema.Schema {
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
@@ -87,10 +87,12 @@ func constants() map[string][]string {
 				if constant.Type == nil {
 					continue
 				}
-				def, value := strings.ToLower(fmt.Sprint(constant.Type)), must(strconv.Unquote(constant.Values[0].(*ast.BasicLit).Value))
+				def, value := strings.ToLower(fmt.Sprint(constant.Type)),
+					must(strconv.Unquote(constant.Values[0].(*ast.BasicLit).Value))
 				switch {
 				case def != "reason":
-				case strings.Contains(block.Doc.Text(), "malformed"): // no check has these, so no status tells them apart
+				case strings.Contains(block.Doc.Text(),
+					"malformed"): // no check has these, so no status tells them apart
 					def = "malformed_reason"
 				default:
 					def = string(verdict.Because(check.NameSignature, check.Reason(value), "").Status) + "_reason"
@@ -120,7 +122,10 @@ func keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 func TestSchemaListsTheConstants(t *testing.T) {
 	defs, inCode := readOutline(t).Defs, constants()
-	lists := []string{"kind", "verdict", "status", "name", "malformed_reason", "fail_reason", "unavailable_reason", "waiting_reason", "skipped_reason"}
+	lists := []string{
+		"kind", "verdict", "status", "name", "malformed_reason", "fail_reason", "unavailable_reason",
+		"waiting_reason", "skipped_reason",
+	}
 	sameSet(t, "lists", lists, keys(inCode))
 	for _, def := range lists {
 		choices := defs[def].choices()
@@ -132,7 +137,9 @@ func TestSchemaListsTheConstants(t *testing.T) {
 		}
 	}
 	for verdict, description := range defs["verdict"].choices() {
-		if want := fmt.Sprintf("Exit code %d.", check.Verdict(verdict).ExitCode()); !strings.HasPrefix(description, want) {
+		want := fmt.Sprintf("Exit code %d.",
+			check.Verdict(verdict).ExitCode())
+		if !strings.HasPrefix(description, want) {
 			t.Errorf("%s is described as %q, want %q first", verdict, description, want)
 		}
 	}
@@ -140,11 +147,15 @@ func TestSchemaListsTheConstants(t *testing.T) {
 
 func TestSchemaListsTheMembers(t *testing.T) {
 	report := readOutline(t)
-	for typ, o := range map[reflect.Type]outline{reflect.TypeFor[check.Report](): report, reflect.TypeFor[check.Result](): report.Defs["check"]} {
+	for typ, o := range map[reflect.Type]outline{
+		reflect.TypeFor[check.Report](): report,
+		reflect.TypeFor[check.Result](): report.Defs["check"],
+	} {
 		var all, always []string
 		for field := range typ.Fields() {
 			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if all = append(all, name); !strings.Contains(options, "omit") {
+			all = append(all, name)
+			if !strings.Contains(options, "omit") {
 				always = append(always, name)
 			}
 			if o.Properties[name].Description == "" {

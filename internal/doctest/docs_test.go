@@ -34,11 +34,11 @@ func blocks(page, language string) (found []string) {
 
 // A walkthrough says how to follow a page as its reader would.
 type walkthrough struct {
-	// setUp is shell that makes what the page takes the reader to have.
+	// setUp is shell that makes what the page assumes that the reader has.
 	setUp string
 	// lastFirst runs the page's last block before the others.
 	lastFirst bool
-	// fillIn is pairs of a placeholder on the page and what the reader would type.
+	// fillIn lists pairs of a placeholder on the page and what the reader would type.
 	fillIn []string
 	// want is text that the output must have.
 	want []string
@@ -74,7 +74,8 @@ func walkthroughs(upstream string) map[string]walkthrough {
 			want: []string{"Proof-I", "VERIFIED", "retired"},
 		},
 		"docs/certificates.md": {
-			setUp:     `cp "$ROOT"/certificate/testdata/served-rows.jsonl rows.jsonl; cp "$ROOT"/certificate/testdata/transcript.txt .`,
+			setUp: `cp "$ROOT"/certificate/testdata/served-rows.jsonl rows.jsonl; ` +
+				`cp "$ROOT"/certificate/testdata/transcript.txt .`,
 			lastFirst: true,
 			fillIn: []string{
 				"proofkitd registry add-key --keys keys.json --account example-lab",
@@ -103,16 +104,21 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 	testenv.Program(t, "curl")
 	testenv.Program(t, "openssl")
 	bin := t.TempDir()
-	env := append(os.Environ(), "ROOT="+testenv.Root(), "GOBIN="+bin, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	env := append(os.Environ(), "ROOT="+testenv.Root(), "GOBIN="+bin,
+		"PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 	install := exec.CommandContext(t.Context(), "go", "install", "./cmd/...")
 	install.Dir, install.Env = testenv.Root(), env
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "1.08\n") }))
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_,
+			_ = io.WriteString(w, "1.08\n")
+	}))
 	defer upstream.Close()
 
-	for _, path := range append(prooftest.Must(filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))), filepath.Join(testenv.Root(), "README.md")) {
+	for _, path := range append(prooftest.Must(filepath.Glob(filepath.Join(testenv.Root(), "docs", "*.md"))),
+		filepath.Join(testenv.Root(), "README.md")) {
 		page := filepath.ToSlash(prooftest.Must(filepath.Rel(testenv.Root(), path)))
 		commands := blocks(page, "sh")
 		if len(commands) == 0 {
@@ -136,7 +142,8 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 			shell := exec.CommandContext(t.Context(), bash, "-c", preamble+w.setUp+"\n"+script)
 			shell.Dir, shell.Env = workspace(t), append(slices.Clip(env), "SERVER="+freeAddress())
 			out, err := shell.CombinedOutput()
-			if err != nil || slices.ContainsFunc(w.want, func(want string) bool { return !strings.Contains(string(out), want) }) {
+			if err != nil || slices.ContainsFunc(w.want,
+				func(want string) bool { return !strings.Contains(string(out), want) }) {
 				t.Errorf("%v; want %q in:\n%s", err, w.want, out)
 			}
 		})
@@ -168,7 +175,7 @@ func freeAddress() string {
 	return listener.Addr().String()
 }
 
-// snippets surrounds the Go of the docs with what it takes the reader to have.
+// snippets surrounds the Go of the docs with the imports and variables that it assumes.
 const snippets = `package snippets
 
 import (
@@ -195,7 +202,10 @@ var (
 
 func TestGoInTheDocsCompiles(t *testing.T) {
 	source := snippets
-	for page, unused := range map[string]string{"README.md": "err", "docs/verifying.md": "err", "docs/issuing.md": "[]any{err, client}"} {
+	for page, unused := range map[string]string{
+		"README.md": "err", "docs/verifying.md": "err",
+		"docs/issuing.md": "[]any{err, client}",
+	} {
 		source += "func _() {\n" + strings.Join(blocks(page, "go"), "") + "_ = " + unused + "\n}\n"
 	}
 	file := filepath.Join(t.TempDir(), "snippets.go")

@@ -11,14 +11,17 @@ import (
 // maxDetail is the longest sentence that a report may have, whatever the document holds.
 const maxDetail = 600
 
-// Mismatch says how a report differs from want, or breaks what is promised of
+// Mismatch says how a report differs from want, or breaks a rule that holds for
 // every report. It returns nil if it does neither.
 //
 // Each word of want is a verdict, the report's reason, a check as name:status or
 // name:status:reason, "checks=N" or "proven=N". Text after " | " must be part of
 // the report's detail or of a check's.
 func Mismatch(r *check.Report, want string) error {
-	has := []string{string(r.Verdict), string(r.Reason), fmt.Sprint("checks=", len(r.Checks)), fmt.Sprint("proven=", len(r.Proven))}
+	has := []string{
+		string(r.Verdict), string(r.Reason), fmt.Sprint("checks=", len(r.Checks)),
+		fmt.Sprint("proven=", len(r.Proven)),
+	}
 	details := []string{r.Detail}
 	for _, c := range r.Checks {
 		has = append(has, fmt.Sprintf("%s:%s", c.Name, c.Status), fmt.Sprintf("%s:%s:%s", c.Name, c.Status, c.Reason))
@@ -35,7 +38,10 @@ func Mismatch(r *check.Report, want string) error {
 		fault = "it is not verified, yet proves fields"
 	case verified != (r.Reason == "") || verified != (r.Detail == ""):
 		fault = "a reason and a detail go with each verdict but verified"
-	case slices.ContainsFunc(details, func(d string) bool { return len(d) > maxDetail || strings.ContainsAny(d, "\n\r\x1b\u202e") }):
+	case slices.ContainsFunc(details, func(d string) bool {
+		return len(d) > maxDetail ||
+			strings.ContainsAny(d, "\n\r\x1b\u202e")
+	}):
 		fault = "a detail is too long, or could forge a line"
 	default:
 		return nil

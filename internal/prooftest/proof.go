@@ -21,7 +21,8 @@ var Versions = []string{"", "1.0", "1.1", "2.0", "1.2", "2.1", "3.0", "3.1"}
 
 // The exchange that proofs are about, unless a test says otherwise.
 const (
-	Request  = `{"target":"https://api.example.com/v1/quote","method":"POST","payload":{"symbol":"ACME","lots":2.0},"amount":0.0,"currency":"eur"}`
+	Request = `{"target":"https://api.example.com/v1/quote","method":"POST",` +
+		`"payload":{"symbol":"ACME","lots":2.0},"amount":0.0,"currency":"eur"}`
 	Response = `{"price": 41.5, "venue": "Zürich"}`
 )
 
@@ -63,10 +64,16 @@ func (w *World) ProofOf(version string, fields Doc) Doc {
 // Seal returns the owner's view of a signed proof with no witness, which from 3.0 on is pending.
 func (w *World) Seal(version string, fields Doc) Doc {
 	proof := Doc{
-		"proof_id":             "prf_" + SealedAt.Format("20060102_150405_") + randomHex(3),
-		"hashes":               Doc{"request": prefixed(fields["request_hash"]), "response": prefixed(fields["response_hash"])},
-		"parties":              pick(fields, append([]string{"buyer_fingerprint", "seller"}, identity[:3]...)),
-		"certification_fee":    Doc{"transaction_id": fields["transaction_id"], "amount": 0.1, "currency": "eur", "status": "succeeded"},
+		"proof_id": "prf_" + SealedAt.Format("20060102_150405_") + randomHex(3),
+		"hashes": Doc{
+			"request":  prefixed(fields["request_hash"]),
+			"response": prefixed(fields["response_hash"]),
+		},
+		"parties": pick(fields, append([]string{"buyer_fingerprint", "seller"}, identity[:3]...)),
+		"certification_fee": Doc{
+			"transaction_id": fields["transaction_id"], "amount": 0.1, "currency": "eur",
+			"status": "succeeded",
+		},
 		"is_demo":              false,
 		"transaction_success":  true,
 		"upstream_status_code": 200,
@@ -91,7 +98,10 @@ func (w *World) Seal(version string, fields Doc) Doc {
 		chain = digest.Sum(Must(canon.Marshal(fields)))
 	default:
 		joined := ""
-		for _, name := range []string{"request_hash", "response_hash", "transaction_id", "timestamp", "buyer_fingerprint", "seller", "upstream_timestamp", "receipt_content_hash"} {
+		for _, name := range []string{
+			"request_hash", "response_hash", "transaction_id", "timestamp", "buyer_fingerprint", "seller",
+			"upstream_timestamp", "receipt_content_hash",
+		} {
 			text, _ := fields[name].(string)
 			joined += text
 		}
@@ -108,8 +118,11 @@ func commitTo(proof, fields Doc) digest.Hash {
 	var leaves []digest.Hash
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		nonce := randomHex(32)
-		leaf := digest.Sum(slices.Concat([]byte(name+"\x00"), Must(hex.DecodeString(nonce)), Must(canon.Marshal(fields[name]))))
-		leaves, commitments[name], nonces[name] = append(leaves, leaf), prefixed(leaf), nonce
+		leaf := digest.Sum(slices.Concat([]byte(name+"\x00"), Must(hex.DecodeString(nonce)),
+			Must(canon.Marshal(fields[name]))))
+		leaves = append(leaves, leaf)
+		commitments[name] = prefixed(leaf)
+		nonces[name] = nonce
 		if slices.Contains(identity, name) {
 			disclosed[name] = Doc{"nonce": nonce, "value": fields[name]}
 		}
@@ -161,7 +174,8 @@ func (w *World) PublicBatch(n int) [][]byte {
 
 // Public returns the public view of an owner's view.
 func Public(owner Doc) Doc {
-	return owner.Without("parties", "certification_fee", "commitment_nonces", "chain_data", "request_data", "response_data")
+	return owner.Without("parties", "certification_fee", "commitment_nonces", "chain_data", "request_data",
+		"response_data")
 }
 
 // Stored returns the stored record of a 3.x owner's view.

@@ -91,10 +91,14 @@ func (w *World) Witnesses(h digest.Hash) Doc {
 	entry := Must(w.Log.Add(Must(rekor.Sign(w.RekorKey, digest.Sum([]byte(h.String())))), w.LoggedAt))
 	inside := ParseDoc(entry.JSON)
 	return Doc{
-		"timestamp_authority": Doc{"status": "verified", "provider": "tsa.test", "tsr_base64": base64.StdEncoding.EncodeToString(token)},
+		"timestamp_authority": Doc{
+			"status": "verified", "provider": "tsa.test",
+			"tsr_base64": base64.StdEncoding.EncodeToString(token),
+		},
 		"transparency_log": Doc{
 			"provider": "sigstore-rekor", "status": "verified", "uuid": entry.UUID,
-			"log_index": inside["logIndex"].(json.Number), "integrated_time": inside["integratedTime"].(json.Number), "entry": inside,
+			"log_index": inside["logIndex"].(json.Number), "integrated_time": inside["integratedTime"].(json.Number),
+			"entry": inside,
 		},
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// Missing skips the test for want of what, or fails it under CI=true.
+// Missing skips the test because what is not available, or fails it under CI=true.
 func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
@@ -25,7 +25,7 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// Shared returns a path in the reference data, which lies beside the module.
+// Shared returns a path in the reference data, which is next to the module.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Root(), "..", "shared", filepath.FromSlash(name))

@@ -1,5 +1,5 @@
-// Package versus benchmarks work beside its baseline. The two take turns, so
-// that a machine whose speed drifts moves both and leaves their ratio alone.
+// Package versus benchmarks work beside its baseline. The two alternate, so
+// that a change in the machine's speed affects both and not their ratio.
 package versus
 
 import (
@@ -17,7 +17,7 @@ func Run(b *testing.B, baselineName string, baseline func(), n int, work func())
 
 // RunScaled is [Run] for a baseline and work that handle different numbers of items.
 func RunScaled(b *testing.B, baselineName string, baseline func(), baselineItems int, work func(), workItems int) {
-	baseline() // neither pays for what the first use of a package sets up
+	baseline() // warm up, so that one-time initialization is not measured
 	work()
 	var baselineTime, workTime time.Duration
 	for b.Loop() {
@@ -25,7 +25,8 @@ func RunScaled(b *testing.B, baselineName string, baseline func(), baselineItems
 		baseline()
 		middle := time.Now()
 		work()
-		baselineTime, workTime = baselineTime+middle.Sub(start), workTime+time.Since(middle)
+		workTime += time.Since(middle)
+		baselineTime += middle.Sub(start)
 	}
 	perBaseline := float64(baselineTime) / float64(b.N*baselineItems)
 	perWork := float64(workTime) / float64(b.N*workItems)
@@ -37,7 +38,7 @@ func RunScaled(b *testing.B, baselineName string, baseline func(), baselineItems
 // Ed25519 returns a baseline that verifies n signatures like those of proofs.
 func Ed25519(n int) func() {
 	public, private, _ := ed25519.GenerateKey(nil) // crypto/rand does not fail
-	// The time depends on the signature, and a processor learns a single one.
+	// The time depends on the signature, and with only one the branch predictor would learn it.
 	var messages, signatures [100][]byte
 	for i := range messages {
 		messages[i] = fmt.Appendf(nil, "%064x", i)

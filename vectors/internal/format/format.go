@@ -23,11 +23,11 @@ const (
 	Label  = Family + "1"
 )
 
-// The marks that the runner replaces.
+// The placeholders that the runner replaces.
 const (
-	// Server stands in a trust file for the base URL of the vector's replies.
+	// Server, in a trust file, is replaced by the base URL of the vector's replies.
 	Server = "{{server}}"
-	// Mebibyte stands once in a document for 2^20 letters x.
+	// Mebibyte, in a document, is replaced once by 2^20 letters x.
 	Mebibyte = "{{mebibyte}}"
 )
 
@@ -40,7 +40,7 @@ type Manifest struct {
 	Vectors          []Vector `json:"vectors"`
 }
 
-// A Vector is one call of a verifier, and what must come of it.
+// A Vector is one call of a verifier, and its expected result.
 type Vector struct {
 	Name  string `json:"name"`
 	About string `json:"about,omitzero"`
@@ -70,8 +70,8 @@ type Reply struct {
 	Body        string `json:"body"`
 }
 
-// Expect is what a report must say. Proven is always compared, and whole;
-// the other members only where they are given.
+// Expect is what a report must say. Proven is always compared in full.
+// The other members are compared only if they are given.
 type Expect struct {
 	Verdict      check.Verdict `json:"verdict"`
 	Reason       check.Reason  `json:"reason,omitzero"`
@@ -85,7 +85,10 @@ type Expect struct {
 
 // Verdicts lists every verdict.
 func Verdicts() []check.Verdict {
-	return []check.Verdict{check.VerdictVerified, check.VerdictFailed, check.VerdictMalformed, check.VerdictWaiting, check.VerdictIncomplete}
+	return []check.Verdict{
+		check.VerdictVerified, check.VerdictFailed, check.VerdictMalformed, check.VerdictWaiting,
+		check.VerdictIncomplete,
+	}
 }
 
 // LabelOf returns the format member of a file, or "".

@@ -16,7 +16,7 @@ type doc = prooftest.Doc
 
 func must[T any](value T, err error) T { return prooftest.Must(value, err) }
 
-// A draft is a vector that holds its files, and does not name them yet.
+// A draft is a vector that holds the contents of its files, which have no paths yet.
 type draft struct {
 	format.Vector
 	document, disclosure, request, response, servedRows, transcript []byte
@@ -31,14 +31,18 @@ func (l *list) add(name, about string, document doc, want expect) *draft {
 }
 
 func (l *list) addText(name, about string, document []byte, want expect) *draft {
-	d := &draft{Vector: format.Vector{Name: name, About: about, Trust: pinnedTrust, Expect: format.Expect(want)}, document: document}
+	d := &draft{
+		Vector:   format.Vector{Name: name, About: about, Trust: pinnedTrust, Expect: format.Expect(want)},
+		document: document,
+	}
 	*l = append(*l, d)
 	return d
 }
 
-// online lets the verifier ask the vector's server, which is down but for the replies that it is given.
+// online lets the verifier ask the vector's server, which answers 503 except for the given replies.
 func (d *draft) online() *draft {
-	d.Online, d.Trust = true, onlineTrust
+	d.Online = true
+	d.Trust = onlineTrust
 	return d
 }
 
@@ -47,11 +51,12 @@ func (d *draft) reply(path string, status int, body []byte) *draft {
 	if body[0] == '<' {
 		contentType = "text/html"
 	}
-	d.Replies, d.bodies = append(d.Replies, format.Reply{Path: path, Status: status, ContentType: contentType}), append(d.bodies, body)
+	d.Replies = append(d.Replies, format.Reply{Path: path, Status: status, ContentType: contentType})
+	d.bodies = append(d.bodies, body)
 	return d.online()
 }
 
-// stored returns the vector, once its files are in the record.
+// stored adds the draft's files to the record, and returns the vector that names them.
 func (d *draft) stored(r *record) format.Vector {
 	v := d.Vector
 	store := func(suffix string, content []byte) string { return r.store("files/"+v.Name+suffix, content) }
@@ -88,7 +93,10 @@ func incomplete(reason check.Reason) expect {
 
 // failed expects that this is the first check to fail. With no reason, any will do.
 func failed(name check.Name, reason check.Reason) expect {
-	return expect{Verdict: check.VerdictFailed, Reason: reason}.and(strings.TrimSuffix(fmt.Sprintf("%s=fail:%s", name, reason), ":"))
+	return expect{
+		Verdict: check.VerdictFailed,
+		Reason:  reason,
+	}.and(strings.TrimSuffix(fmt.Sprintf("%s=fail:%s", name, reason), ":"))
 }
 
 // unavailable expects that no check fails, and this is the first that cannot be decided.

@@ -43,8 +43,12 @@ func generate(dir string) error {
 		w.inLatestVersion(world.shapes, world.honestKeys, world.honestWitnesses, world.undecided,
 			world.forgedContent, world.forgedSignatures, world.forgedWitnesses, world.exchanges, world.malformed))
 	r.manifest("online.json", format.Manifest{About: "Proofs whose verification asks an issuer or a log."}, w.online)
-	r.manifest("signers.json", format.Manifest{About: "Certificates, given to a verifier that also takes proofs."}, w.signers)
-	r.manifest("certificates.json", format.Manifest{About: "Certificates, given to a verifier of certificates.", CertificatesOnly: true}, w.certificates)
+	r.manifest("signers.json", format.Manifest{About: "Certificates, given to a verifier that also takes proofs."},
+		w.signers)
+	r.manifest("certificates.json", format.Manifest{
+		About:            "Certificates, given to a verifier of certificates.",
+		CertificatesOnly: true,
+	}, w.certificates)
 	return r.save()
 }
 

@@ -59,20 +59,24 @@ func TestAddsMissingVectorUnderRecordedTrust(t *testing.T) {
 		}
 	}
 	outcomes := must(vectors.Run(t.Context(), []byte(after["proofs.json"]), os.DirFS(dir), vectors.Proofkit))
-	if last := outcomes[len(outcomes)-1]; !vectors.Passed(outcomes) || last.Name != "v0-owner" || len(after) != len(before)+1 {
+	last := outcomes[len(outcomes)-1]
+	if !vectors.Passed(outcomes) || last.Name != "v0-owner" || len(after) != len(before)+1 {
 		t.Errorf("%d files became %d, and the last vector is %+v", len(before), len(after), last)
 	}
 }
 
 func TestRefusesToRewrite(t *testing.T) {
 	for want, edit := range map[string]func(*format.Manifest){
-		"v0-owner is on record with another expectation": func(m *format.Manifest) { m.Vectors[0].Expect.Issuer = "other.test" },
-		"files/v0-owner.json exists already":             func(m *format.Manifest) { m.Vectors = m.Vectors[1:] },
+		"v0-owner is on record with another expectation": func(m *format.Manifest) {
+			m.Vectors[0].Expect.Issuer = "other.test"
+		},
+		"files/v0-owner.json exists already": func(m *format.Manifest) { m.Vectors = m.Vectors[1:] },
 	} {
 		dir := copyOfSuite(t)
 		editManifest(dir, edit)
 		before := contents(dir)
-		if err := generate(dir); err == nil || !strings.Contains(err.Error(), want) || !maps.Equal(before, contents(dir)) {
+		err := generate(dir)
+		if err == nil || !strings.Contains(err.Error(), want) || !maps.Equal(before, contents(dir)) {
 			t.Errorf("%v, want no change and an error with %q", err, want)
 		}
 	}

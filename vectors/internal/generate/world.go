@@ -23,7 +23,7 @@ import (
 	"github.com/proofkit/proofkit/vectors/internal/format"
 )
 
-// The trust files. They are on record too, so a vector that needs another key needs another file.
+// The trust files. They never change either, so a vector that needs another key needs another file.
 const (
 	pinnedTrust = "trust/pinned.json"
 	onlineTrust = "trust/online.json" // the same, with URLs for the first issuer and log
@@ -34,21 +34,21 @@ var (
 	sealedAt  = prooftest.SealedAt
 	stampedAt = sealedAt.Add(4 * time.Minute)
 	loggedAt  = stampedAt.Add(2 * time.Second)
-	// turnover is when the issuer's key "retired" ends and its key "next" begins.
-	turnover = sealedAt.Add(time.Hour)
+	// rotation is when the issuer's key "retired" ends and its key "next" begins.
+	rotation = sealedAt.Add(time.Hour)
 	longAgo  = time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
 // A world is a copy of the suite's issuer and witnesses, which a vector may alter.
 type world struct {
 	prooftest.World
-	// shortLived's certificate ends at the turnover, and the trust has only the key of pinned.
+	// shortLived's certificate ends at the rotation, and the trust has only the key of pinned.
 	shortLived, pinned *tsatest.Authority
 	// latest makes the helpers build proofs of version 3.1, in place of the shortest version that will do.
 	latest bool
 }
 
-// Keys come from their names, so that a later run can add vectors under the recorded trust.
+// Keys are derived from their names, so that a later run can add vectors under the recorded trust.
 func seed(name string) []byte {
 	sum := digest.Sum([]byte("proofkit conformance suite: " + name))
 	return sum[:]
@@ -66,10 +66,13 @@ func newLog(name string) *rekortest.Log {
 	return must(rekortest.New(rekortest.Options{Key: ecKey(name), PathLength: 2}))
 }
 
-// authority returns the authority whose certificates are on record under name.
+// authority returns the authority whose certificates are recorded under name.
 func (r *record) authority(name string, validity signature.Window) *tsatest.Authority {
 	key := ecKey(name)
-	fresh := must(tsatest.New(tsatest.Options{Name: name, Validity: validity, RootKey: ecKey(name + " root"), SignerKey: key}))
+	fresh := must(tsatest.New(tsatest.Options{
+		Name: name, Validity: validity, RootKey: ecKey(name + " root"),
+		SignerKey: key,
+	}))
 	_, certificates := pem.Decode(must(fresh.MarshalPEM()))
 	private := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})
 	return must(tsatest.Load(slices.Concat(private, r.keep("trust/"+name+".pem", certificates)), nil))
@@ -81,7 +84,7 @@ func newWorld(r *record) world {
 			Key: edKey("current"), RekorKey: ecKey("submitter"), Log: newLog("log"),
 			Authority: r.authority("tsa.test", signature.Window{}), StampedAt: stampedAt, LoggedAt: loggedAt,
 		},
-		shortLived: r.authority("short-lived.test", signature.Window{RetiredAt: turnover}),
+		shortLived: r.authority("short-lived.test", signature.Window{RetiredAt: rotation}),
 		pinned:     r.authority("pinned.test", signature.Window{}),
 	}
 	key := func(name string, window signature.Window) signature.Key {
@@ -91,25 +94,34 @@ func newWorld(r *record) world {
 		return signature.RekorKey{ID: name, Public: ecKey(name).Public(), Window: window}
 	}
 	var always signature.Window
-	pin, closedLog := w.pinned.Trust().Certificates[0], newLog("closed log").Trust()
+	pin := w.pinned.Trust().Certificates[0]
+	closedLog := newLog("closed log").Trust()
 	closedLog.RetiredAt = longAgo
 	t := trust.Trust{
 		Issuers: []trust.Issuer{
 			{Name: "issuer.test", History: signature.History{
 				Keys: []signature.Key{
-					key("ancient", signature.Window{RetiredAt: longAgo}), key("retired", signature.Window{RetiredAt: turnover}),
-					key("current", always), key("next", signature.Window{ValidFrom: turnover}),
+					key("ancient", signature.Window{RetiredAt: longAgo}),
+					key("retired", signature.Window{RetiredAt: rotation}),
+					key("current", always), key("next", signature.Window{ValidFrom: rotation}),
 				},
-				RekorKeys: []signature.RekorKey{submitter("ancient submitter", signature.Window{RetiredAt: longAgo}), submitter("submitter", always)},
+				RekorKeys: []signature.RekorKey{
+					submitter("ancient submitter", signature.Window{RetiredAt: longAgo}),
+					submitter("submitter", always),
+				},
 			}},
 			{Name: "second.test", History: signature.History{
-				Keys: []signature.Key{key("second", always)}, RekorKeys: []signature.RekorKey{submitter("second submitter", always)},
+				Keys:      []signature.Key{key("second", always)},
+				RekorKeys: []signature.RekorKey{submitter("second submitter", always)},
 			}},
 			{Name: "third.test", History: signature.History{Keys: []signature.Key{key("third", always)}}},
 		},
 		Authorities: []tsa.Authority{
 			w.Authority.Trust(), w.shortLived.Trust(),
-			{Name: "pinned.test", Signers: []tsa.Signer{{Serial: pin.SerialNumber, Key: pin.PublicKey, Window: signature.Window{RetiredAt: turnover}}}},
+			{Name: "pinned.test", Signers: []tsa.Signer{{
+				Serial: pin.SerialNumber, Key: pin.PublicKey,
+				Window: signature.Window{RetiredAt: rotation},
+			}}},
 		},
 		Logs: []rekor.Log{w.Log.Trust(), closedLog},
 	}
@@ -149,7 +161,8 @@ func fields() doc { return prooftest.Fields().With("transaction_id", "txn_7f3a9c
 
 // identity returns the fields that a public view of 3.1 opens, and core those of earlier versions.
 func identity() doc {
-	return fields().Without("request_hash", "response_hash", "transaction_id", "timestamp", "buyer_fingerprint", "seller", "upstream_timestamp")
+	return fields().Without("request_hash", "response_hash", "transaction_id", "timestamp", "buyer_fingerprint",
+		"seller", "upstream_timestamp")
 }
 
 func core() doc {
