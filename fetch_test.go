@@ -88,7 +88,7 @@ func TestLiveKeyHistory(t *testing.T) {
 		want    string
 	}{
 		{signature.History{}, answer(200, string(pt.Must(history.PubkeyDocument()))), "verified"},
-		{history, answer(200, string(pt.Must(retired.PubkeyDocument()))), "failed signature:fail:key_outside_window"},
+		{history, answer(200, string(pt.Must(retired.PubkeyDocument()))), "incomplete key_time_unknown"},
 		{retired, answer(200, string(pt.Must(history.PubkeyDocument()))), "failed signature:fail:key_outside_window"},
 		{history, answer(503, ""), "verified"},
 		{signature.History{}, answer(503, ""), "incomplete unknown_key | history of live.test could not be read"},
@@ -223,7 +223,7 @@ func TestAKeyIDThatAnUnreachableIssuerMayShareFailsNothing(t *testing.T) {
 	verify(t, verifier(trusted), byID, "failed bad_signature")
 
 	blind := verifier(trusted.WithIssuer(trust.Issuer{Name: "other.test", URL: down.URL + "/other"}))
-	verify(t, blind, byID, "incomplete unknown_key | no trusted key made the signature; the key history of other.test")
+	verify(t, blind, byID, "incomplete unknown_key | made the signature; the key history of other.test")
 	owner := world.Proof("3.1")
 	verify(t, blind, inputOf(owner.With("arkforge_signature", signature.Signature{})), "failed bad_signature")
 }

@@ -17,6 +17,10 @@ import (
 	"github.com/proofkit/proofkit/signature"
 )
 
+// The checks in this file fail only on evidence in the proof or in the caller's
+// pins. What a live history says can keep a proof from verifying, but cannot
+// make it false: an issuer could otherwise disown its proofs with one edit.
+
 // clockSkew is how far an issuer's clock may run ahead of a witness's.
 const clockSkew = 5 * time.Minute
 
@@ -26,113 +30,169 @@ func signedMessage(chainHash digest.Hash) []byte {
 	return message
 }
 
+// notSigned returns a result of the signature check other than a pass.
+func notSigned(reason check.Reason, format string, args ...any) check.Result {
+	return verdict.Because(check.NameSignature, reason, fmt.Sprintf(format, args...))
+}
+
 // findSigner returns the trusted key that the proof names, if any, and whether
-// that key signed it. It leaves the question of when to checkSigningTime.
+// that key signed it. checkSigningTime then checks when it did.
 func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) (keyring.Signer, check.Result) {
-	const name = check.NameSignature
 	r := &e.record
 	if r.Signature == nil {
-		return keyring.Signer{}, verdict.Because(name, check.ReasonUnsigned, "the proof carries no signature, so anyone could have made it")
+		return keyring.Signer{}, notSigned(check.ReasonUnsigned,
+			"the proof carries no signature, so anyone could have made it")
 	}
-	// A key id alone can stand for a key of each issuer, and no name for any key.
+	// Match by public key if the proof has one, else by key id, which issuers may share.
+	// With neither, try every trusted key.
 	named := func(key signature.Key) bool {
 		if r.Key != nil {
 			return key.Public == *r.Key
 		}
-		return r.KeyID == "" || key.ID == r.KeyID
+		return allowsID(key, r.KeyID)
 	}
 	message := signedMessage(e.ChainHash())
 	var tried keyring.Signer
 	for signer := range issuers.Signers(ctx, named) {
-		if signer.Verify(message, *r.Signature) {
-			return signer, e.checkKeyID(signer)
+		if signer.HistoryErr != nil && ctx.Err() != nil {
+			return keyring.Signer{}, notSigned(check.ReasonCancelled, "%v", signer.HistoryErr)
 		}
-		if tried = signer; r.Key != nil {
+		if signer.Verify(message, *r.Signature) {
+			return signer, checkSigner(signer, r.KeyID)
+		}
+		tried = signer
+		if r.Key != nil {
 			break
 		}
 	}
-	// An id that failed may also be that of an issuer whose keys could not be had.
-	if tried.Issuer != nil && (r.Key != nil || r.KeyID != "" && !issuers.Blind()) {
-		return tried, verdict.Because(name, check.ReasonBadSignature, describe("the signature is not that of ", tried)+" over this chain hash")
-	}
 	detail := "no trusted key made the signature"
-	if r.Key != nil {
+	switch {
+	case tried.Issuer != nil && (r.Key != nil || r.KeyID != "" && issuers.AllPin(r.KeyID)):
+		return tried, notSigned(check.ReasonBadSignature, "this chain hash was not signed by %s", describeSigner(tried))
+	case r.Key != nil:
 		detail = "the key " + r.Key.String() + " is not that of a trusted issuer"
-	} else if r.KeyID != "" && tried.Issuer == nil {
-		detail = "no trusted issuer has a key named " + safetext.Quote(r.KeyID)
+	case r.KeyID != "":
+		detail = "no trusted key named " + safetext.Quote(r.KeyID) + " made the signature"
 	}
-	if err := issuers.Trouble(); err != nil {
+	if err := issuers.HistoryErr(); err != nil {
 		detail += "; " + err.Error()
 	}
-	return keyring.Signer{}, verdict.Because(name, check.ReasonUnknownKey, detail)
+	return keyring.Signer{}, notSigned(check.ReasonUnknownKey, "%s", detail)
 }
 
-func (e *examination) checkKeyID(signer keyring.Signer) check.Result {
-	id := e.record.KeyID
-	if id != "" && !slices.ContainsFunc(signer.Listings, func(key signature.Key) bool { return key.ID == "" || key.ID == id }) {
-		return verdict.Because(check.NameSignature, check.ReasonKeyMismatch, "the proof names the key "+safetext.Quote(id)+describe(", and was signed by ", signer))
+// allowsID reports whether id may be the key's. A key or proof with no id agrees with any.
+func allowsID(key signature.Key, id string) bool { return id == "" || key.ID == "" || key.ID == id }
+
+// checkSigner checks the key that made a genuine signature against the id that the proof gives it.
+func checkSigner(signer keyring.Signer, id string) check.Result {
+	hasID := func(key signature.Key) bool { return allowsID(key, id) }
+	detail := "signed by " + describeSigner(signer)
+	if !slices.ContainsFunc(signer.Listings, hasID) {
+		reason := check.ReasonUnknownKey
+		if len(signer.Pins) > 0 && !slices.ContainsFunc(signer.Pins, hasID) {
+			reason = check.ReasonKeyMismatch
+		}
+		return notSigned(reason, "the proof names the key %s, but was %s", safetext.Quote(id), detail)
 	}
-	return verdict.Pass(check.NameSignature, describe("signed by ", signer))
+	if signer.HistoryErr != nil {
+		decided := "the pins"
+		if len(signer.Pins) == 0 {
+			decided = "the keys that were read earlier"
+		}
+		detail += "; " + decided + " decided, because " + signer.HistoryErr.Error()
+	}
+	return verdict.Pass(check.NameSignature, detail)
 }
 
-// describe completes a phrase with whose key signer is.
-func describe(phrase string, signer keyring.Signer) string {
-	key, note := signer.Listings[0].ID, ""
-	if key == "" {
-		key = signer.Listings[0].Public.String()
+// describeSigner says which key signer is. Only a built-in issuer's name is established.
+func describeSigner(signer keyring.Signer) string {
+	key := "with fingerprint " + signer.Key.Fingerprint()
+	if id := signer.Listings[0].ID; id != "" {
+		key = safetext.Quote(id) + " " + key
 	}
-	if !signer.Issuer.BuiltIn {
-		note = " (an issuer that you named, not a built-in one)"
+	if signer.Issuer.BuiltIn {
+		return signer.Issuer.Name + "'s key " + key
 	}
-	return phrase + signer.Issuer.Name + " with its key " + key + note
+	return "the key " + key + ", from an issuer that you supplied (" +
+		safetext.Quote(signer.Issuer.Name) + " is your own label for it)"
 }
 
 // checkSigningTime completes the signature result with what the witnesses say.
 func (e *examination) checkSigningTime(signer keyring.Signer, signed check.Result, w anchor.Findings) check.Result {
-	const name = check.NameSignature
 	if signed.Status == check.StatusFail {
 		return signed
 	}
-	witnessed := !w.Time.IsZero()
-	if value := e.value(spec.Timestamp); witnessed && value != nil {
-		text, _ := spec.Text(value)
-		if stated, ok := spec.ParseTime(text); !ok || stated.After(w.Time.Add(clockSkew)) {
-			return verdict.Because(name, check.ReasonDatedAfterWitness,
-				fmt.Sprintf("the proof is dated %s, but a witness saw it at %s", safetext.Quote(text), w.Time.Format(time.RFC3339)))
-		}
+	if signed.Status == check.StatusPass {
+		signed = checkKeyWindow(signer, signed, w)
 	}
-	validAt := func(t time.Time) bool {
-		return slices.ContainsFunc(signer.Listings, func(key signature.Key) bool { return key.Admits(t) })
-	}
-	if signed.Status != check.StatusPass || witnessed && validAt(w.Time) || !witnessed && validAt(time.Now()) {
+	value := e.value(spec.Timestamp)
+	if w.Time.IsZero() || value == nil {
 		return signed
 	}
-	window := signer.Listings[0].Window
-	valid := fmt.Sprintf("%s, which is valid %v", signed.Detail, window)
+	text, _ := spec.Text(value)
+	stated, readable := spec.ParseTime(text)
+	switch {
+	case readable && stated.After(w.Time.Add(clockSkew)):
+		return notSigned(check.ReasonDatedAfterWitness, "the proof is dated %s, but a witness saw it at %s",
+			safetext.Quote(text), w.Time.Format(time.RFC3339))
+	case !readable && signed.Status == check.StatusPass:
+		return notSigned(check.ReasonKeyTimeUnknown,
+			"the proof's timestamp %s is not a time that can be compared with its witness's", safetext.Quote(text))
+	}
+	return signed
+}
+
+// checkKeyWindow returns signed if the key was valid at the witnessed time or, with no witness, is valid now.
+func checkKeyWindow(signer keyring.Signer, signed check.Result, w anchor.Findings) check.Result {
+	witnessed := !w.Time.IsZero()
+	if witnessed && admits(signer.Listings, w.Time) || !witnessed && admits(signer.Listings, time.Now()) {
+		return signed
+	}
+	valid := fmt.Sprintf("%s; the key is valid %v", signed.Detail, signer.Listings[0].Window)
+	at := w.Time.Format(time.RFC3339)
+	pinsAdmit := func(t time.Time) bool { return admits(signer.Pins, t) }
+	// Another witness can only make the time earlier, which does not help a key that was not yet valid.
+	opened := func(pin signature.Key) bool { return w.Time.After(pin.ValidFrom) }
 	switch {
 	case !witnessed:
-		return verdict.Because(name, check.ReasonKeyTimeUnknown, valid+", and no witness shows that it signed in that time")
-	case w.Time.After(window.ValidFrom) && w.MayYetShow(validAt):
-		return verdict.Because(name, check.ReasonKeyTimeUnknown, valid+", and the witness that may show that it signed in that time could not be checked")
+		return notSigned(check.ReasonKeyTimeUnknown, "%s, and no witness shows that it signed in that time", valid)
+	case len(signer.Pins) == 0 || pinsAdmit(w.Time):
+		return notSigned(check.ReasonKeyTimeUnknown,
+			"%s according to its issuer's server, but the proof was first witnessed at %s", valid, at)
+	case slices.ContainsFunc(signer.Pins, opened) && w.MayYetShow(pinsAdmit):
+		return notSigned(check.ReasonKeyTimeUnknown,
+			"%s, and the witness that may show that it signed in that time could not be checked", valid)
 	}
-	return verdict.Because(name, check.ReasonKeyOutsideWindow, valid+", but the proof was first witnessed at "+w.Time.Format(time.RFC3339))
+	return notSigned(check.ReasonKeyOutsideWindow, "%s, but the proof was first witnessed at %s", valid, at)
+}
+
+// admits reports whether any of a key's entries is valid at t.
+func admits[K interface{ Admits(time.Time) bool }](entries []K, t time.Time) bool {
+	return slices.ContainsFunc(entries, func(entry K) bool { return entry.Admits(t) })
 }
 
 // submitterPolicy accepts the log entries that issuer made. With no issuer, it accepts none.
 func submitterPolicy(ctx context.Context, issuer *keyring.Issuer) anchor.SubmitterPolicy {
 	return func(key crypto.PublicKey, at time.Time) (check.Reason, string) {
+		const genuine = "the log entry is genuine, but "
 		if issuer == nil {
-			return check.ReasonUnknownSubmitter, "the log entry is genuine, but with no trusted issuer it cannot be tied to one"
+			return check.ReasonUnknownSubmitter, genuine + "with no trusted issuer it cannot be tied to one"
 		}
-		listings, lists := issuer.RekorKeys(ctx, key)
-		switch {
-		case !lists:
+		if !issuer.HasRekorKeys() {
 			return "", "the issuer lists no keys for the log, so any submitter is accepted"
-		case listings == nil:
-			return check.ReasonUnknownSubmitter, "the log entry is genuine, but was made with a key that is not one of " + issuer.Name + "'s"
-		case !slices.ContainsFunc(listings, func(listed signature.RekorKey) bool { return listed.Admits(at) }):
-			return check.ReasonKeyOutsideWindow, fmt.Sprintf("the log entry was made at %s, with a key that is valid %v", at.Format(time.RFC3339), listings[0].Window)
 		}
-		return "", "the issuer submitted it"
+		listings, pins := issuer.RekorKey(ctx, key)
+		if len(listings) == 0 {
+			return check.ReasonUnknownSubmitter, genuine + "was made with a key that is not one of " + issuer.Name + "'s"
+		}
+		if admits(listings, at) {
+			return "", "the issuer submitted it"
+		}
+		detail := fmt.Sprintf("the log entry was made at %s, with a key that is valid %v",
+			at.Format(time.RFC3339), listings[0].Window)
+		if len(pins) == 0 || admits(pins, at) {
+			return check.ReasonKeyTimeUnknown, detail + " according to its issuer's server"
+		}
+		return check.ReasonKeyOutsideWindow, detail
 	}
 }

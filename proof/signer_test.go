@@ -28,12 +28,12 @@ func TestSignatureCheck(t *testing.T) {
 		second := func(t *trust.Trust) { t.Issuers = append([]trust.Issuer{theirs}, t.Issuers...) }
 		const bad, unknown = "failed signature:fail:bad_signature", "incomplete signature:unavailable:unknown_key"
 		run(t, []row{
-			{"by key", owner, "verified | issuer.test with its key key-1 (an issuer that you named"},
+			{"by key", owner, `verified | that you supplied ("issuer.test" is your own label`},
 			{"by key and id", owner.With("arkforge_kid", pt.KeyID), "verified"},
 			{"by id", nameless.With("arkforge_kid", pt.KeyID), "verified"},
 			{"by an id that two issuers use", under(nameless.With("arkforge_kid", pt.KeyID), second), "verified | issuer.test"},
 			{"by any trusted key", under(nameless, second), "verified | issuer.test"},
-			{"a key listed with no id", under(owner.With("arkforge_kid", "key-9"), func(t *trust.Trust) { t.Issuers[0].Keys[0].ID = "" }), "verified | its key ed25519:"},
+			{"a key listed with no id", under(owner.With("arkforge_kid", "key-9"), func(t *trust.Trust) { t.Issuers[0].Keys[0].ID = "" }), "verified | the key with fingerprint"},
 			{"key and id disagree", owner.With("arkforge_kid", "key-2"), `failed signature:fail:key_mismatch | "key-2"`},
 			{"another proof's signature", forged, bad},
 			{"another proof's signature, by id", forged.Without("arkforge_pubkey").With("arkforge_kid", pt.KeyID), bad},
@@ -138,7 +138,7 @@ func TestStatedTimeCannotFollowTheWitness(t *testing.T) {
 		})
 	}
 	expect(t, with("3.1", "timestamp", "2026-11-02T09:09:01Z").Without("timestamp"), after)
-	expect(t, with("3.1", "timestamp", "soon").Without("timestamp"), after)
+	expect(t, with("3.1", "timestamp", "soon").Without("timestamp"), "incomplete key_time_unknown | not a time")
 }
 
 func TestWitnessesOfAProof(t *testing.T) {

@@ -69,7 +69,9 @@ func (e *examination) run(ctx context.Context, policy Policy, request, response 
 	report := &check.Report{Kind: check.KindProof, ChainHash: e.record.Hashes.Chain.String(), WitnessedAt: witnesses.Time}
 	genuine := signed.Status == check.StatusPass
 	if signed = e.checkSigningTime(signer, signed, witnesses); genuine {
-		report.Issuer, signed.Supplied = signer.Issuer.Name, !signer.Issuer.BuiltIn
+		report.Issuer = signer.Issuer.Name
+		report.Key = signer.Key.String()
+		signed.Supplied = !signer.Issuer.BuiltIn
 	}
 	report.Checks = slices.Concat([]check.Result{chain, disclosure, signed, batch}, witnesses.Results())
 

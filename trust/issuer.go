@@ -39,6 +39,7 @@ func IssuerAt(ctx context.Context, client *http.Client, address string) (Issuer,
 	if base, ok := strings.CutSuffix(address, didPath); ok {
 		issuer.URL = base
 	}
+	issuer.Fetched = true
 	var err error
 	issuer.History, err = fetchHistory(ctx, client, address)
 	return issuer, err

@@ -34,6 +34,12 @@ type Issuer struct {
 	URL string `json:"url,omitzero"`
 	// History holds the pinned keys.
 	signature.History `json:",embed"`
+	// Added marks an issuer that came from [Trust.WithIssuer]. It gets no key
+	// that an issuer before it lists, even if only in a live history.
+	Added bool `json:"added,omitzero"`
+	// Fetched marks a History that [IssuerAt] read from a server. A proof that
+	// contradicts its dates or key ids is incomplete, where pins would fail it.
+	Fetched bool `json:"-"`
 }
 
 // Effective returns t with the built-in sections in place of its nil ones.
@@ -65,6 +71,7 @@ func (t Trust) WithIssuer(issuer Issuer) Trust {
 	for slices.ContainsFunc(t.Issuers, func(known Issuer) bool { return known.Name == issuer.Name }) {
 		issuer.Name += " (added)"
 	}
+	issuer.Added = true
 	t.Issuers = append(slices.Clip(t.Issuers), issuer)
 	return t
 }

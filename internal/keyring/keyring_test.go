@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -40,11 +43,16 @@ func issuer(name string, pins ...signature.Key) trust.Issuer {
 	return trust.Issuer{Name: name, URL: "https://" + name, History: keys(pins...)}
 }
 
-// A network answers in a second, in place of any real one. What it does not serve is down.
+func added(i trust.Issuer) trust.Issuer {
+	return trust.Trust{Issuers: []trust.Issuer{}}.WithIssuer(i).Issuers[0]
+}
+
+// A network is a fake transport that answers after a second. Any URL that it does not serve gets a 503.
 type network struct {
-	mu     sync.Mutex
-	served map[string][]byte
-	asked  []string
+	mu         sync.Mutex
+	served     map[string][]byte
+	asked      []string
+	retryAfter string
 }
 
 func (n *network) publish(host string, h signature.History) {
@@ -58,7 +66,8 @@ func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	n.asked = append(n.asked, r.URL.Host)
 	body, ok := n.served[r.URL.String()]
 	if !ok {
-		return nil, io.ErrUnexpectedEOF
+		header := http.Header{"Retry-After": {n.retryAfter}}
+		return &http.Response{StatusCode: http.StatusServiceUnavailable, Header: header, Body: http.NoBody}, nil
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(body))}, nil
 }
@@ -76,6 +85,8 @@ func withRig(t *testing.T, issuers []trust.Issuer, test func(rig)) {
 		test(rig{t, n, must(keyring.New(trust.Trust{Issuers: issuers}, false, &http.Client{Transport: n}))})
 	})
 }
+
+func anyKey(signature.Key) bool { return true }
 
 func is(n byte) func(signature.Key) bool {
 	return func(k signature.Key) bool { return k.Public == public(n) }
@@ -108,13 +119,14 @@ func TestHistoryIsReadOnceAnHourAndOnlyNarrows(t *testing.T) {
 				r.publish("a", keys(key(1, 15)))
 				r.expect(1, "a 15", "a")
 				r.publish("a", keys(key(1, 10)))
-				time.Sleep(time.Hour - 1)
+				time.Sleep(time.Hour)
 				r.expect(1, "a 15", "")
 				time.Sleep(time.Nanosecond)
 				r.expect(1, "a 10", "a")
-				for _, later := range []signature.History{keys(key(1, 30)), keys(signature.Key{Public: public(1)}), keys(key(2, 1)), {}} {
+				undated := keys(signature.Key{Public: public(1)})
+				for _, later := range []signature.History{keys(key(1, 30)), undated, keys(key(2, 1)), {}} {
 					r.publish("a", later)
-					time.Sleep(time.Hour)
+					time.Sleep(time.Hour + 1)
 					r.expect(1, "a 10", "a")
 				}
 			})
@@ -127,7 +139,7 @@ func TestUnknownKeyAsksOnceAMinute(t *testing.T) {
 		r.publish("a", keys(key(1, 20)))
 		r.expect(2, "", "a")
 		r.publish("a", keys(key(2, 9)))
-		time.Sleep(time.Minute - 1)
+		time.Sleep(time.Minute)
 		r.expect(2, "", "")
 		time.Sleep(time.Nanosecond)
 		r.expect(2, "a 9", "a")
@@ -142,25 +154,26 @@ func TestPinsDecideWhileTheIssuerIsDown(t *testing.T) {
 		r.expect(1, "a 20", "a")
 		r.expect(1, "a 20", "")
 		r.expect(2, "", "")
-		if err := r.ring.Trouble(); err == nil || !strings.Contains(err.Error(), "history of a could not be read") {
-			t.Errorf("trouble: %v", err)
+		if err := r.ring.HistoryErr(); err == nil || !strings.Contains(err.Error(), "history of a could not be read") {
+			t.Errorf("while it is down: %v", err)
 		}
 		r.publish("a", keys(key(2, 9)))
 		time.Sleep(time.Minute)
 		r.expect(2, "a 9", "a")
-		if err := r.ring.Trouble(); err != nil {
-			t.Errorf("trouble after recovery: %v", err)
+		if err := r.ring.HistoryErr(); err != nil {
+			t.Errorf("after recovery: %v", err)
 		}
 	})
 }
 
-func TestNoIssuerClaimsAnothersKey(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("thief", key(3, 3)), issuer("owner", key(1, 20)), issuer("late", key(1, 30))}, func(r rig) {
+func TestNoHistoryClaimsAPinnedKey(t *testing.T) {
+	issuers := []trust.Issuer{issuer("thief", key(3, 3)), issuer("owner", key(1, 20)), issuer("late", key(1, 30))}
+	withRig(t, issuers, func(r rig) {
 		r.publish("thief", keys(key(1, 2), key(3, 3)))
 		r.expect(3, "thief 3", "thief")
 		r.expect(1, "owner 20", "owner")
-		for signer := range r.ring.Signers(r.Context(), func(signature.Key) bool { return true }) {
-			if signer.Issuer.Name == "thief" && signer.Listings[0].Public == public(1) {
+		for signer := range r.ring.Signers(r.Context(), anyKey) {
+			if signer.Issuer.Name == "thief" && signer.Key == public(1) {
 				t.Error("a history has claimed a pinned key")
 			}
 		}
@@ -170,8 +183,8 @@ func TestNoIssuerClaimsAnothersKey(t *testing.T) {
 	withRig(t, []trust.Issuer{issuer("thief", named(3)), issuer("owner", named(1))}, func(r rig) {
 		r.publish("thief", keys(named(1)))
 		for signer := range r.ring.Signers(r.Context(), func(k signature.Key) bool { return k.ID == "k" }) {
-			if (signer.Issuer.Name == "owner") != (signer.Listings[0].Public == public(1)) {
-				t.Errorf("%s offers %v", signer.Issuer.Name, signer.Listings[0].Public)
+			if (signer.Issuer.Name == "owner") != (signer.Key == public(1)) {
+				t.Errorf("%s offers %v", signer.Issuer.Name, signer.Key)
 			}
 		}
 	})
@@ -180,37 +193,114 @@ func TestNoIssuerClaimsAnothersKey(t *testing.T) {
 // A key id does not say whose key it is, so every key that has it must be offered.
 func TestEveryMatchingKeyIsOffered(t *testing.T) {
 	named := func(n byte, id string) signature.Key { return signature.Key{ID: id, Public: public(n)} }
-	withRig(t, []trust.Issuer{issuer("a", named(1, "other"), named(2, "k"), named(3, "k")), issuer("b", named(4, "k"))}, func(r rig) {
+	a := issuer("a", named(1, "other"), named(2, "k"), named(3, "k"))
+	withRig(t, []trust.Issuer{a, issuer("b", named(4, "k"))}, func(r rig) {
 		offered := func() map[byte]bool {
 			found := map[byte]bool{}
 			for signer := range r.ring.Signers(r.Context(), func(k signature.Key) bool { return k.ID == "k" }) {
 				for n := range byte(9) {
-					if signer.Listings[0].Public == public(n) {
+					if signer.Key == public(n) {
 						found[n] = true
 					}
 				}
 			}
 			return found
 		}
-		for n, want := range []string{"map[2:true 3:true 4:true 5:true]", "map[2:true 3:true 4:true 5:true 6:true]"} {
+		for n, want := range []string{"[2 3 4 5]", "[2 3 4 5 6]"} {
 			r.publish("b", keys(named(byte(5+n), "k")))
-			if got := fmt.Sprint(offered()); got != want {
+			if got := fmt.Sprint(slices.Sorted(maps.Keys(offered()))); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
-			time.Sleep(time.Minute)
+			time.Sleep(time.Minute + 1)
 		}
 	})
 }
 
-func TestOnlyTheLikelyIssuerIsAsked(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("first", key(1, 20)), issuer("added")}, func(r rig) {
-		r.publish("added", keys(key(2, 9), key(2, 5)))
-		r.expect(2, "added 9", "added")
-		r.expect(2, "added 9", "")
-		if listings := r.first(t.Context(), 2).Listings; len(listings) != 2 {
-			t.Errorf("a key that is listed twice has %v", listings)
+func TestAnAddedIssuerGetsNoKeyOfAnEarlierOne(t *testing.T) {
+	for name, thief := range map[string]trust.Issuer{
+		"by file": added(trust.Issuer{Name: "thief", History: keys(key(2, 1))}),
+		"by URL":  added(issuer("thief")),
+	} {
+		for _, owner := range []trust.Issuer{issuer("owner", key(1, 20)), added(issuer("owner"))} {
+			withRig(t, []trust.Issuer{owner, thief}, func(r rig) {
+				r.publish("owner", keys(key(2, 20)))
+				r.publish("thief", keys(key(2, 1)))
+				signers := slices.Collect(r.ring.Signers(r.Context(), is(2)))
+				for _, signer := range signers {
+					if signer.Issuer.Name != "owner" || signer.Listings[0].Window != until(20) || signer.Pins != nil {
+						r.Errorf("%s: %s has the key, valid %v", name, signer.Issuer.Name, signer.Listings[0].Window)
+					}
+				}
+				if len(signers) == 0 {
+					r.Errorf("%s: the key is lost", name)
+				}
+			})
 		}
-		r.expect(7, "", "first")
+	}
+}
+
+func TestANewKeyCannotBeClaimedWhileItsOwnersHistoryIsCached(t *testing.T) {
+	withRig(t, []trust.Issuer{issuer("owner", key(1, 20)), added(issuer("thief"))}, func(r rig) {
+		r.publish("owner", keys(key(1, 20)))
+		r.expect(1, "owner 20", "owner")
+		r.publish("owner", keys(key(2, 20)))
+		r.publish("thief", keys(key(2, 1)))
+		r.expect(2, "owner 20", "thief owner")
+	})
+}
+
+func TestAnAddedIssuersOwnKeyCostsOneRequestAnHourToEarlierOnes(t *testing.T) {
+	withRig(t, []trust.Issuer{issuer("first", key(1, 20)), added(issuer("added"))}, func(r rig) {
+		r.publish("first", keys(key(1, 20)))
+		r.publish("added", keys(key(2, 9), key(2, 5)))
+		r.expect(2, "added 9", "added first")
+		time.Sleep(59 * time.Minute)
+		r.expect(2, "added 9", "")
+		if listings := r.first(r.Context(), 2).Listings; len(listings) != 2 {
+			r.Errorf("a key that is listed twice has %v", listings)
+		}
+		delete(r.served, "https://first/v1/pubkey")
+		time.Sleep(2 * time.Minute)
+		r.expect(2, "added 9", "added first")
+		if r.first(r.Context(), 2).HistoryErr == nil {
+			r.Error("the signer does not say that the earlier issuer could not be asked")
+		}
+	})
+}
+
+func TestAFailedRequestIsRetriedAndForgetsNothing(t *testing.T) {
+	for retryAfter, wait := range map[string]time.Duration{
+		"": 30 * time.Second, "5": 30 * time.Second, "120": 2 * time.Minute, "86400": time.Hour,
+	} {
+		withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
+			r.retryAfter = retryAfter
+			r.expect(1, "a 20", "a")
+			r.publish("a", keys(key(1, 10), key(2, 9)))
+			time.Sleep(wait - 1)
+			r.expect(1, "a 20", "")
+			if r.first(r.Context(), 1).HistoryErr == nil {
+				r.Error("the pin is offered as if the history had confirmed it")
+			}
+			time.Sleep(time.Nanosecond)
+			r.expect(1, "a 10", "a")
+
+			clear(r.served)
+			time.Sleep(2 * time.Hour)
+			r.expect(1, "a 10", "a")
+			r.expect(2, "a 9", "")
+		})
+	}
+}
+
+func TestACancelledLookupCachesNothing(t *testing.T) {
+	withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
+		r.publish("a", keys(key(1, 10)))
+		cancelled, cancel := context.WithCancel(r.Context())
+		cancel()
+		if err := r.first(cancelled, 1).HistoryErr; !errors.Is(err, context.Canceled) {
+			r.Errorf("got %v", err)
+		}
+		r.expect(1, "a 10", "a")
 	})
 }
 
@@ -219,18 +309,19 @@ func TestConcurrentCallersShareOneCall(t *testing.T) {
 		r.publish("a", keys(key(1, 10)))
 		impatient, cancel := context.WithTimeout(r.Context(), time.Millisecond)
 		defer cancel()
-		if got := r.first(impatient, 1); got.Listings[0].Window != until(20) {
-			t.Errorf("a caller that gave up got %v, not the pin", got.Listings)
+		if got := r.first(impatient, 1); got.HistoryErr == nil {
+			t.Errorf("a caller that timed out got %v as if it were fresh", got.Listings)
 		}
 		var callers sync.WaitGroup
 		for range 50 {
 			callers.Go(func() {
-				if got := r.first(r.Context(), 1); got.Listings[0].Window != until(10) {
+				if got := r.first(r.Context(), 1); got.Listings[0].Window != until(10) || got.HistoryErr != nil {
 					t.Errorf("got %v", got.Listings)
 				}
 			})
 		}
-		if callers.Wait(); len(r.asked) != 1 {
+		callers.Wait()
+		if len(r.asked) != 1 {
 			t.Errorf("asked %v", r.asked)
 		}
 	})
@@ -241,23 +332,26 @@ func TestRekorKeys(t *testing.T) {
 		public := public(n)
 		return signature.RekorKey{Public: ed25519.PublicKey(public[:])}
 	}
-	withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
-		a := r.first(r.Context(), 1).Issuer
+	history := func(n byte) signature.History {
+		return signature.History{Keys: []signature.Key{key(1, 20)}, RekorKeys: []signature.RekorKey{logKey(n)}}
+	}
+	withRig(t, []trust.Issuer{{Name: "a", URL: "https://a", History: history(4)}}, func(r rig) {
+		// expect wants the numbers of listings and of pins, and the hosts that were asked.
 		expect := func(wait time.Duration, n byte, want string) {
-			t.Helper()
+			r.Helper()
 			r.asked = nil
 			time.Sleep(wait)
-			if listings, lists := a.RekorKeys(r.Context(), logKey(n).Public); fmt.Sprint(len(listings), lists, r.asked) != want {
-				t.Errorf("key %d: got %v, %v after asking %v, want %s", n, listings, lists, r.asked, want)
+			listings, pins := r.first(r.Context(), 1).Issuer.RekorKey(r.Context(), logKey(n).Public)
+			if got := fmt.Sprint(len(listings), len(pins), r.asked); got != want {
+				r.Errorf("key %d: got %s, want %s", n, got, want)
 			}
 		}
-		r.publish("a", signature.History{Keys: []signature.Key{key(1, 20)}, RekorKeys: []signature.RekorKey{logKey(5)}})
-		expect(time.Minute, 5, "0 false []")
-		expect(time.Hour, 5, "1 true [a]")
-		r.publish("a", signature.History{Keys: []signature.Key{key(1, 20)}, RekorKeys: []signature.RekorKey{logKey(6)}})
-		expect(0, 6, "0 true []")
-		expect(time.Minute, 5, "1 true []")
-		expect(0, 6, "1 true [a]")
+		r.publish("a", history(5))
+		expect(0, 4, "1 1 [a]")
+		r.publish("a", history(6))
+		expect(0, 6, "0 0 []")
+		expect(time.Minute+1, 5, "1 0 []")
+		expect(0, 6, "1 0 [a]")
 	})
 }
 
@@ -265,14 +359,17 @@ func TestOfflineKeyringAndBuiltInMark(t *testing.T) {
 	builtIn := trust.Trust{}.Effective().Issuers[0]
 	renamed, moved, rekeyed, anySubmitter := builtIn, builtIn, builtIn, builtIn
 	anySubmitter.RekorKeys = nil
-	renamed.Name, moved.URL, rekeyed.Keys = "other", "https://other.test", []signature.Key{key(1, 1)}
+	renamed.Name = "other"
+	moved.URL = "https://other.test"
+	rekeyed.Keys = []signature.Key{key(1, 1)}
 	carried := must(trust.Parse(must(trust.Trust{}.Effective().MarshalJSON()))).Issuers
 	n := new(network)
 	for i, issuers := range [][]trust.Issuer{nil, carried, {renamed}, {moved}, {rekeyed}, {anySubmitter}} {
 		found := 0
 		ring := must(keyring.New(trust.Trust{Issuers: issuers}, true, &http.Client{Transport: n}))
-		for signer := range ring.Signers(t.Context(), func(signature.Key) bool { return true }) {
-			if found++; signer.Issuer.BuiltIn != (i < 2) {
+		for signer := range ring.Signers(t.Context(), anyKey) {
+			found++
+			if signer.Issuer.BuiltIn != (i < 2) {
 				t.Errorf("trust %d: BuiltIn is %v", i, signer.Issuer.BuiltIn)
 			}
 		}
@@ -280,7 +377,8 @@ func TestOfflineKeyringAndBuiltInMark(t *testing.T) {
 			t.Errorf("trust %d: found %d keys after asking %v", i, found, n.asked)
 		}
 	}
-	for range must(keyring.New(trust.Trust{Issuers: []trust.Issuer{}}, true, nil)).Signers(t.Context(), func(signature.Key) bool { return true }) {
+	empty := must(keyring.New(trust.Trust{Issuers: []trust.Issuer{}}, true, nil))
+	for range empty.Signers(t.Context(), anyKey) {
 		t.Error("an empty section trusts somebody")
 	}
 }
@@ -291,7 +389,8 @@ func TestNewRefuses(t *testing.T) {
 		"must be https":   {Name: "a", URL: "http://issuer.test"},
 		"small order":     issuer("a", signature.Key{}),
 	} {
-		if _, err := keyring.New(trust.Trust{Issuers: []trust.Issuer{bad}}, true, nil); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := keyring.New(trust.Trust{Issuers: []trust.Issuer{bad}}, true, nil)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -310,16 +409,14 @@ func TestArkForgeHashesBodiesUnderAnyName(t *testing.T) {
 		"with no URL":  {trust.Issuer{Name: "a", History: keys(key(1, 1))}, false},
 	} {
 		ring := must(keyring.New(trust.Trust{Issuers: []trust.Issuer{test.issuer}}, true, nil))
-		signer := rig{ring: ring}.any(t.Context())
-		if signer.Issuer.HashesBodies != test.want {
+		if slices.Collect(ring.Signers(t.Context(), anyKey))[0].Issuer.HashesBodies != test.want {
 			t.Errorf("%s: HashesBodies is %v", name, !test.want)
 		}
 	}
-}
-
-func (r rig) any(ctx context.Context) keyring.Signer {
-	for signer := range r.ring.Signers(ctx, func(signature.Key) bool { return true }) {
-		return signer
-	}
-	return keyring.Signer{}
+	withRig(t, []trust.Issuer{issuer("mirror")}, func(r rig) {
+		r.publish("mirror", keys(key(1, 1), arkForge.Keys[0]))
+		if !r.first(r.Context(), 1).Issuer.HashesBodies {
+			r.Error("an issuer whose live history has ArkForge's key is not marked")
+		}
+	})
 }

@@ -53,6 +53,8 @@ func (w world) fetchedKeys(l *list) {
 	l.add("history-adds-key", "The issuer's history has a key that is not pinned.", rotated, verified(core()).by("issuer.test")).reply(path, http.StatusOK, history("rotated", signature.Window{}))
 	l.add("history-down-new-key", "Without the history, that key is unknown.", rotated, unavailable("signature", "unknown_key")).online()
 	l.add("history-down-pinned-key", "Without the history, the pins decide.", p, verified(core())).online()
-	l.add("history-retires-key", "The history narrows the window of a pin.", p, outside).reply(path, http.StatusOK, history("current", signature.Window{RetiredAt: longAgo}))
+	l.add("history-retires-key", "The history narrows the window of a pin, but a server's word fails no proof.",
+		p, unavailable("signature", "key_time_unknown")).
+		reply(path, http.StatusOK, history("current", signature.Window{RetiredAt: longAgo}))
 	l.add("history-cannot-revive-key", "It never widens one.", w.signedBy("ancient").smallStamped(), outside).reply(path, http.StatusOK, history("ancient", signature.Window{}))
 }
