@@ -2,7 +2,6 @@ package anchor
 
 import (
 	"context"
-	"crypto"
 	"errors"
 	"net/http"
 	"time"
@@ -17,7 +16,7 @@ import (
 
 // A Verifier checks witnesses against one trust. It is safe for concurrent use.
 type Verifier struct {
-	authorities            []tsa.Authority
+	authorities            *tsa.Verifier
 	logs                   []rekor.Log
 	authorityNote, logNote string
 	fetcher                *fetcher // nil when offline
@@ -33,7 +32,7 @@ const suppliedNote = " (from the supplied trust file, not built in)"
 // default client if that is nil.
 func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
 	effective := t.Effective()
-	v := &Verifier{authorities: effective.Authorities, logs: effective.Logs, stamps: newMemo[[]byte, stamp](), records: newMemo[EntryJSON, *record]()}
+	v := &Verifier{authorities: tsa.NewVerifier(effective.Authorities), logs: effective.Logs, stamps: newMemo[[]byte, stamp](), records: newMemo[EntryJSON, *record]()}
 	if t.Authorities != nil {
 		v.authorityNote = suppliedNote
 	}
@@ -77,8 +76,7 @@ func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, ti
 		return verdict.Because(name, check.ReasonNotPresent, "the document carries no timestamp token"), time.Time{}
 	}
 	s, err := v.stamps.do(h, t.Token, func() (stamp, error) {
-		imprint := stamped(h)
-		s, err := tsa.Verify(t.Token, crypto.SHA256, imprint[:], v.authorities)
+		s, err := v.authorities.VerifyMessage(t.Token, h[:])
 		if err != nil {
 			return stamp{}, err
 		}
@@ -90,6 +88,8 @@ func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, ti
 		return verdict.Pass(name, s.detail), s.time
 	case errors.Is(err, tsa.ErrUnknownAuthority):
 		return verdict.Because(name, check.ReasonUnknownAuthority, "the timestamp token could not be checked: "+err.Error()), time.Time{}
+	case errors.Is(err, tsa.ErrUnsupported):
+		return verdict.Because(name, check.ReasonUnsupportedWitness, "the timestamp token could not be checked: "+err.Error()), time.Time{}
 	case errors.Is(err, tsa.ErrOtherHash):
 		reason = check.ReasonWitnessOfOtherHash
 	case errors.Is(err, tsa.ErrOutsideWindow):

@@ -2,50 +2,116 @@ package tsa
 
 import (
 	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"fmt"
 
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/tsa/internal/wire"
 )
 
-// signatureAlgorithm returns the algorithm that signer used. As in OpenSSL,
-// its digest algorithm decides the hash, and its signature algorithm the scheme.
-func signatureAlgorithm(signer *wire.SignerInfo) (x509.SignatureAlgorithm, error) {
-	hash := wire.Hash(signer.Digest)
-	var size int
-	switch hash {
-	case crypto.SHA256:
-		size = 0
-	case crypto.SHA384:
-		size = 1
-	case crypto.SHA512:
-		size = 2
-	case crypto.SHA1:
-		return 0, fmt.Errorf("%w: it is signed with SHA-1, which is too weak", ErrUnknownAuthority)
-	default:
-		return 0, unsupported(signer.Digest)
-	}
+const (
+	minRSABits = 1024 // crypto/rsa checks nothing shorter
+	maxRSABits = 8192 // bounds the work that a token can ask for; real keys have up to 4096
+)
 
-	switch signer.Algorithm.Algorithm.String() {
-	case "1.2.840.113549.1.1.1", "1.2.840.113549.1.1.11", "1.2.840.113549.1.1.12", "1.2.840.113549.1.1.13":
-		return [...]x509.SignatureAlgorithm{x509.SHA256WithRSA, x509.SHA384WithRSA, x509.SHA512WithRSA}[size], nil
-	case "1.2.840.10045.2.1", "1.2.840.10045.4.3.2", "1.2.840.10045.4.3.3", "1.2.840.10045.4.3.4":
-		return [...]x509.SignatureAlgorithm{x509.ECDSAWithSHA256, x509.ECDSAWithSHA384, x509.ECDSAWithSHA512}[size], nil
-	case "1.2.840.113549.1.1.10":
-		// crypto/x509 checks PSS with one hash throughout, and a salt of its size.
-		var pss wire.PSSParameters
-		if decode(signer.Algorithm.Parameters.FullBytes, &pss) &&
-			wire.Hash(pss.Hash) == hash && wire.Hash(pss.Mask.Hash) == hash && pss.SaltLength == hash.Size() {
-			return [...]x509.SignatureAlgorithm{x509.SHA256WithRSAPSS, x509.SHA384WithRSAPSS, x509.SHA512WithRSAPSS}[size], nil
-		}
-	case "1.3.101.112":
-		return x509.PureEd25519, nil
-	}
-	return 0, unsupported(signer.Algorithm)
+var (
+	errSignature = errors.New("its signature does not verify")
+	errKeyType   = fmt.Errorf("%w: it is for another type of key", errSignature)
+)
+
+// A scheme is how a token was signed.
+type scheme struct {
+	keyType x509.PublicKeyAlgorithm
+	hash    crypto.Hash     // the signer's digest algorithm, which decides, as in OpenSSL
+	named   crypto.Hash     // the hash in the name of the signature algorithm, or 0
+	pss     *rsa.PSSOptions // nil for any other padding
 }
 
-func unsupported(id pkix.AlgorithmIdentifier) error {
-	return fmt.Errorf("%w: its algorithm %s is not supported", ErrUnknownAuthority, safetext.Clip(id.Algorithm.String(), 40))
+// schemeOf returns the scheme that signer used, or an [ErrUnsupported].
+func schemeOf(signer *wire.SignerInfo) (scheme, error) {
+	s := scheme{hash: wire.Hash(signer.Digest)}
+	switch s.hash {
+	case 0:
+		return s, unsupportedAlgorithm("digest", signer.Digest)
+	case crypto.SHA1:
+		return s, unsupported("it is signed with SHA-1, which is too weak")
+	}
+	s.keyType, s.named = wire.SignatureAlgorithm(signer.Algorithm)
+	if s.keyType == x509.UnknownPublicKeyAlgorithm {
+		return s, unsupportedAlgorithm("signature", signer.Algorithm)
+	}
+	if !signer.Algorithm.Algorithm.Equal(wire.OIDRSAPSS) {
+		return s, nil
+	}
+	var pss wire.PSSParameters
+	if !decode(signer.Algorithm.Parameters.FullBytes, &pss) || pss.SaltLength < 0 || pss.SaltLength > maxRSABits/8 ||
+		!pss.Mask.Function.Equal(wire.OIDMGF1) || wire.Hash(pss.Hash) != s.hash || wire.Hash(pss.Mask.Hash) != s.hash {
+		return s, unsupported("its RSA-PSS parameters are not MGF1 with %v throughout", s.hash)
+	}
+	s.pss = &rsa.PSSOptions{SaltLength: pss.SaltLength} // 0 accepts any length, which is sound
+	return s, nil
+}
+
+// verify returns nil, an errSignature, or an [ErrUnsupported] if key can decide nothing.
+func (s scheme) verify(key crypto.PublicKey, message, sig []byte) error {
+	if err := checkKey(key); err != nil {
+		return unsupported("its signer's key %v", err)
+	}
+	keyType, valid := x509.Ed25519, false
+	switch key := key.(type) {
+	case *rsa.PublicKey:
+		keyType = x509.RSA
+		if s.pss != nil {
+			valid = rsa.VerifyPSS(key, s.hash, wire.Sum(s.hash, message), sig, s.pss) == nil
+		} else {
+			valid = rsa.VerifyPKCS1v15(key, s.hash, wire.Sum(s.hash, message), sig) == nil
+		}
+	case *ecdsa.PublicKey:
+		keyType = x509.ECDSA
+		valid = ecdsa.VerifyASN1(key, wire.Sum(s.hash, message), sig)
+	case ed25519.PublicKey:
+		valid = ed25519.Verify(key, message, sig)
+	}
+	switch {
+	case keyType != s.keyType:
+		return errKeyType
+	case !valid:
+		return errSignature
+	}
+	return nil
+}
+
+// checkKey says why no signature can be checked with key, or returns nil.
+func checkKey(key crypto.PublicKey) error {
+	switch key := key.(type) {
+	case *rsa.PublicKey:
+		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits {
+			return fmt.Errorf("has %d bits, outside the limits of %d to %d", bits, minRSABits, maxRSABits)
+		}
+		if key.E > 1<<31-1 {
+			return errors.New("has an RSA exponent of more than 31 bits")
+		}
+		return nil
+	case *ecdsa.PublicKey:
+		return nil
+	case ed25519.PublicKey:
+		if len(key) == ed25519.PublicKeySize {
+			return nil
+		}
+	}
+	return errors.New("is not a plain RSA, ECDSA or Ed25519 key")
+}
+
+// unsupported returns an [ErrUnsupported] with its cause.
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrUnsupported, fmt.Sprintf(format, args...))
+}
+
+func unsupportedAlgorithm(role string, id pkix.AlgorithmIdentifier) error {
+	return unsupported("its %s algorithm is %s", role, safetext.Clip(id.Algorithm.String(), 40))
 }

@@ -3,14 +3,17 @@ package tsa
 import (
 	"bytes"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/signature"
 )
 
-var timestamping = []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping}
+func timestamping() []x509.ExtKeyUsage { return []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping} }
 
 // chainWindows returns a window for each chain from signer through certs to a
 // root of authority. It holds at exactly if the whole chain is valid then.
@@ -29,7 +32,7 @@ func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority
 	}
 
 	// Roots is never nil, which would mean the system's store.
-	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: at, KeyUsages: timestamping}
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: at, KeyUsages: timestamping()}
 	original := make(map[*x509.Certificate]*x509.Certificate)
 	undated := func(cert *x509.Certificate) *x509.Certificate {
 		clone := *cert
@@ -52,6 +55,9 @@ func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority
 	}
 
 	chains, err := undated(signer).Verify(options)
+	if err != nil {
+		return nil, explainChain(signer, certs, err)
+	}
 	windows := make([]signature.Window, len(chains))
 	for i, chain := range chains {
 		for _, clone := range chain {
@@ -60,7 +66,35 @@ func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority
 			}
 		}
 	}
-	return windows, err
+	return windows, nil
+}
+
+// explainChain says why crypto/x509 found no chain from signer through certs.
+// That never shows a token to be false: other certificates might give one.
+func explainChain(signer *x509.Certificate, certs []*x509.Certificate, err error) error {
+	for _, cert := range certs {
+		if len(cert.UnhandledCriticalExtensions) > 0 {
+			return unsupported("the certificate of %s has the unknown critical extension %s",
+				subject(cert), safetext.Clip(cert.UnhandledCriticalExtensions[0].String(), 40))
+		}
+		if bytes.Equal(cert.RawIssuer, cert.RawSubject) {
+			continue // nothing checks a root's own signature
+		}
+		switch cert.SignatureAlgorithm {
+		case x509.UnknownSignatureAlgorithm:
+			return unsupported("the certificate of %s is signed with an unknown algorithm or parameters", subject(cert))
+		case x509.MD5WithRSA, x509.SHA1WithRSA, x509.ECDSAWithSHA1, x509.DSAWithSHA1, x509.DSAWithSHA256:
+			return unsupported("the certificate of %s is signed with %v", subject(cert), cert.SignatureAlgorithm)
+		}
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.IncompatibleUsage {
+		return fmt.Errorf("%w, except through a CA that is not for timestamping", noChain(signer))
+	}
+	return noChain(signer)
+}
+
+func noChain(signer *x509.Certificate) error {
+	return fmt.Errorf("%w: its signer %s has no chain to a trusted root", ErrUnknownAuthority, subject(signer))
 }
 
 func validity(cert *x509.Certificate) signature.Window {

@@ -123,6 +123,8 @@ func outcome(err error) string {
 		return "pass"
 	case errors.Is(err, tsa.ErrUnknownAuthority):
 		return "unknown"
+	case errors.Is(err, tsa.ErrUnsupported):
+		return "unsupported" + strings.TrimPrefix(err.Error(), tsa.ErrUnsupported.Error())
 	case errors.Is(err, tsa.ErrOtherHash):
 		return "other hash"
 	case errors.Is(err, tsa.ErrOutsideWindow):

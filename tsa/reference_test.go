@@ -158,7 +158,8 @@ func TestTokensOfProofs(t *testing.T) {
 		}](t, "cases/"+c.Args[len(c.Args)-1])
 		sum := digest.Sum(proof.Anchor.Root[:])
 		_, err := tsa.Verify(proof.Timestamp.Token, crypto.SHA256, sum[:], readAuthorities(t, trustFile))
-		got := cmp.Or(map[string]string{"pass": "pass", "unknown": "unavailable"}[outcome(err)], "fail")
+		class, _, _ := strings.Cut(outcome(err), ":")
+		got := cmp.Or(map[string]string{"pass": "pass", "unknown": "unavailable", "unsupported": "unavailable"}[class], "fail")
 		t.Logf("%s: %v", c.Name, err)
 		if want := c.Checks["timestamp"]; got != want {
 			t.Errorf("%s: got %s, want %s", c.Name, got, want)

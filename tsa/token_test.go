@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"encoding/asn1"
 	"encoding/hex"
+	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -40,9 +42,17 @@ func TestUnreadable(t *testing.T) {
 	}
 	expect(t, "overrunning elements", notAToken, overrunning(1000), pin)
 	expect(t, "trailing byte", notAToken, append(signer.token(), 0), pin)
-	expect(t, "too large", "false: it is larger than the limit of 64 KiB", make([]byte, 64<<10+1), pin)
-	expect(t, "most certificates", "pass", signer.token(slices.Repeat([]party{signer}, 16)...), pin)
-	expect(t, "too many certificates", "false: it has more than the limit", signer.token(slices.Repeat([]party{signer}, 17)...), pin)
+	expect(t, "too large", "unsupported: it is larger than the limit of 64 KiB", make([]byte, 64<<10+1), pin)
+	others := slices.Repeat([]party{self.ca("other")}, 16)
+	expect(t, "most certificates", "pass", signer.token(append(others[1:], signer)...), signer.asRootKey())
+	expect(t, "too many certificates", "unsupported: it has more than the limit of 16",
+		signer.token(append(others, signer)...), signer.asRootKey())
+	expect(t, "too many certificates, none needed", "pass", signer.token(append(others, signer)...), pin)
+	uuidOID := must(must(x509.ParseOID("2.25.329800735698586629295641978511506172918")).MarshalBinary())
+	expect(t, "a policy that holds a UUID, and a padded serial", "pass", signer.signedWith(func(d *mint.Draft) {
+		d.Info.Policy = asn1.RawValue{Tag: asn1.TagOID, Bytes: uuidOID}
+		d.Info.Serial = asn1.RawValue{Tag: asn1.TagInteger, Bytes: []byte{0, 0, 7}}
+	}), pin)
 	expect(t, "no signer", "false: it has 0 signers", signer.altered(func(d *wire.SignedData) { d.Signers = nil }), pin)
 	expect(t, "two signers", "false: it has 2 signers", signer.altered(func(d *wire.SignedData) { d.Signers = slices.Repeat(d.Signers, 2) }), pin)
 	expect(t, "other content", "false: its content is not a timestamp",
@@ -52,7 +62,7 @@ func TestUnreadable(t *testing.T) {
 	expect(t, "two message digests", "false: its message digest", signer.signedWith(func(d *mint.Draft) {
 		d.Attributes = append(d.Attributes, mint.Attribute(wire.OIDMessageDigest, stamped[:]))
 	}), pin)
-	expect(t, "version 2", "false: its content cannot", signer.signedWith(func(d *mint.Draft) { d.Info.Version = 2 }), pin)
+	expect(t, "version 2", "unsupported: its version is 2", signer.signedWith(func(d *mint.Draft) { d.Info.Version = 2 }), pin)
 
 	token := must(signer.draft().Sign())
 	expect(t, "bare with a trailing byte", notAToken, append(mint.Value(token).FullBytes, 0), pin)
@@ -60,7 +70,7 @@ func TestUnreadable(t *testing.T) {
 	expect(t, "not signed data", notAToken, mint.Granted(token), pin)
 	expect(t, "content with a trailing byte", "false: its content cannot",
 		signer.altered(func(d *wire.SignedData) { d.Content.Bytes = append(d.Content.Bytes, 0) }), pin)
-	expect(t, "attributes that are none", "false: its signed attributes cannot",
+	expect(t, "attributes that are none", "false: its content is not signed as",
 		signer.altered(func(d *wire.SignedData) { d.Signers[0].Attributes.FullBytes = []byte{0xa0, 2, 5, 0} }), pin)
 	for name, id := range map[string][]byte{"empty": {0x80, 0}, "under another tag": {0x81, 1, 7}, "of another class": {0x40, 1, 7}} {
 		expect(t, "key identifier "+name, "false: its signer's name", signer.altered(func(d *wire.SignedData) { d.Signers[0].ID.FullBytes = id }), pin)
@@ -90,13 +100,14 @@ func TestGenTime(t *testing.T) {
 	for text, want := range map[string]time.Time{
 		"20200601120000.25Z":  genTime.Add(250 * time.Millisecond),
 		"20200601120000.250Z": genTime.Add(250 * time.Millisecond),
-		"20200601120000+0100": {},
+		"20200601120000+0100": genTime.Add(-time.Hour),
 		"20200601120000":      {},
 		"00010101000000Z":     {}, // crypto/x509 would take the zero time for now
 	} {
 		token := signer.signedWith(func(d *mint.Draft) { d.Info.GenTime.Bytes = []byte(text) })
 		stamp, err := tsa.Verify(token, crypto.SHA256, stamped[:], []tsa.Authority{signer.asPin(always)})
-		if (err != nil) != want.IsZero() || err == nil && !stamp.Time.Equal(want) {
+		if errors.Is(err, tsa.ErrUnsupported) != want.IsZero() || !want.IsZero() && err != nil ||
+			err == nil && !stamp.Time.Equal(want) {
 			t.Errorf("%s: got %v, %v", text, stamp, err)
 		}
 	}
@@ -167,6 +178,7 @@ func FuzzVerify(f *testing.F) {
 	f.Add(chained.token(chained, middle, root))
 	f.Add(pinned.token())
 	f.Add(mint.Value(must(chained.draft(chained).Sign())).FullBytes)
+	f.Add(toBER(rand.New(rand.NewPCG(1, 2)), chained.token(chained, middle, root)))
 	f.Add(overrunning(50))
 	for _, text := range truncated {
 		f.Add(must(hex.DecodeString(text)))

@@ -20,13 +20,17 @@ import (
 	"github.com/proofkit/proofkit/signature"
 )
 
-// The errors of [Verify] that callers tell apart, with [errors.Is]. Any other
-// error means that the token is unreadable or not genuine.
+// The errors of [Verify] that callers tell apart, with [errors.Is]. The first
+// two leave a token undecided: it may be genuine or forged. Any other error
+// means that the token is damaged, false, or no evidence for the hash.
 var (
-	// ErrUnknownAuthority means that nothing shows the token to be false, and
-	// nothing trusted shows it to be true: its authority is unknown, a
-	// certificate is missing, or its algorithm is unsupported or too weak.
+	// ErrUnknownAuthority means that the token's signer is not pinned and has
+	// no chain to a trusted root, perhaps because a certificate is missing.
 	ErrUnknownAuthority = errors.New("no trusted authority vouches for it")
+
+	// ErrUnsupported means that the token is past a limit, or has an algorithm,
+	// a key or a certificate that this package cannot check or finds too weak.
+	ErrUnsupported = errors.New("its form is not supported")
 
 	// ErrOtherHash means that the token is about something else.
 	ErrOtherHash = errors.New("it stamps another hash")

@@ -121,7 +121,7 @@ func TestSignerCertificate(t *testing.T) {
 	expect(t, "another named but pinned", "pass", naming(wire.OIDSigningCertV2, crypto.SHA256, root), good.asPin(always))
 	expect(t, "none named", misnamed, good.signedWith(func(d *mint.Draft) { d.Attributes = d.Attributes[:1] }, good), root.asRoot())
 
-	expect(t, "named by an unknown hash", "unknown", good.signedWith(func(d *mint.Draft) {
+	expect(t, "named by an unknown hash", "unsupported: its certificate hash", good.signedWith(func(d *mint.Draft) {
 		d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2, wire.SigningCertificate{IDs: []wire.CertID{{Hash: unknownAlgorithm, Sum: stamped[:]}}})
 	}, good), root.asRoot())
 	expect(t, "signer info of another certificate", "unknown", good.altered(func(d *wire.SignedData) {
@@ -186,7 +186,7 @@ func TestChain(t *testing.T) {
 	expect(t, "issued by a leaf", "unknown", underLeaf.token(underLeaf, signer, middle), root.asRoot())
 	web := root.ca("web", func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} })
 	underWeb := web.signer()
-	expect(t, "issued by a CA for servers", "false: its signer's certificate comes from a CA", underWeb.token(underWeb, web), root.asRoot())
+	expect(t, "issued by a CA for servers", "unknown", underWeb.token(underWeb, web), root.asRoot())
 }
 
 func TestRootKeys(t *testing.T) {
@@ -266,10 +266,16 @@ func TestAlgorithms(t *testing.T) {
 	hashed := func(hash crypto.Hash) []byte {
 		return signer.signedWith(func(d *mint.Draft) { d.Signer.Digest, d.Options = wire.HashID(hash), hash })
 	}
-	for _, hash := range []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512} {
+	for _, hash := range []crypto.Hash{crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_256} {
 		expect(t, "RSA with "+hash.String(), "pass", hashed(hash), trusted)
 	}
-	expect(t, "RSA with SHA-1", "unknown", hashed(crypto.SHA1), trusted, signer.asPin(always))
+	expect(t, "RSA with SHA-1", "unsupported: it is signed with SHA-1", hashed(crypto.SHA1), trusted, signer.asPin(always))
+
+	expect(t, "another hash in the signature than in the digest", "unsupported: its digest algorithm is SHA-256, but",
+		signer.signedWith(func(d *mint.Draft) {
+			d.Signer.Algorithm.Algorithm = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 13}
+			d.Options = crypto.SHA512
+		}), trusted)
 
 	pss := func(change func(*wire.PSSParameters)) []byte {
 		parameters := wire.PSSParameters{Hash: wire.HashID(crypto.SHA256), SaltLength: 32}
@@ -281,12 +287,12 @@ func TestAlgorithms(t *testing.T) {
 		})
 	}
 	expect(t, "PSS", "pass", pss(func(*wire.PSSParameters) {}), trusted)
-	expect(t, "PSS with a rare salt", "unknown", pss(func(p *wire.PSSParameters) { p.SaltLength = 24 }), trusted)
-	expect(t, "PSS with a second hash", "unknown", pss(func(p *wire.PSSParameters) { p.Hash = wire.HashID(crypto.SHA512) }), trusted)
-	expect(t, "PSS with a rare mask", "unknown", pss(func(p *wire.PSSParameters) { p.Mask.Hash = wire.HashID(crypto.SHA1) }), trusted)
+	expect(t, "PSS with a rare salt", "pass", pss(func(p *wire.PSSParameters) { p.SaltLength = 24 }), trusted)
+	expect(t, "PSS with a second hash", "unsupported: its RSA-PSS", pss(func(p *wire.PSSParameters) { p.Hash = wire.HashID(crypto.SHA512) }), trusted)
+	expect(t, "PSS with a rare mask", "unsupported: its RSA-PSS", pss(func(p *wire.PSSParameters) { p.Mask.Hash = wire.HashID(crypto.SHA1) }), trusted)
 
-	expect(t, "unknown scheme", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = unknownAlgorithm }), trusted)
-	expect(t, "unknown digest", "unknown", signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = unknownAlgorithm }), trusted)
+	expect(t, "unknown scheme", "unsupported: its signature algorithm", signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = unknownAlgorithm }), trusted)
+	expect(t, "unknown digest", "unsupported: its digest algorithm", signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = unknownAlgorithm }), trusted)
 
 	edwards := party{signer.cert, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
 	expect(t, "Ed25519", "pass", signer.signedWith(func(d *mint.Draft) {
@@ -311,12 +317,70 @@ func TestUnusableKeysLeaveATokenUndecided(t *testing.T) {
 		cert []byte
 		want string
 	}{
-		"1023 bits":    {withKey(modulus(1023)), "unknown"},
+		"1023 bits":    {withKey(modulus(1023)), "unsupported: the key of"},
 		"1024 bits":    {withKey(modulus(1024)), badSignature},
 		"8192 bits":    {withKey(modulus(8192)), badSignature},
-		"8193 bits":    {withKey(modulus(8193)), "unknown"},
-		"unknown type": {bytes.Replace(signer.cert.Raw, ecPublicKey, unassigned, 1), "unknown"},
+		"8193 bits":    {withKey(modulus(8193)), "unsupported: the key of"},
+		"unknown type": {bytes.Replace(signer.cert.Raw, ecPublicKey, unassigned, 1), "unsupported: the key of"},
 	} {
 		expect(t, name, c.want, signer.altered(func(d *wire.SignedData) { d.Certificates = []asn1.RawValue{{FullBytes: c.cert}} }), root.asRoot())
+	}
+}
+
+func TestUnsupportedCertificates(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signer()
+	unparsable := asn1.RawValue{FullBytes: []byte{0x30, 3, 5, 0, 0xff}}
+	addUnparsable := func(d *wire.SignedData) { d.Certificates = append(d.Certificates, unparsable) }
+	expect(t, "one that is not needed", "pass", signer.altered(addUnparsable, signer), root.asRoot())
+	const unreadable = "unsupported: one of its certificates cannot be read"
+	expect(t, "the only one", unreadable, signer.altered(addUnparsable), root.asRoot())
+
+	sameSerial := func(c *x509.Certificate) { c.SerialNumber = signer.cert.SerialNumber }
+	expect(t, "a stranger's with a pinned serial", unreadable,
+		self.signer(sameSerial).altered(addUnparsable), signer.asPin(always))
+	rsaNamesake := self.signerWithKey(must(rsa.GenerateKey(rand.Reader, 1024)), sameSerial)
+	expect(t, "none, and another type of key than the pin's", "unknown", rsaNamesake.token(), signer.asPin(always))
+
+	held := *signer.cert
+	held.PublicKey = nil // as crypto/x509 leaves a key of an unknown type
+	expect(t, "a held one with an unknown key", "unsupported: its signer's key is not",
+		signer.token(), root.asRoot(party{cert: &held}))
+
+	critical := func(c *x509.Certificate) {
+		extension := pkix.Extension{Id: asn1.ObjectIdentifier{2, 999}, Critical: true}
+		c.ExtraExtensions = append(c.ExtraExtensions, extension)
+	}
+	marked := root.signer(critical)
+	expect(t, "an unknown critical extension", `unsupported: the certificate of "CN=signer" has the unknown critical`,
+		marked.token(marked), root.asRoot())
+	expect(t, "the same from a stranger", "unknown", marked.token(marked), self.ca("other").asRoot())
+	weak := root.signer(func(c *x509.Certificate) { c.SignatureAlgorithm = x509.ECDSAWithSHA1 })
+	expect(t, "signed with SHA-1", `unsupported: the certificate of "CN=signer" is signed with ECDSA-SHA1`,
+		weak.token(weak), root.asRoot())
+}
+
+func TestVerifyMessage(t *testing.T) {
+	signer := self.signer()
+	v := tsa.NewVerifier([]tsa.Authority{signer.asPin(always)})
+	for hash, want := range map[crypto.Hash]string{
+		crypto.SHA256:   "pass",
+		crypto.SHA512:   "pass",
+		crypto.SHA3_256: "pass",
+		crypto.SHA1:     "unsupported: it stamps a SHA-1 hash, which is too weak",
+	} {
+		token := signer.signedWith(func(d *mint.Draft) {
+			d.Info.Imprint = wire.Imprint{Hash: wire.HashID(hash), Sum: wire.Sum(hash, []byte("message"))}
+		})
+		if _, err := v.VerifyMessage(token, []byte("message")); outcome(err) != want {
+			t.Errorf("%v: %v", hash, err)
+		}
+		if _, err := v.VerifyMessage(token, []byte("another")); outcome(err) != "other hash" {
+			t.Errorf("%v of another message: %v", hash, err)
+		}
+	}
+	token := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint.Hash = unknownAlgorithm })
+	if _, err := v.VerifyMessage(token, []byte("stamped")); outcome(err) != "unsupported: its imprint algorithm is 2.999" {
+		t.Errorf("an unknown function: %v", err)
 	}
 }

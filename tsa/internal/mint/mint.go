@@ -35,6 +35,7 @@ func TimestampingOnly() pkix.Extension {
 // A Draft is a token that is yet to be signed.
 type Draft struct {
 	Info         wire.TSTInfo
+	Content      []byte           // if set, it is signed in place of the DER of Info
 	Attributes   []wire.Attribute // all but the message digest
 	Signer       wire.SignerInfo  // without attributes and signature
 	Certificates []*x509.Certificate
@@ -58,9 +59,9 @@ func New(cert *x509.Certificate, key crypto.Signer, imprint wire.Imprint, at tim
 	return &Draft{
 		Info: wire.TSTInfo{
 			Version: 1,
-			Policy:  Policy,
+			Policy:  Value(Policy),
 			Imprint: imprint,
-			Serial:  new(big.Int).SetBytes(serial),
+			Serial:  Value(new(big.Int).SetBytes(serial)),
 			GenTime: asn1.RawValue{Tag: asn1.TagGeneralizedTime, Bytes: at.UTC().AppendFormat(nil, wire.GenTimeLayout)},
 		},
 		Attributes: []wire.Attribute{
@@ -83,6 +84,9 @@ func (d *Draft) Sign() (wire.Token, error) {
 	content, err := asn1.Marshal(d.Info)
 	if err != nil {
 		return wire.Token{}, err
+	}
+	if d.Content != nil {
+		content = d.Content
 	}
 	signer := d.Signer
 	digest := Attribute(wire.OIDMessageDigest, wire.Sum(wire.Hash(signer.Digest), content))
