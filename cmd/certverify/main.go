@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/privatefile"
 )
 
 func main() {
@@ -74,20 +74,14 @@ func withRunFiles(cmd *cobra.Command, use func(servedRows, transcript io.Reader)
 	return use(readers[0], readers[1])
 }
 
-// createFile claims a path that is free before it asks for the content, and leaves nothing behind on an error.
-func createFile(path string, mode os.FileMode, content func() ([]byte, error)) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if errors.Is(err, os.ErrExist) {
-		return fmt.Errorf("%s exists already, and is left as it is", path)
-	} else if err != nil {
+// createFile writes what content returns to a new file. It refuses an existing
+// path before it calls content, and leaves nothing behind on an error.
+func createFile(path string, perm os.FileMode, content func() ([]byte, error)) error {
+	return privatefile.Save(path, privatefile.Options{Perm: perm, CreateOnly: true}, func(w io.Writer) error {
+		data, err := content()
+		if err == nil {
+			_, err = w.Write(data)
+		}
 		return err
-	}
-	data, err := content()
-	if err == nil {
-		_, err = file.Write(data)
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		os.Remove(path)
-	}
-	return err
+	})
 }
