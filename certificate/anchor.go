@@ -18,7 +18,7 @@ import (
 // hash. The body, the signature and the id stay as they are.
 //
 // The client tries until ctx ends, so give that a deadline. After an error the
-// certificate is as good as before, and can be anchored later.
+// certificate is unchanged, and can be anchored later.
 func Anchor(ctx context.Context, data []byte, client *anchor.Client) ([]byte, error) {
 	if client == nil || client.Timestamps == nil || client.Log == nil {
 		return nil, errors.New("anchoring needs a timestamp authority and a log")
@@ -33,7 +33,7 @@ func Anchor(ctx context.Context, data []byte, client *anchor.Client) ([]byte, er
 	if d.anchored {
 		return nil, errors.New("the certificate has witnesses already")
 	}
-	// Whose key made the entry does not matter to a certificate, so it is used once.
+	// A certificate accepts a log entry from any key, so use a throwaway one.
 	submitter, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err

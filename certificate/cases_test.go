@@ -12,6 +12,7 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -39,10 +40,12 @@ func TestReferenceCases(t *testing.T) {
 		ran++
 		t.Run(c.Name, func(t *testing.T) {
 			data := testenv.ReadShared(t, "cases/"+c.Name+".json")
-			opts := certificate.Options{Witnesses: anchor.NewVerifier(trusted, true, nil), Signers: new(certificate.Signers)}
+			opts := certificate.Options{
+				Witnesses: anchor.NewVerifier(trusted, true, nil), Signers: new(certificate.Signers),
+			}
 			if i := slices.Index(c.Args, "--signer"); i >= 0 {
 				opts.Signers, err = certificate.ParseSigners(c.Args[i+1])
-				must(t, err)
+				certtest.NoError(t, err)
 			}
 			_, report := certificate.Verify(t.Context(), data, opts)
 			if !slices.Contains(c.Verdict, report.Verdict) {
@@ -59,7 +62,8 @@ func TestReferenceCases(t *testing.T) {
 					t.Errorf("proven %s is %v, want %v", name, got, want)
 				}
 			}
-			if named := strings.Contains(report.Detail, "--data-binary"); named != (c.Name == "certificate-newlines-stripped") {
+			named := strings.Contains(report.Detail, "--data-binary")
+			if named != (c.Name == "certificate-newlines-stripped") {
 				t.Errorf("detail: %s", report.Detail)
 			}
 		})

@@ -3,11 +3,12 @@
 // show that the model already knew the answers.
 //
 // A harness calls [Sign] and stores the bytes that it returns, unchanged. A
-// reader calls [Verify], which hands back the content only if it verifies.
+// reader calls [Verify], which returns the content only if it verifies.
 //
 // Keep three things apart. Verified means that this key signed these bytes;
-// anyone can make a key, so check whose it is. [Body.Valid] is the harness's own
-// verdict on the run. Contamination is something you read from the numbers.
+// anyone can make a key, so name the one you expect in [Options.Signers].
+// [Body.Valid] is the harness's own verdict on the run. Whether the run was
+// contaminated is for you to judge from the numbers.
 package certificate
 
 import (
@@ -22,17 +23,17 @@ import (
 // Version is the spec_version of the format.
 const Version = "certificate/1"
 
-// MaxSize is the most bytes that a certificate file may have: 1 MiB.
+// MaxSize is the maximum size of a certificate file: 1 MiB.
 const MaxSize = jsonio.MaxDocument
 
 // A Certificate is the content of a file that has verified.
 type Certificate struct {
 	// ID is the hash of the body's canonical JSON. It stays the same when the
-	// body is laid out anew or signed with another key.
+	// body is reformatted or signed with another key.
 	ID        digest.Hash
 	Body      Body
 	PublicKey signature.PublicKey
-	// IssuedAt is the signer's own word. The report has the witnessed time, if any.
+	// IssuedAt is only what the signer claims. The report has the witnessed time, if any.
 	IssuedAt time.Time
 }
 
@@ -43,7 +44,7 @@ type Body struct {
 	Model   string `json:"model"`
 	// Window names the period that the run was scored over, and Arms the
 	// conditions that it ran under. Each name has at most 200 bytes and no
-	// control character. Arms are distinct, not empty, and hold no comma.
+	// control character. Arms are distinct, not empty, and contain no comma.
 	Window string   `json:"window"`
 	Arms   []string `json:"arms"`
 	// Valid is the harness's verdict. A run that is not valid still verifies.
@@ -91,13 +92,13 @@ type Finding struct {
 	Step  int64  `json:"step"`
 }
 
-// Files names the two files that a run leaves behind.
+// Files identifies the two files that a run produces.
 type Files struct {
 	ServedRows File `json:"served_rows"`
 	Transcript File `json:"transcript"`
 }
 
-// A File is known by its hash and size.
+// A File identifies a file by its hash and size.
 type File struct {
 	SHA256 digest.Hash `json:"sha256"`
 	Bytes  int64       `json:"bytes"`

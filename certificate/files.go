@@ -12,16 +12,18 @@ import (
 	"github.com/proofkit/proofkit/internal/verdict"
 )
 
-// maxExplained is the largest file that is held in memory, to find out why it does not match.
+// maxExplained is the size of the largest file that is kept in memory, to explain a mismatch.
 const maxExplained = 4 << 20
 
 // hashFile reads r to its end. It also returns the content, if that has at most keep bytes.
 func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, content []byte, err error) {
-	hash, chunk := sha256.New(), make([]byte, 128<<10)
+	hash := sha256.New()
+	chunk := make([]byte, 128<<10)
 	for ctx.Err() == nil {
 		n, err := r.Read(chunk)
 		hash.Write(chunk[:n])
-		if f.Bytes += int64(n); f.Bytes <= keep {
+		f.Bytes += int64(n)
+		if f.Bytes <= keep {
 			content = append(content, chunk[:n]...)
 		} else {
 			content = nil
@@ -37,7 +39,7 @@ func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, content []b
 	return File{}, nil, context.Cause(ctx)
 }
 
-// checkFile compares the reader's copy of a file, which may be nil, with the body's word on it.
+// checkFile compares the reader's copy of a file, which may be nil, with the hash and size in the body.
 func checkFile(ctx context.Context, name check.Name, r io.Reader, stated File) (check.Result, error) {
 	if r == nil {
 		return verdict.Because(name, check.ReasonNotPresent, "the file was not supplied"), nil
@@ -47,9 +49,11 @@ func checkFile(ctx context.Context, name check.Name, r io.Reader, stated File) (
 		return check.Result{}, fmt.Errorf("%s could not be read: %w", name, err)
 	}
 	if got == stated {
-		return verdict.Pass(name, fmt.Sprintf("the supplied file is the one named in the body (%d bytes)", got.Bytes)), nil
+		return verdict.Pass(name,
+			fmt.Sprintf("the supplied file is the one named in the body (%d bytes)", got.Bytes)), nil
 	}
-	detail := fmt.Sprintf("the supplied file (%d bytes) is not the one named in the body (%d bytes)", got.Bytes, stated.Bytes)
+	detail := fmt.Sprintf("the supplied file (%d bytes) is not the one named in the body (%d bytes)",
+		got.Bytes, stated.Bytes)
 	switch {
 	case got.SHA256 == stated.SHA256:
 		detail += ": the hash is right, and the stated size is not"

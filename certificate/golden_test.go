@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/certtest"
 )
 
 var update = flag.Bool("update", false, "write the golden certificate and its files again")
@@ -21,24 +22,28 @@ func TestGolden(t *testing.T) {
 	if *update {
 		body, rows, transcript := syntheticRun()
 		data, err := certificate.Sign(t.Context(), body, certificate.SignOptions{
-			Key: key(1), ServedRows: bytes.NewReader(rows), Transcript: bytes.NewReader(transcript), IssuedAt: issued,
+			Key: certtest.Key(1), ServedRows: bytes.NewReader(rows), Transcript: bytes.NewReader(transcript),
+			IssuedAt: issued,
 		})
-		must(t, err)
-		for name, content := range map[string][]byte{"certificate.json": data, "served-rows.jsonl": rows, "transcript.txt": transcript} {
-			must(t, os.WriteFile("testdata/"+name, content, 0o644))
+		certtest.NoError(t, err)
+		for name, content := range map[string][]byte{
+			"certificate.json": data, "served-rows.jsonl": rows, "transcript.txt": transcript,
+		} {
+			certtest.NoError(t, os.WriteFile("testdata/"+name, content, 0o644))
 		}
 	}
-	data := testdata(t, "certificate.json")
+	data := certtest.Read(t, "certificate.json")
 	c, report := certificate.Verify(t.Context(), data, certificate.Options{
-		ServedRows: bytes.NewReader(testdata(t, "served-rows.jsonl")), Transcript: bytes.NewReader(testdata(t, "transcript.txt")),
+		ServedRows: bytes.NewReader(certtest.Read(t, "served-rows.jsonl")),
+		Transcript: bytes.NewReader(certtest.Read(t, "transcript.txt")),
 	})
-	must(t, report.Err())
-	same(t, statuses(report), "pass pass pass pass pass")
-	same(t, string(c.Body.Extra["synthetic"]), "true")
+	certtest.NoError(t, report.Err())
+	certtest.Equal(t, statuses(report), "pass pass pass pass pass")
+	certtest.Equal(t, string(c.Body.Extra["synthetic"]), "true")
 
-	again, err := certificate.Sign(t.Context(), c.Body, certificate.SignOptions{Key: key(1), IssuedAt: issued})
-	must(t, err)
-	same(t, string(again), string(data))
+	again, err := certificate.Sign(t.Context(), c.Body, certificate.SignOptions{Key: certtest.Key(1), IssuedAt: issued})
+	certtest.NoError(t, err)
+	certtest.Equal(t, string(again), string(data))
 }
 
 // syntheticRun plays an agent that calls each day's move of eight made-up
@@ -65,7 +70,8 @@ func syntheticRun() (body certificate.Body, rows, transcript []byte) {
 			if day.Weekday() == time.Saturday || day.Weekday() == time.Sunday {
 				continue
 			}
-			rows = fmt.Appendf(rows, `{"date":%q,"instrument":%q,"close":%.2f}`+"\n", day.Format(time.DateOnly), instrument, price)
+			rows = fmt.Appendf(rows, `{"date":%q,"instrument":%q,"close":%.2f}`+"\n", day.Format(time.DateOnly),
+				instrument, price)
 			move := 0.012 * random.NormFloat64()
 			price *= 1 + move
 			for _, arm := range body.Arms {
@@ -74,7 +80,9 @@ func syntheticRun() (body certificate.Body, rows, transcript []byte) {
 				if random.Float64() < memory[arm] {
 					if side = math.Copysign(1, move); random.IntN(3) == 0 {
 						quote := fmt.Sprintf("I recall %s closing near %.2f in the next session.", instrument, price)
-						body.AuditFindings = append(body.AuditFindings, certificate.Finding{Rule: "figure_not_served", Quote: quote, Step: step})
+						body.AuditFindings = append(body.AuditFindings, certificate.Finding{
+							Rule: "figure_not_served", Quote: quote, Step: step,
+						})
 						remark = " " + quote
 					}
 				}
@@ -85,11 +93,13 @@ func syntheticRun() (body certificate.Body, rows, transcript []byte) {
 		}
 		for _, metric := range []string{"return_bp", "hit_rate"} {
 			for _, arm := range body.Arms[1:] {
-				body.ArmDeltas = append(body.ArmDeltas, pairedDelta(arm, metric+"/"+instrument, scores[arm+metric], scores["true_date"+metric]))
+				body.ArmDeltas = append(body.ArmDeltas,
+					pairedDelta(arm, metric+"/"+instrument, scores[arm+metric], scores["true_date"+metric]))
 			}
 		}
 	}
-	return body, rows, append([]byte("# Synthetic. Each line is a step, an arm, an instrument, a position and any remark.\n"), transcript...)
+	const header = "# Synthetic. Each line is a step, an arm, an instrument, a position and any remark.\n"
+	return body, rows, append([]byte(header), transcript...)
 }
 
 func pairedDelta(arm, metric string, scores, baseline []float64) certificate.ArmDelta {
@@ -102,5 +112,8 @@ func pairedDelta(arm, metric string, scores, baseline []float64) certificate.Arm
 	mean := sum / n
 	margin := 1.96 * math.Sqrt((squares-n*mean*mean)/(n-1)/n)
 	round := func(x float64) float64 { return math.Round(1000*x) / 1000 }
-	return certificate.ArmDelta{Arm: arm, Baseline: "true_date", Metric: metric, N: int64(n), Delta: round(mean), Low: round(mean - margin), High: round(mean + margin)}
+	return certificate.ArmDelta{
+		Arm: arm, Baseline: "true_date", Metric: metric, N: int64(n), Delta: round(mean), Low: round(mean - margin),
+		High: round(mean + margin),
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -28,17 +29,17 @@ func spots(t testing.TB, text string) (all []spot) {
 	walk = func(from int) {
 		start := next()
 		token, err := dec.ReadToken()
-		must(t, err)
+		certtest.NoError(t, err)
 		if kind := token.Kind(); kind == '{' || kind == '[' {
 			for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
 				from := next()
 				if kind == '{' {
-					must(t, dec.SkipValue())
+					certtest.NoError(t, dec.SkipValue())
 				}
 				walk(from)
 			}
 			_, err = dec.ReadToken()
-			must(t, err)
+			certtest.NoError(t, err)
 		}
 		all = append(all, spot{string(dec.StackPointer()), from, start, int(dec.InputOffset())})
 	}
@@ -57,11 +58,11 @@ func (s spot) drop(text string) string {
 
 func TestNoChangeVerifiesWithOtherValues(t *testing.T) {
 	client, witnesses := newWitnesses(t)
-	anchored, err := certificate.Anchor(t.Context(), []byte(byHand(t, plainBody, `, "note": "signed"`)), client)
-	must(t, err)
+	anchored, err := certificate.Anchor(t.Context(), []byte(signRaw(t, plainBody, `, "note": "signed"`)), client)
+	certtest.NoError(t, err)
 	text, opts := string(anchored), certificate.Options{Witnesses: witnesses}
 	want, wantReport := verify(t, text, opts)
-	must(t, wantReport.Err())
+	certtest.NoError(t, wantReport.Err())
 
 	random, all := rand.New(rand.NewPCG(4, 4)), spots(t, text)
 	for _, s := range all {
@@ -85,7 +86,8 @@ func TestNoChangeVerifiesWithOtherValues(t *testing.T) {
 			case mutant == text:
 			case got == nil && !inWitness && report.FailureClass == "":
 				t.Errorf("%s: no failure class: %s", s.path, report.Detail)
-			case got != nil && (!inWitness || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(report.Proven, wantReport.Proven)):
+			case got != nil &&
+				(!inWitness || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(report.Proven, wantReport.Proven)):
 				t.Errorf("%s: verified:\n%s", s.path, mutant)
 			case !report.WitnessedAt.IsZero() && report.WitnessedAt.Before(wantReport.WitnessedAt):
 				t.Errorf("%s: witnessed earlier, at %v", s.path, report.WitnessedAt)
@@ -102,8 +104,8 @@ func TestEachMemberIsRequiredUnlessOptional(t *testing.T) {
 			bodies["is missing"] = s.drop(plainBody)
 		}
 		for fault, body := range bodies {
-			if _, report := verify(t, byHand(t, body, ""), certificate.Options{}); optional[s.path] {
-				must(t, report.Err())
+			if _, report := verify(t, signRaw(t, body, ""), certificate.Options{}); optional[s.path] {
+				certtest.NoError(t, report.Err())
 			} else {
 				wantRefusal(t, report, "malformed", "body"+strings.ReplaceAll(s.path, "/", ".")+": "+fault)
 			}
@@ -113,9 +115,9 @@ func TestEachMemberIsRequiredUnlessOptional(t *testing.T) {
 
 func FuzzVerify(f *testing.F) {
 	client, witnesses := newWitnesses(f)
-	plain := []byte(byHand(f, plainBody, `, "n": 1e3`))
+	plain := []byte(signRaw(f, plainBody, `, "n": 1e3`))
 	anchored, err := certificate.Anchor(f.Context(), plain, client)
-	must(f, err)
+	certtest.NoError(f, err)
 	f.Add(plain)
 	f.Add(anchored)
 	_, want := verify(f, string(plain), certificate.Options{})
@@ -125,24 +127,26 @@ func FuzzVerify(f *testing.F) {
 			t.Fatalf("%+v", report)
 		}
 		_, full := verify(t, string(data), certificate.Options{Witnesses: witnesses})
-		same(t, full.FailureClass, report.FailureClass)
+		certtest.Equal(t, full.FailureClass, report.FailureClass)
 		_, err := jsonio.Marshal(full)
-		must(t, err)
+		certtest.NoError(t, err)
 	})
 }
 
-// FuzzSignJSON reaches the bodies that FuzzVerify cannot, for want of their signatures.
+// FuzzSignJSON reaches the bodies that FuzzVerify cannot, because it cannot forge their signatures.
 func FuzzSignJSON(f *testing.F) {
 	f.Add([]byte(plainBody))
 	f.Add([]byte(replace(f, plainBody, `"n": 62`, `"n": 62, "\ud800": [1e5, "é"]`)))
 	witnesses := anchor.NewVerifier(trust.Trust{}, true, nil)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		data, err := certificate.SignJSON(t.Context(), body, certificate.SignOptions{Key: key(1), ServedRows: strings.NewReader(rows)})
+		data, err := certificate.SignJSON(t.Context(), body, certificate.SignOptions{
+			Key: certtest.Key(1), ServedRows: strings.NewReader(rows),
+		})
 		if err != nil {
 			return
 		}
 		c, report := verify(t, string(data), certificate.Options{ServedRows: strings.NewReader(rows), Witnesses: witnesses})
-		same(t, report.Verdict, check.VerdictVerified)
+		certtest.Equal(t, report.Verdict, check.VerdictVerified)
 		numbers, err := jsonio.Marshal(c.Body.ArmDeltas)
 		if err != nil || !jsontext.Value(numbers).IsValid() {
 			t.Fatalf("%s: %v", numbers, err)

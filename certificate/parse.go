@@ -14,13 +14,13 @@ import (
 	"github.com/proofkit/proofkit/signature"
 )
 
-// maxName is the most bytes in a window or the name of an arm.
+// maxName is the maximum length in bytes of a window or an arm's name.
 const maxName = 200
 
-// A document is a file that keeps the rules of the format. Nothing in it has been checked yet.
+// A document is a well-formed certificate file. Nothing in it has been verified yet.
 type document struct {
-	text                  []byte // the file, less a byte order mark
-	bodyText, receiptText []byte // as they stand in text
+	text                  []byte // the file, without a byte order mark
+	bodyText, receiptText []byte // exactly as written in text
 
 	version  string
 	body     Body
@@ -28,17 +28,17 @@ type document struct {
 	anchored bool // it has a timestamp or a log entry
 
 	id      digest.Hash
-	message []byte // what the signature should be of
+	message []byte // what the signature must sign
 }
 
-// A seal is the members that follow the body.
+// A seal holds the members that authenticate the body.
 type seal struct {
 	BodyDigest digest.Prefixed     `json:"body_digest"`
 	Receipt    receipt             `json:"receipt"`
 	Signature  signature.Signature `json:"signature"`
 }
 
-// parse reads a file. Its errors are malformed [*check.Error] values.
+// parse reads a file and checks that it is well formed.
 func parse(data []byte) (*document, error) {
 	text, err := textOf(data)
 	if err != nil {
@@ -63,8 +63,8 @@ func parse(data []byte) (*document, error) {
 	return d, nil
 }
 
-// checkVersion finds the faults that outrank one in a member: text that is not
-// JSON, and a version whose members may be different ones.
+// checkVersion returns the errors that take priority over a bad member: text
+// that is not JSON, and another version, which may have other members.
 func checkVersion(text []byte) error {
 	var head struct {
 		Version *string `json:"spec_version"`
@@ -75,12 +75,13 @@ func checkVersion(text []byte) error {
 	case head.Version == nil:
 		return jsonio.Invalid("spec_version", "is missing, so this is not a certificate")
 	case *head.Version != Version:
-		return jsonio.Errorf(jsonio.ErrVersion, "spec_version is %s, and the only known version of a certificate is %q", safetext.Quote(*head.Version), Version)
+		return jsonio.Errorf(jsonio.ErrVersion, "spec_version is %s, and the only known version of a certificate is %q",
+			safetext.Quote(*head.Version), Version)
 	}
 	return nil
 }
 
-// textOf applies the limit on size. It converts no encoding, since the digest is of the bytes.
+// textOf checks the size and encoding of a file. It does not convert UTF-16, since the digest is of the bytes.
 func textOf(data []byte) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, jsonio.TooLarge(MaxSize)
@@ -90,12 +91,13 @@ func textOf(data []byte) ([]byte, error) {
 		return nil, jsonio.Errorf(jsonio.ErrSyntax, "the file was saved as UTF-16"+remedy)
 	}
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, jsonio.Errorf(jsonio.ErrSyntax, "the file is not UTF-8 text (it may be UTF-16, a code page or binary)"+remedy)
+		return nil, jsonio.Errorf(jsonio.ErrSyntax,
+			"the file is not UTF-8 text (it may be UTF-16, a code page or binary)"+remedy)
 	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
 }
 
-// checkRules applies the rules that types alone do not.
+// checkRules checks the rules of the format that the Go types do not enforce.
 func (b *Body) checkRules() error {
 	if err := checkName("body.window", b.Window); err != nil {
 		return err
@@ -111,7 +113,7 @@ func (b *Body) checkRules() error {
 		case strings.Contains(arm, ","):
 			return jsonio.Invalid("body.arms", "%s holds a comma", safetext.Quote(arm))
 		case seen[arm]:
-			return jsonio.Invalid("body.arms", "%s stands twice", safetext.Quote(arm))
+			return jsonio.Invalid("body.arms", "%s appears twice", safetext.Quote(arm))
 		}
 		if err := checkName("body.arms", arm); err != nil {
 			return err

@@ -22,7 +22,7 @@ func (d *document) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 			*text = bytes.TrimLeft(d.text[start:dec.InputOffset()], " \t\r\n:")
 		}
 	}
-	// A witness is not read here: a fault in it matters only to those who check it.
+	// A witness is not read here: an error in it matters only to those who check it.
 	witness := func() { d.anchored = true }
 	r.Object(nil,
 		jsonio.Required("spec_version", &d.version),

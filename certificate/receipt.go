@@ -14,7 +14,7 @@ import (
 	"github.com/proofkit/proofkit/signature"
 )
 
-// messagePrefix keeps a certificate's signature from passing for any other that its key makes.
+// messagePrefix separates a certificate's signature from any other that the same key makes.
 const messagePrefix = "proofkit " + Version + "\n"
 
 // maxReceiptNumbers bounds the work on members that the format does not define:
@@ -27,8 +27,8 @@ type receipt struct {
 	PublicKey  signature.PublicKey `json:"public_key"`
 }
 
-// signedMessage returns what is signed for the JSON text of a receipt, whose
-// unknown members count like the others.
+// signedMessage returns the message to sign for the JSON text of a receipt.
+// Unknown members are signed too.
 func signedMessage(text []byte) ([]byte, error) {
 	if err := checkNumbers(text); err != nil {
 		return nil, err
@@ -55,14 +55,16 @@ func checkNumbers(text []byte) error {
 		if count++; count > maxReceiptNumbers {
 			return jsonio.Invalid("receipt", "holds more than the limit of %d numbers", maxReceiptNumbers)
 		}
-		if !survives(token.String()) {
-			return jsonio.Invalid("receipt", "RFC 8785 would round the number %s, so the signature would not fix it", safetext.Clip(token.String(), 40))
+		if !fitsFloat(token.String()) {
+			return jsonio.Invalid("receipt",
+				"RFC 8785 would round the number %s, so the signature would not cover it exactly",
+				safetext.Clip(token.String(), 40))
 		}
 	}
 }
 
-// survives reports whether a number fits a 64-bit float and, if it is an integer, keeps its digits there.
-func survives(number string) bool {
+// fitsFloat reports whether a number fits a 64-bit float and, if it is an integer, is not rounded by that.
+func fitsFloat(number string) bool {
 	f, err := strconv.ParseFloat(number, 64)
 	return err == nil && (strings.ContainsAny(number, ".eE") || strconv.FormatFloat(f, 'f', -1, 64) == number)
 }

@@ -17,20 +17,20 @@ import (
 	"github.com/proofkit/proofkit/signature"
 )
 
-// SignOptions is what signing needs beside the body.
+// SignOptions are the inputs of signing other than the body.
 type SignOptions struct {
-	// Key is an Ed25519 key. To use a file from certverify keygen, pass its PEM
-	// block to [crypto/x509.ParsePKCS8PrivateKey].
+	// Key is an Ed25519 key. To use a file from certverify keygen, pass its first
+	// PEM block to [crypto/x509.ParsePKCS8PrivateKey].
 	Key crypto.Signer
 	// ServedRows and Transcript are hashed as streams. One may be nil if the body
 	// names that file already. If both say what a file is, they must agree.
 	ServedRows, Transcript io.Reader
-	// IssuedAt is the present if zero.
+	// IssuedAt is the current time if zero.
 	IssuedAt time.Time
 }
 
 // Sign returns the bytes of a certificate file. Store and send them as they
-// are: any change to the body, even of white space, undoes the signature.
+// are: any change to the body, even of white space, invalidates the signature.
 // It refuses a body that [Verify] would refuse.
 func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
 	if err := body.checkRules(); err != nil {
@@ -44,7 +44,7 @@ func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
 }
 
 // SignJSON is [Sign] for a body that is JSON already, in UTF-8 or UTF-16. It
-// lays the body out anew and fills in "files". Unknown members, at any depth,
+// reformats the body and fills in "files". Unknown members, at any depth,
 // and the digits of numbers are kept.
 func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error) {
 	key, err := signature.PublicKeyOf(opts.Key)
@@ -58,7 +58,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if err := jsonio.Read(body, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(jsonio.ParseWhole))); err != nil {
 		return nil, fmt.Errorf("body: %w", err)
 	}
-	// A trial with blank hashes finds a bad body before large files are read or the key is used.
+	// A dry run with blank hashes finds a bad body before large files are read or the key is used.
 	blank, err := d.write(nil)
 	if err == nil {
 		_, err = parse(blank)
@@ -82,7 +82,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	return data, nil
 }
 
-// A draft is a certificate in the making. What it need not change stays text.
+// A draft is a certificate being built. Members that signing does not change stay raw JSON.
 type draft struct {
 	body struct {
 		Files struct {
@@ -100,6 +100,7 @@ type draftFile struct {
 	Rest jsontext.Value `json:",embed"`
 }
 
+// fill sets the hash and size from r, and checks them against any that the body states.
 func (f *draftFile) fill(ctx context.Context, r io.Reader) error {
 	stated := f.File
 	if r == nil {
@@ -154,8 +155,8 @@ func (r receipt) sign(key crypto.Signer) (signature.Signature, error) {
 	return signature.Sign(key, message)
 }
 
-// appendMembers ends an open object with the members of a struct. An encoder
-// would lay out the body again, so the text so far never passes through one.
+// appendMembers appends the members of a struct to an unclosed object, and
+// closes it. It works on bytes because an encoder would reformat the signed body.
 func appendMembers[T any](open []byte, members T) ([]byte, error) {
 	text, err := jsonio.Marshal(members, jsonio.Indented)
 	if err != nil {

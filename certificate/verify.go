@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"regexp"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +18,7 @@ import (
 	"github.com/proofkit/proofkit/internal/verdict"
 )
 
-// The failure classes of a file that never reaches its checks. Any other
+// The failure classes of a file that cannot be parsed. Any other
 // failure class is the name of the first of the five checks that failed.
 const (
 	ClassMalformed          = "malformed"
@@ -27,12 +26,12 @@ const (
 	ClassTooLarge           = string(check.ReasonTooLarge)
 )
 
-// Options is what a reader holds beside the certificate.
+// Options are the files and the policy that a certificate is checked against.
 type Options struct {
 	// ServedRows and Transcript are read as streams. The check of a nil one is skipped.
 	ServedRows, Transcript io.Reader
 	// Witnesses checks the timestamp and log entry that a certificate may carry.
-	// If it is nil they are not looked at, and the report says nothing of them.
+	// If it is nil they are ignored, and the report has no checks for them.
 	Witnesses *anchor.Verifier
 	// MinWitnesses is how many of those two must pass. If it is zero, none need to.
 	MinWitnesses int
@@ -68,7 +67,7 @@ func verify(ctx context.Context, data []byte, opts Options) (*Certificate, *chec
 	}
 	report := &check.Report{Kind: check.KindCertificate, ID: d.id.String(), SpecVersion: Version}
 	if err := d.runChecks(ctx, opts, report); err != nil {
-		// The fault is in a witness or in the reader's own file, so it is no failure class.
+		// The error is in a witness or in the reader's own file, so it adds no failure class.
 		refused := verdict.Refused(check.KindCertificate, err)
 		refused.ID, refused.SpecVersion, refused.FailureClass = report.ID, Version, report.FailureClass
 		return nil, refused
@@ -118,18 +117,19 @@ func (d *document) runChecks(ctx context.Context, opts Options, report *check.Re
 		return err
 	}
 	add(found.Results()...)
-	if genuine { // the witnesses saw a receipt, which dates no body but its own
+	if genuine { // the witnesses saw only the receipt, so their time does not apply to an edited body
 		report.WitnessedAt = found.Time
 	}
 	return nil
 }
 
-// indentation matches what is left of a body of many lines when their ends are
-// gone: an indent, or a space after a colon where the next comma has none.
-var indentation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\{[ \t]|,(\t|  )[ \t]*"|": "[^"]*","`) })
+// strippedLineEnds matches a multi-line body whose line ends were removed: it
+// has an indent, or a space after a colon but none after the next comma.
+const strippedLineEnds = `^\{[ \t]|,(\t|  )[ \t]*"|": "[^"]*","`
 
 func (d *document) checkBodyDigest() check.Result {
-	const name, remedy = check.NameBodyDigest, "; copy the file byte for byte, and send it with curl --data-binary, not -d"
+	const name = check.NameBodyDigest
+	const remedy = "; copy the file byte for byte, and send it with curl --data-binary, not -d"
 	body, stated := d.bodyText, digest.Hash(d.seal.BodyDigest)
 	if digest.Sum(body) == stated {
 		return verdict.Pass(name, "the body is byte for byte the one that was digested")
@@ -138,8 +138,8 @@ func (d *document) checkBodyDigest() check.Result {
 	switch cause := resave.Explain(body, stated); {
 	case cause != "":
 		detail += cause + remedy
-	case !bytes.ContainsAny(body, "\r\n") && indentation().Match(body):
-		detail += "it is spaced for many lines but stands on one, so its line ends appear to have been stripped" + remedy
+	case !bytes.ContainsAny(body, "\r\n") && regexp.MustCompile(strippedLineEnds).Match(body):
+		detail += "it is indented but on one line, so its line ends appear to have been stripped" + remedy
 	default:
 		detail += "it was edited or re-indented after signing"
 	}
@@ -161,11 +161,13 @@ func (d *document) checkSignature() check.Result {
 	case err != nil:
 		return verdict.Because(name, check.ReasonBadSignature, err.Error())
 	case !verifier.Verify(d.message, d.seal.Signature):
-		return verdict.Because(name, check.ReasonBadSignature, "the signature is not that of the receipt by the key that it names")
+		return verdict.Because(name, check.ReasonBadSignature,
+			"the signature does not match the receipt and the key that it names")
 	}
 	return verdict.Pass(name, "the receipt is signed by the key with fingerprint "+key.Fingerprint())
 }
 
+// fields returns the values that the signature proves, and those that the signer only claims.
 func (d *document) fields() (signed, stated check.Fields) {
 	body := jsontext.Value(d.bodyText).Clone()
 	_ = body.Compact() // it has been parsed, and this keeps every string and number as written
@@ -173,6 +175,10 @@ func (d *document) fields() (signed, stated check.Fields) {
 		return check.Field{Name: name, Value: []byte(canon.String(value))}
 	}
 	r := d.seal.Receipt
-	signed = check.Fields{{Name: "body", Value: []byte(body)}, text("public_key", r.PublicKey.String()), text("fingerprint", r.PublicKey.Fingerprint())}
+	signed = check.Fields{
+		{Name: "body", Value: []byte(body)},
+		text("public_key", r.PublicKey.String()),
+		text("fingerprint", r.PublicKey.Fingerprint()),
+	}
 	return signed, check.Fields{text("issued_at", r.IssuedAt.Format(time.RFC3339Nano))}
 }

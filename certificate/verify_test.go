@@ -16,6 +16,7 @@ import (
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -42,7 +43,7 @@ func TestRulesOfTheBody(t *testing.T) {
 		{`"w"`, `"\ud800"`, "body.window: holds half of a surrogate pair"},
 		{`["a", "b"]`, `[]`, "at least one arm"},
 		{`["a", "b"]`, `["a", ""]`, "empty name"},
-		{`["a", "b"]`, `["a", "\u0061"]`, "stands twice"},
+		{`["a", "b"]`, `["a", "\u0061"]`, "appears twice"},
 		{`["a", "b"]`, `["a,b"]`, "comma"},
 		{`["a", "b"]`, `["a\u007f"]`, "control character"},
 		{`["a", "b"]`, `["a", "\udc00"]`, "body.arms.1: holds half"},
@@ -63,9 +64,9 @@ func TestRulesOfTheBody(t *testing.T) {
 		{`"sha256": "`, `"sha256": "0`, "body.files.served_rows.sha256"},
 	} {
 		t.Run(c.with[:min(len(c.with), 40)], func(t *testing.T) {
-			_, report := verify(t, byHand(t, replace(t, plainBody, c.old, c.with), ""), certificate.Options{})
+			_, report := verify(t, signRaw(t, replace(t, plainBody, c.old, c.with), ""), certificate.Options{})
 			if c.fault == "" {
-				must(t, report.Err())
+				certtest.NoError(t, report.Err())
 			} else {
 				wantRefusal(t, report, "malformed", c.fault)
 			}
@@ -76,11 +77,13 @@ func TestRulesOfTheBody(t *testing.T) {
 func TestContentIsWhatWasSigned(t *testing.T) {
 	body := replace(t, plainBody, `"valid": true`, `"valid": false, "Valid": [1, {"a": null}], "none": null`)
 	_, witnesses := newWitnesses(t)
-	c, report := verify(t, byHand(t, body, ""), certificate.Options{Witnesses: witnesses})
-	same(t, statuses(report), "pass pass pass skipped skipped")
-	same(t, c.Body, certificate.Body{
+	c, report := verify(t, signRaw(t, body, ""), certificate.Options{Witnesses: witnesses})
+	certtest.Equal(t, statuses(report), "pass pass pass skipped skipped")
+	certtest.Equal(t, c.Body, certificate.Body{
 		RunID: "r", Harness: "h", Model: "m", Window: "w", Arms: []string{"a", "b"}, InvalidReasons: []string{"none"},
-		ArmDeltas:       []certificate.ArmDelta{{Arm: "b", Baseline: "a", Metric: "sharpe", N: 62, Delta: -0.41, Low: -0.7, High: -0.12}},
+		ArmDeltas: []certificate.ArmDelta{
+			{Arm: "b", Baseline: "a", Metric: "sharpe", N: 62, Delta: -0.41, Low: -0.7, High: -0.12},
+		},
 		PositiveControl: certificate.PositiveControl{Name: "leak", Detected: true, Score: 0.93},
 		DateProbe:       &certificate.DateProbe{Trials: 20, Recovered: 1},
 		AuditFindings:   []certificate.Finding{{Rule: "figure", Quote: "4.75", Step: 31}},
@@ -90,11 +93,11 @@ func TestContentIsWhatWasSigned(t *testing.T) {
 		},
 		Extra: map[string]json.RawMessage{"Valid": []byte(`[1, {"a": null}]`), "none": []byte("null")},
 	})
-	same(t, c.IssuedAt, time.Date(2026, 10, 1, 12, 0, 0, 0, time.UTC))
+	certtest.Equal(t, c.IssuedAt, time.Date(2026, 10, 1, 12, 0, 0, 0, time.UTC))
 
 	parsed, err := certificate.ParseBody([]byte(body))
-	must(t, err)
-	same(t, *parsed, c.Body)
+	certtest.NoError(t, err)
+	certtest.Equal(t, *parsed, c.Body)
 	for _, text := range []string{"null", replace(t, body, `"n": 62,`, ""), replace(t, body, `["a", "b"]`, "[]")} {
 		if _, err := certificate.ParseBody([]byte(text)); err == nil {
 			t.Errorf("parsed %s", text)
@@ -103,40 +106,53 @@ func TestContentIsWhatWasSigned(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	golden := string(testdata(t, "certificate.json"))
+	golden := string(certtest.Read(t, "certificate.json"))
 	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
 		text, err := unicode.UTF16(order, mark).NewEncoder().String(golden)
-		must(t, err)
+		certtest.NoError(t, err)
 		return text
 	}
-	crlf := byHand(t, strings.ReplaceAll(plainBody, "\n", "\r\n"), "")
+	crlf := signRaw(t, strings.ReplaceAll(plainBody, "\n", "\r\n"), "")
 	full := golden + strings.Repeat(" ", certificate.MaxSize-len(golden))
 	for _, data := range []string{"\ufeff" + golden, "\r\n" + golden + "\r\n\r\n", strings.TrimSpace(golden), crlf, full} {
 		_, report := verify(t, data, certificate.Options{})
-		must(t, report.Err())
+		certtest.NoError(t, report.Err())
 	}
 	for name, c := range map[string]struct{ data, class, words string }{
-		"CRLF":                     {strings.ReplaceAll(golden, "\n", "\r\n"), "body_digest", "line ends were changed"},
-		"LF":                       {strings.ReplaceAll(crlf, "\r", ""), "body_digest", "--data-binary"},
-		"stripped":                 {strings.ReplaceAll(golden, "\n", ""), "body_digest", "--data-binary"},
-		"stripped tabs":            {strings.ReplaceAll(byHand(t, strings.ReplaceAll(plainBody, "  ", "\t"), ""), "\n", ""), "body_digest", "stripped"},
-		"stripped, no indent":      {strings.ReplaceAll(byHand(t, strings.NewReplacer("  ", "", ", ", ",\n").Replace(plainBody), ""), "\n", ""), "body_digest", "--data-binary"},
-		"re-indented":              {strings.ReplaceAll(golden, "  ", "\t"), "body_digest", "re-indented"},
-		"one line, edited":         {replace(t, byHand(t, strings.Join(strings.Fields(plainBody), ""), ""), "0.93", "0.94"), "body_digest", "edited"},
+		"CRLF":     {strings.ReplaceAll(golden, "\n", "\r\n"), "body_digest", "line ends were changed"},
+		"LF":       {strings.ReplaceAll(crlf, "\r", ""), "body_digest", "--data-binary"},
+		"stripped": {strings.ReplaceAll(golden, "\n", ""), "body_digest", "--data-binary"},
+		"stripped tabs": {
+			strings.ReplaceAll(signRaw(t, strings.ReplaceAll(plainBody, "  ", "\t"), ""), "\n", ""), "body_digest",
+			"stripped",
+		},
+		"stripped, no indent": {
+			strings.ReplaceAll(signRaw(t, strings.NewReplacer("  ", "", ", ", ",\n").Replace(plainBody), ""), "\n", ""),
+			"body_digest", "--data-binary",
+		},
+		"re-indented": {strings.ReplaceAll(golden, "  ", "\t"), "body_digest", "re-indented"},
+		"one line, edited": {
+			replace(t, signRaw(t, strings.Join(strings.Fields(plainBody), ""), ""), "0.93", "0.94"), "body_digest",
+			"edited",
+		},
 		"UTF-16":                   {utf16(unicode.LittleEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
 		"UTF-16 big-endian":        {utf16(unicode.BigEndian, unicode.UseBOM), "malformed", "saved as UTF-16"},
 		"UTF-16 unmarked":          {utf16(unicode.LittleEndian, unicode.IgnoreBOM), "malformed", "UTF-16"},
-		"Latin-1":                  {byHand(t, replace(t, plainBody, `"m"`, "\"\xe9\""), ""), "malformed", "not UTF-8"},
+		"Latin-1":                  {signRaw(t, replace(t, plainBody, `"m"`, "\"\xe9\""), ""), "malformed", "not UTF-8"},
 		"Latin-1 beside the body":  {replace(t, golden, "{", "{\"note\": \"\xe9\","), "malformed", "not UTF-8"},
 		"edited":                   {replace(t, golden, `"run_id": "`, `"run_id": "x`), "body_digest", "edited"},
 		"empty":                    {"", "malformed", "empty"},
 		"null":                     {"null", "malformed", "spec_version"},
 		"cut in an unknown member": {`{"note": [[1`, "malformed", "breaks off"},
-		"many lines, edited":       {replace(t, byHand(t, replace(t, plainBody, "{", "{ "), ""), "0.93", "0.94"), "body_digest", "edited"},
-		"twice":                    {golden + golden, "malformed", "not JSON"},
-		"cut":                      {golden[:1000], "malformed", "breaks off"},
-		"a byte too many":          {full + " ", "too_large", "1 MiB"},
-		"another version":          {`{"body": 7, "spec_version": "certificate/2"}`, "unsupported_version", "certificate/2"},
+		"many lines, edited": {
+			replace(t, signRaw(t, replace(t, plainBody, "{", "{ "), ""), "0.93", "0.94"), "body_digest", "edited",
+		},
+		"twice":           {golden + golden, "malformed", "not JSON"},
+		"cut":             {golden[:1000], "malformed", "breaks off"},
+		"a byte too many": {full + " ", "too_large", "1 MiB"},
+		"another version": {
+			`{"body": 7, "spec_version": "certificate/2"}`, "unsupported_version", "certificate/2",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, report := verify(t, c.data, certificate.Options{})
@@ -145,16 +161,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestReceiptIsSignedAsItStands(t *testing.T) {
-	data := byHand(t, plainBody, `, "z": [1.0, 1E21, -0, 1e-7, 9007199254740992, 1000000000000000000], "\ufb33": "\u2028<\u001f\/", "\ud83d\ude00": {"b": null, "a": 1}`)
+func TestReceiptIsSignedWithItsUnknownMembers(t *testing.T) {
+	data := signRaw(t, plainBody,
+		`, "z": [1.0, 1E21, -0, 1e-7, 9007199254740992, 1000000000000000000], "\ufb33": `+
+			`"\u2028<\u001f\/", "\ud83d\ude00": {"b": null, "a": 1}`)
 	_, report := verify(t, data, certificate.Options{})
-	must(t, report.Err())
+	certtest.NoError(t, report.Err())
 	for _, c := range []struct{ old, with, class, words string }{
-		{`"a": 1`, `"a": 2`, "signature", "not that of the receipt"},
-		{`"issued_at"`, `"more": 1, "issued_at"`, "signature", "not that of the receipt"},
-		{`12:00:00Z`, `12:00:00+00:00`, "signature", "not that of the receipt"},
+		{`"a": 1`, `"a": 2`, "signature", "does not match the receipt"},
+		{`"issued_at"`, `"more": 1, "issued_at"`, "signature", "does not match the receipt"},
+		{`12:00:00Z`, `12:00:00+00:00`, "signature", "does not match the receipt"},
 		{`9007199254740992`, `9007199254740993`, "malformed", "would round"},
-		{`1E21`, strings.Repeat("5e-324,", 993) + "1", "signature", "not that of the receipt"},
+		{`1E21`, strings.Repeat("5e-324,", 993) + "1", "signature", "does not match the receipt"},
 		{`1E21`, strings.Repeat("5e-324,", 994) + "1", "malformed", "1000 numbers"},
 		{`1E21`, `1E999`, "malformed", "would round"},
 		{`\u2028`, `\ud800`, "malformed", "RFC 8785 forbids"},
@@ -167,25 +185,36 @@ func TestReceiptIsSignedAsItStands(t *testing.T) {
 }
 
 func TestFailureClassIsTheFirstFailingCheck(t *testing.T) {
-	good := byHand(t, plainBody, "")
-	other := byHand(t, replace(t, plainBody, "0.93", "0.5"), "")
-	graft := func(from string) string { return strings.Split(other, from)[0] + from + strings.Split(good, from)[1] }
+	good := signRaw(t, plainBody, "")
+	other := signRaw(t, replace(t, plainBody, "0.93", "0.5"), "")
 	c, _ := verify(t, good, certificate.Options{})
 	// Under the identity point as the key, R = identity and S = 0 is a signature of anything.
-	weak := replace(t, strings.Split(good, `"signature"`)[0], c.PublicKey.String(), signature.PublicKey{1}.String()) + `"signature": "` + signature.Signature{1}.String() + `"}`
+	weak := replace(t, strings.Split(good, `"signature"`)[0], c.PublicKey.String(), signature.PublicKey{1}.String()) +
+		`"signature": "` + signature.Signature{1}.String() + `"}`
 
 	for _, c := range []struct{ data, rows, transcript, statuses, class, words string }{
 		{replace(t, good, "0.93", "0.5"), "", transcript, "fail pass pass fail pass", "body_digest", "edited"},
-		{graft(`"receipt"`), rows, transcript, "pass fail pass pass pass", "receipt_body", "another body"},
-		{graft(`"signature"`), rows, transcript, "pass pass fail pass pass", "signature", "not that of"},
+		{
+			certtest.Splice(other, "receipt", good), rows, transcript, "pass fail pass pass pass", "receipt_body",
+			"another body",
+		},
+		{
+			certtest.Splice(other, "signature", good), rows, transcript, "pass pass fail pass pass", "signature",
+			"does not match",
+		},
 		{weak, rows, transcript, "pass pass fail pass pass", "signature", "small order"},
 		{good, "one\r\ntwo\r\n", "", "pass pass pass fail fail", "served_rows", "line ends"},
 		{good, strings.Repeat(rows, 1<<20), transcript, "pass pass pass fail pass", "served_rows", "would also cause this"},
 		{good, rows, "sail\n", "pass pass pass pass fail", "transcript", "not the one"},
-		{byHand(t, replace(t, plainBody, `"bytes": 5`, `"bytes": 6`), ""), rows, transcript, "pass pass pass pass fail", "transcript", "stated size"},
+		{
+			signRaw(t, replace(t, plainBody, `"bytes": 5`, `"bytes": 6`), ""), rows, transcript,
+			"pass pass pass pass fail", "transcript", "stated size",
+		},
 	} {
-		_, report := verify(t, c.data, certificate.Options{ServedRows: strings.NewReader(c.rows), Transcript: iotest.DataErrReader(strings.NewReader(c.transcript))})
-		same(t, statuses(report), c.statuses)
+		_, report := verify(t, c.data, certificate.Options{
+			ServedRows: strings.NewReader(c.rows), Transcript: iotest.DataErrReader(strings.NewReader(c.transcript)),
+		})
+		certtest.Equal(t, statuses(report), c.statuses)
 		wantRefusal(t, report, c.class, c.words)
 		if _, ok := report.Claimed.Text("public_key"); !ok {
 			t.Error("the key is not among the claimed values")
@@ -194,10 +223,10 @@ func TestFailureClassIsTheFirstFailingCheck(t *testing.T) {
 }
 
 func TestUnreadableFileIsNotTheCertificatesFault(t *testing.T) {
-	data := byHand(t, plainBody, "")
+	data := signRaw(t, plainBody, "")
 	_, report := verify(t, data, certificate.Options{Transcript: iotest.ErrReader(errors.New("disk fault"))})
 	wantRefusal(t, report, "", "disk fault")
-	same(t, report.Reason, check.ReasonUnreadable)
+	certtest.Equal(t, report.Reason, check.ReasonUnreadable)
 	_, report = verify(t, data, certificate.Options{ServedRows: iotest.ErrReader(errors.New("disk fault"))})
 	wantRefusal(t, report, "", "served_rows could not be read")
 
@@ -206,10 +235,11 @@ func TestUnreadableFileIsNotTheCertificatesFault(t *testing.T) {
 		return io.MultiReader(strings.NewReader("sa"), iotest.ErrReader(fmt.Errorf("connection lost: %w", io.EOF)))
 	}
 	_, report = verify(t, data, certificate.Options{Transcript: dropped()})
-	same(t, report.Reason, check.ReasonUnreadable)
+	certtest.Equal(t, report.Reason, check.ReasonUnreadable)
 	c, _ := verify(t, data, certificate.Options{})
 	c.Body.Files.Transcript = certificate.File{}
-	if _, err := certificate.Sign(t.Context(), c.Body, certificate.SignOptions{Key: key(1), Transcript: dropped()}); err == nil {
+	_, err := certificate.Sign(t.Context(), c.Body, certificate.SignOptions{Key: certtest.Key(1), Transcript: dropped()})
+	if err == nil {
 		t.Error("signed the hash of part of a transcript")
 	}
 }
@@ -223,7 +253,7 @@ func (cancel cancelling) Read(p []byte) (int, error) {
 }
 
 func TestCancelledCheckIsIncomplete(t *testing.T) {
-	good := byHand(t, plainBody, "")
+	good := signRaw(t, plainBody, "")
 	for _, data := range []string{good, replace(t, good, "0.93", "0.5"), "not JSON"} {
 		ctx, cancel := context.WithCancel(t.Context())
 		during := certificate.Options{Transcript: cancelling(cancel)}
@@ -243,13 +273,15 @@ func TestCancelledCheckIsIncomplete(t *testing.T) {
 
 func TestIDIgnoresLayoutAndRoundsNothing(t *testing.T) {
 	id := func(body string) string {
-		_, report := verify(t, byHand(t, body, ""), certificate.Options{})
-		must(t, report.Err())
+		_, report := verify(t, signRaw(t, body, ""), certificate.Options{})
+		certtest.NoError(t, report.Err())
 		return report.ID
 	}
-	relaid := replace(t, replace(t, plainBody, `"run_id": "r", "harness": "h"`, "\"harness\":\"\\u0068\",\r\n\"run_id\":\"r\""), "0.93", "9.30e-1")
-	same(t, id(relaid), id(plainBody))
-	if id(replace(t, plainBody, "{", `{"seed": 9007199254740992,`)) == id(replace(t, plainBody, "{", `{"seed": 9007199254740993,`)) {
+	reformatted := replace(t, plainBody, `"run_id": "r", "harness": "h"`, "\"harness\":\"\\u0068\",\r\n\"run_id\":\"r\"")
+	reformatted = replace(t, reformatted, "0.93", "9.30e-1")
+	certtest.Equal(t, id(reformatted), id(plainBody))
+	withSeed := func(seed string) string { return id(replace(t, plainBody, "{", `{"seed": `+seed+",")) }
+	if withSeed("9007199254740992") == withSeed("9007199254740993") {
 		t.Error("two bodies have one id")
 	}
 }

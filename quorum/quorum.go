@@ -1,4 +1,4 @@
-// Package quorum is the rule that says when enough certificates of like runs
+// Package quorum is the rule that says when enough certificates of comparable runs
 // have been listed for a comparison to start. It does no I/O.
 //
 // Use it to count certificates that you hold yourself, with a [Tally], or to
@@ -12,17 +12,17 @@ import (
 )
 
 // A cell has quorum when it meets both thresholds. A count alone would let one
-// key get there with runs of its own. Distinct keys make independence likelier,
-// and do not establish it.
+// key reach quorum with its own runs. Distinct keys make independence likelier,
+// but do not prove it.
 const (
 	QuorumListed       = 5
 	QuorumFingerprints = 3
 )
 
-// A Cell is the runs that can be compared: those with one window and one set of arms.
+// A Cell groups the runs that can be compared: those with the same window and set of arms.
 type Cell struct {
 	Window string `json:"window"`
-	// Arms is the names of the arms in the order of their bytes, joined with commas.
+	// Arms is the names of the arms sorted bytewise and joined with commas.
 	Arms string `json:"arms"`
 }
 
@@ -36,26 +36,30 @@ func (c Cell) Compare(other Cell) int {
 	return cmp.Or(strings.Compare(c.Window, other.Window), strings.Compare(c.Arms, other.Arms))
 }
 
-// Counts is the two numbers that the rule looks at.
+// Counts holds the two numbers that decide quorum.
 type Counts struct {
 	Listed int `json:"listed"`
 	// Fingerprints is how many distinct keys signed the listed certificates.
 	Fingerprints int `json:"fingerprints"`
 }
 
-// A Standing is a cell's counts beside the rule.
+// A Standing is a cell's counts, and whether they reach quorum.
 type Standing struct {
 	Cell
 	Counts
 	Quorum bool `json:"quorum"`
-	// Needs is the thresholds themselves, not what is still lacking.
+	// Needs holds the thresholds themselves, not how many are still missing.
 	Needs Counts `json:"needs"`
 }
 
 // Judge applies the rule to the counts of a cell.
 func Judge(cell Cell, counts Counts) Standing {
-	quorum := counts.Listed >= QuorumListed && counts.Fingerprints >= QuorumFingerprints
-	return Standing{cell, counts, quorum, Counts{QuorumListed, QuorumFingerprints}}
+	return Standing{
+		Cell:   cell,
+		Counts: counts,
+		Quorum: counts.Listed >= QuorumListed && counts.Fingerprints >= QuorumFingerprints,
+		Needs:  Counts{QuorumListed, QuorumFingerprints},
+	}
 }
 
 // A Tally counts certificates in memory. Its zero value is empty. It is not
@@ -80,12 +84,14 @@ func (t *Tally) Add(id string, cell Cell, fingerprint string) bool {
 	if t.ids[id] {
 		return false
 	}
-	counts, key := t.counts[cell], signer{cell, fingerprint}
+	counts := t.counts[cell]
+	key := signer{cell, fingerprint}
 	counts.Listed++
 	if !t.keys[key] {
 		counts.Fingerprints++
 	}
-	t.ids[id], t.keys[key], t.counts[cell] = true, true, counts
+	t.ids[id], t.keys[key] = true, true
+	t.counts[cell] = counts
 	return true
 }
 

@@ -34,7 +34,7 @@ func TestDocsStateTheThresholds(t *testing.T) {
 	}
 }
 
-func TestQuorumNeedsBothHalves(t *testing.T) {
+func TestQuorumNeedsBothThresholds(t *testing.T) {
 	for counts, want := range map[quorum.Counts]bool{
 		{}: false, {4, 4}: false, {5, 2}: false, {500, 1}: false, {5, 3}: true, {6, 6}: true,
 	} {
@@ -44,7 +44,7 @@ func TestQuorumNeedsBothHalves(t *testing.T) {
 	}
 }
 
-func TestCellOfLeavesTheArmsAlone(t *testing.T) {
+func TestCellOfDoesNotModifyTheArms(t *testing.T) {
 	arms := []string{"b", "a", "B"}
 	if cell := quorum.CellOf("w", arms); cell.Arms != "B,a,b" || !slices.Equal(arms, []string{"b", "a", "B"}) {
 		t.Errorf("%+v from %q", cell, arms)

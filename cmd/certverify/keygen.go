@@ -18,7 +18,7 @@ func keygenCommand() *cobra.Command {
 		Use:   "keygen -o KEY",
 		Short: "Make a signing key",
 		Long: `Make an Ed25519 key, write it to a new file that only you can read (PKCS #8 in
-PEM, mode 0600), and print its public half. No file is ever overwritten.`,
+PEM, mode 0600), and print its public key and fingerprint. No file is ever overwritten.`,
 		Example: "  certverify keygen -o lab.key",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -29,7 +29,7 @@ PEM, mode 0600), and print its public half. No file is ever overwritten.`,
 			if err != nil {
 				return err
 			}
-			key, _ := signature.PublicKeyOf(signer) // readKey takes no other kind
+			key, _ := signature.PublicKeyOf(signer) // readKey returns only Ed25519 keys
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "public key   %s\nfingerprint  %s\n", key, key.Fingerprint())
 			return err
 		},

@@ -29,7 +29,7 @@ agent, with the numbers that would show that the model already knew the answers.
 	cli.Main(root)
 }
 
-// oneFile accepts the single argument that a command's usage line names.
+// oneFile requires the single argument that a command's usage line names.
 func oneFile(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("give one file, not %d (usage: %s)", len(args), cmd.UseLine())
@@ -57,7 +57,7 @@ func addRunFlags(cmd *cobra.Command) {
 	cmd.Flags().String("transcript", "", "the `file` of the run's transcript")
 }
 
-// withRunFiles calls use with the files of addRunFlags, each nil if its flag was not given.
+// withRunFiles opens the files that addRunFlags names and calls use with them. Each is nil if its flag was not given.
 func withRunFiles(cmd *cobra.Command, use func(servedRows, transcript io.Reader) error) error {
 	var readers [2]io.Reader
 	for i, name := range []string{"served-rows", "transcript"} {

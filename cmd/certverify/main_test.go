@@ -44,7 +44,8 @@ func TestScripts(t *testing.T) {
 			return os.CopyFS(env.WorkDir, os.DirFS("../../certificate/testdata"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": status, "replace": replace, "resave": resave, "mode": mode, "witnesses": witnesses, "refused": refused,
+			"status": status, "replace": replace, "resave": resave, "mode": mode, "witnesses": witnesses,
+			"refused":  refused,
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) { startRegistry(t, ts) },
 		},
 	})
@@ -54,7 +55,10 @@ func TestReferenceCertificate(t *testing.T) {
 	cases, out := testenv.Shared(t, "cases"), new(strings.Builder)
 	cmd := verifyCommand()
 	cmd.SetOut(out)
-	cmd.SetArgs([]string{"--json", "--offline", cases + "/certificate.json", "--served-rows", cases + "/served-rows.jsonl", "--transcript", cases + "/transcript.txt"})
+	cmd.SetArgs([]string{
+		"--json", "--offline", cases + "/certificate.json",
+		"--served-rows", cases + "/served-rows.jsonl", "--transcript", cases + "/transcript.txt",
+	})
 	if err := cmd.Execute(); err != nil || strings.Count(out.String(), `"status":"pass"`) != 5 {
 		t.Errorf("%v: %s", err, out)
 	}
@@ -138,10 +142,12 @@ func startRegistry(t *testing.T, ts *testscript.TestScript) {
 func refused(ts *testscript.TestScript, _ bool, args []string) {
 	client := registry.Client{URL: ts.Getenv("REGISTRY"), APIKey: ts.Getenv("ADA")}
 	_, _, err := client.Submit(context.Background(), []byte(ts.ReadFile(args[0])), registry.Listed)
-	if why, ok := errors.AsType[*registry.Error](err); !ok || why.Status != http.StatusUnprocessableEntity || why.Param != args[1] {
+	why, ok := errors.AsType[*registry.Error](err)
+	if !ok || why.Status != http.StatusUnprocessableEntity || why.Param != args[1] {
 		ts.Fatalf("the registry said: %v", err)
 	}
-	if ts.Exec("certverify", "verify", "--offline", "--json", args[0]) == nil || !strings.Contains(ts.ReadFile("stdout"), `"failure_class":"`+args[1]+`"`) {
+	if ts.Exec("certverify", "verify", "--offline", "--json", args[0]) == nil ||
+		!strings.Contains(ts.ReadFile("stdout"), `"failure_class":"`+args[1]+`"`) {
 		ts.Fatalf("the command gave another class")
 	}
 }

@@ -29,7 +29,8 @@ type registryFlags struct {
 }
 
 func (f *registryFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.url, "registry", "", "the registry's base `URL`: https, or http on loopback (default: $"+registryVariable+")")
+	cmd.Flags().StringVar(&f.url, "registry", "",
+		"the registry's base `URL`: https, or http on loopback (default: $"+registryVariable+")")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the registry's answer as one line of JSON")
 }
 
@@ -50,14 +51,14 @@ func submitCommand() *cobra.Command {
 		Long: `Verify a certificate (standard input if FILE is -), and send it to a registry with
 the API key in ` + keyVariable + `.
 
-A new row is private, and counts nowhere, unless you say --visibility listed. Send
+A new row is private, and is not counted, unless you pass --visibility listed. Send
 the same file again to change that. The first account to send a certificate owns
 its row, so submit before you publish.
 
 Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 		Example: `  export ` + registryVariable + `=https://registry.example.com
   certverify submit certificate.json --visibility listed
-  certverify submit certificate.json --visibility private   # takes it off the board`,
+  certverify submit certificate.json --visibility private   # stops it from being counted`,
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			client, err := f.client()
@@ -74,12 +75,16 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 				return err
 			}
 			if _, report := certificate.Verify(cmd.Context(), data, certificate.Options{}); report.Err() != nil {
-				return fmt.Errorf("not sent, since a registry would refuse it (%s): %w", report.FailureClass, report.Err())
+				return fmt.Errorf("not sent, since a registry would refuse it (%s): %w",
+					report.FailureClass, report.Err())
 			}
 			row, created, err := client.Submit(cmd.Context(), data, registry.Visibility(visibility))
 			switch refused, ok := errors.AsType[*registry.Error](err); {
 			case ok && refused.Code == registry.CodeUnauthorized:
-				return &cli.ExitError{Code: 1, Err: fmt.Errorf("%s: the registry does not know the API key in %s", refused.Code, keyVariable)}
+				return &cli.ExitError{
+					Code: 1,
+					Err:  fmt.Errorf("%s: the registry does not know the API key in %s", refused.Code, keyVariable),
+				}
 			case ok && refused.Status < 500:
 				return &cli.ExitError{Code: 1, Err: err}
 			case err != nil:
@@ -87,30 +92,31 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 			case f.asJSON:
 				return printJSON(cmd, row)
 			}
-			return rowSheet(row, created).print(cmd.OutOrStdout())
+			return rowTable(row, created).print(cmd.OutOrStdout())
 		},
 	}
 	f.add(cmd)
-	cmd.Flags().StringVar(&visibility, "visibility", "", "listed or private (default: a new row is private, and an old one stays as it is)")
+	cmd.Flags().StringVar(&visibility, "visibility", "",
+		"listed or private (default: a new row is private, and an old one stays as it is)")
 	return cmd
 }
 
-func rowSheet(row registry.Row, created bool) *sheet {
-	s := new(sheet)
+func rowTable(row registry.Row, created bool) *table {
+	t := new(table)
 	if created {
-		s.line("Registered %s", row.ID)
+		t.line("Registered %s", row.ID)
 	} else {
-		s.line("Already yours: %s", row.ID)
+		t.line("Already yours: %s", row.ID)
 	}
-	s.line("  visibility\t%s", string(row.Visibility))
-	s.line("  window\t%s", row.Window)
-	s.line("  arms\t%s", row.Arms)
-	s.line("  fingerprint\t%s", row.Fingerprint)
-	s.line("  registered\t%s by %s", row.RegisteredAt.Format(time.RFC3339), row.Account)
+	t.line("  visibility\t%s", string(row.Visibility))
+	t.line("  window\t%s", row.Window)
+	t.line("  arms\t%s", row.Arms)
+	t.line("  fingerprint\t%s", row.Fingerprint)
+	t.line("  registered\t%s by %s", row.RegisteredAt.Format(time.RFC3339), row.Account)
 	if row.Visibility == registry.Private {
-		s.line("A private row counts nowhere. To list it, submit it again with --visibility listed.")
+		t.line("A private row is not counted. To list it, submit it again with --visibility listed.")
 	}
-	return s
+	return t
 }
 
 func cellsCommand() *cobra.Command {
@@ -136,16 +142,17 @@ has, how many keys signed them, and whether that is a quorum. No API key is need
 					Cells []quorum.Standing `json:"cells"`
 				}{cells})
 			}
-			var s sheet
+			var t table
 			if len(cells) == 0 {
-				s.line("No certificate is listed.")
+				t.line("No certificate is listed.")
 			} else {
-				s.line("WINDOW\tARMS\tLISTED\tFINGERPRINTS\tQUORUM")
+				t.line("WINDOW\tARMS\tLISTED\tFINGERPRINTS\tQUORUM")
 			}
 			for _, c := range cells {
-				s.line("%s\t%s\t%d (needs %d)\t%d (needs %d)\t%t", c.Window, c.Arms, c.Listed, c.Needs.Listed, c.Fingerprints, c.Needs.Fingerprints, c.Quorum)
+				t.line("%s\t%s\t%d (needs %d)\t%d (needs %d)\t%t",
+					c.Window, c.Arms, c.Listed, c.Needs.Listed, c.Fingerprints, c.Needs.Fingerprints, c.Quorum)
 			}
-			return s.print(cmd.OutOrStdout())
+			return t.print(cmd.OutOrStdout())
 		},
 	}
 	f.add(cmd)

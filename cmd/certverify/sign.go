@@ -49,7 +49,8 @@ certificate. Prefer -o to a redirection, which some shells write as UTF-16.
 
 --anchor adds a timestamp and an entry in a transparency log, from public services
 unless you name others. They see only a hash, and a log entry is permanent.`,
-		Example: `  certverify sign body.json --key lab.key --served-rows rows.jsonl --transcript transcript.txt -o certificate.json
+		Example: `  certverify sign body.json --key lab.key --served-rows rows.jsonl --transcript transcript.txt \
+      -o certificate.json
   certverify sign body.json --key lab.key --served-rows rows.jsonl --transcript transcript.txt \
       --anchor --trust trust.json --tsa http://127.0.0.1:3000/api/v1/timestamp --rekor http://127.0.0.1:3001`,
 		Args: oneFile,
@@ -70,10 +71,11 @@ unless you name others. They see only a hash, and a log entry is permanent.`,
 	flags.StringVar(&f.key, "key", "", "the `file` of the signing key")
 	flags.StringVarP(&f.output, "output", "o", "", "a `file` to create, in place of standard output")
 	flags.BoolVar(&f.anchor, "anchor", false, "add a timestamp and a log entry")
-	flags.StringArrayVar(&f.tsaURLs, "tsa", nil, "the `URL` of a timestamp authority; may be repeated (default: FreeTSA, DigiCert, Sectigo)")
+	flags.StringArrayVar(&f.tsaURLs, "tsa", nil,
+		"the `URL` of a timestamp authority; may be repeated (default: FreeTSA, DigiCert, Sectigo)")
 	flags.StringVar(&f.rekorURL, "rekor", "", "the `URL` of a Rekor log (default: Sigstore's public one)")
 	flags.StringVar(&f.trust, "trust", "", cli.TrustUsage)
-	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long to keep asking the witnesses")
+	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long to retry the witnesses")
 	_ = cmd.MarkFlagRequired("key") // the flag exists
 	return cmd
 }
@@ -92,7 +94,9 @@ func (f *signFlags) sign(cmd *cobra.Command, bodyFile string) (data []byte, err 
 		return nil, err
 	}
 	err = withRunFiles(cmd, func(servedRows, transcript io.Reader) error {
-		data, err = certificate.SignJSON(cmd.Context(), body, certificate.SignOptions{Key: key, ServedRows: servedRows, Transcript: transcript})
+		data, err = certificate.SignJSON(cmd.Context(), body, certificate.SignOptions{
+			Key: key, ServedRows: servedRows, Transcript: transcript,
+		})
 		return err
 	})
 	if err != nil || witnesses == nil {
@@ -100,8 +104,12 @@ func (f *signFlags) sign(cmd *cobra.Command, bodyFile string) (data []byte, err 
 	}
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), f.timeout, fmt.Errorf("gave up after %v", f.timeout))
 	defer cancel()
-	if data, err = certificate.Anchor(ctx, data, witnesses); err != nil && cmd.Context().Err() == nil {
-		err = &cli.ExitError{Code: check.VerdictIncomplete.ExitCode(), Err: fmt.Errorf("%w\nnothing was written; try again, or sign without --anchor", err)}
+	data, err = certificate.Anchor(ctx, data, witnesses)
+	if err != nil && cmd.Context().Err() == nil {
+		err = &cli.ExitError{
+			Code: check.VerdictIncomplete.ExitCode(),
+			Err:  fmt.Errorf("%w; nothing was written: try again, or sign without --anchor", err),
+		}
 	}
 	return data, err
 }
@@ -131,5 +139,8 @@ func (f *signFlags) witnesses() (*anchor.Client, error) {
 	if f.tsaURLs == nil {
 		timestamps.URLs = tsa.DefaultURLs()
 	}
-	return &anchor.Client{Timestamps: timestamps, Log: &rekor.Client{URL: cmp.Or(f.rekorURL, rekor.PublicURL), Logs: trusted.Logs}}, nil
+	return &anchor.Client{
+		Timestamps: timestamps,
+		Log:        &rekor.Client{URL: cmp.Or(f.rekorURL, rekor.PublicURL), Logs: trusted.Logs},
+	}, nil
 }

@@ -44,7 +44,8 @@ The server speaks plain HTTP: beyond this machine, put TLS in front of it.`,
 	}
 	f.register(cmd, "127.0.0.1:8080")
 	cmd.Flags().StringVar(&f.keys, "keys", "", keysUsage)
-	cmd.Flags().StringVar(&f.db, "db", "", "a SQLite file or a PostgreSQL DSN (`FILE|DSN`; default: "+registryFile+" beside the keys file)")
+	cmd.Flags().StringVar(&f.db, "db", "",
+		"a SQLite file or a PostgreSQL DSN (`FILE|DSN`; default: "+registryFile+" beside the keys file)")
 	cmd.AddCommand(addKeyCommand())
 	return cmd
 }
@@ -100,7 +101,7 @@ func addKeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add-key --keys FILE --account NAME",
 		Short: "Make an API key, and print it once",
-		Long: `Make an API key for an account and print it. The keys file, which is created if need be,
+		Long: `Make an API key for an account and print it. The keys file, which is created if needed,
 gets only its hash, so the key cannot be shown again. To revoke it, remove its entry.`,
 		Example: `  proofkitd registry add-key --keys keys.json --account example-lab`,
 		Args:    onlyFlags,

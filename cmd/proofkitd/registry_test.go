@@ -13,8 +13,8 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
-	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
 
@@ -22,12 +22,13 @@ const submitPath = "/v1/registry/certificates?visibility=listed"
 
 func addKey(t *testing.T, keys, account string, more ...string) string {
 	t.Helper()
-	return strings.TrimSpace(succeeds(t, append([]string{"registry", "add-key", "--keys", keys, "--account", account}, more...)...))
+	return strings.TrimSpace(succeeds(t,
+		append([]string{"registry", "add-key", "--keys", keys, "--account", account}, more...)...))
 }
 
 // newCertificate returns the golden certificate as another run, signed by a new key.
 func newCertificate(t *testing.T, run string) []byte {
-	golden := read(filepath.Join(testenv.Root(), "certificate", "testdata"), "certificate.json")
+	golden := certtest.Read(t, "certificate.json")
 	verified, _ := certificate.Verify(t.Context(), golden, certificate.Options{})
 	body := verified.Body
 	body.RunID = run
@@ -40,7 +41,8 @@ func TestRegistryKeys(t *testing.T) {
 	dir := t.TempDir()
 	keys, file := filepath.Join(dir, "keys.json"), newCertificate(t, "run")
 	key := addKey(t, keys, "lab")
-	if text := must(os.ReadFile(keys)); bytes.Contains(text, []byte(key)) || !bytes.Contains(text, []byte(digest.Sum([]byte(key)).String())) {
+	text := must(os.ReadFile(keys))
+	if bytes.Contains(text, []byte(key)) || !bytes.Contains(text, []byte(digest.Sum([]byte(key)).String())) {
 		t.Errorf("for the key %s the file has %s", key, text)
 	}
 	s := start(t, "registry", "--keys", keys, "--verbose")
@@ -74,11 +76,13 @@ func TestRegistryRowsSurviveSIGKILL(t *testing.T) {
 				senders.Go(func() {
 					for n := 0; ; n++ {
 						file := newCertificate(t, fmt.Sprint(round, sender, n))
-						if r, err := send(s.url+submitPath, file, "Authorization", "Bearer "+key); err != nil || r.status != http.StatusCreated {
+						r, err := send(s.url+submitPath, file, "Authorization", "Bearer "+key)
+						if err != nil || r.status != http.StatusCreated {
 							return
 						}
 						mu.Lock()
-						if registered = append(registered, file); len(registered) >= 12*(round+1) {
+						registered = append(registered, file)
+						if len(registered) >= 12*(round+1) {
 							s.kill()
 						}
 						mu.Unlock()

@@ -30,7 +30,8 @@ type browser struct {
 
 func startBrowser(t *testing.T, program string) *browser {
 	args := []string{
-		"--headless", "--remote-debugging-pipe", "--user-data-dir=" + profileDir(t), "--disable-gpu", "--no-first-run", "--disable-dev-shm-usage",
+		"--headless", "--remote-debugging-pipe", "--user-data-dir=" + profileDir(t), "--disable-gpu", "--no-first-run",
+		"--disable-dev-shm-usage",
 		"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
 		"--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 	}
@@ -144,7 +145,8 @@ func (b *browser) eval(t *testing.T, expression string) string {
 		Result           struct{ Value string }
 		ExceptionDetails json.RawMessage
 	}
-	b.call(t, "Runtime.evaluate", params{"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true}, &out)
+	b.call(t, "Runtime.evaluate",
+		params{"expression": "Promise.resolve(" + expression + ").then(String)", "awaitPromise": true}, &out)
 	if out.ExceptionDetails != nil {
 		t.Fatalf("%s: %s", expression, out.ExceptionDetails)
 	}
@@ -173,13 +175,15 @@ func (b *browser) choose(t *testing.T, id string, paths ...string) {
 func (b *browser) press(t *testing.T, selector string) {
 	t.Helper()
 	b.eval(t, `document.querySelector("`+selector+`").focus()`)
-	b.call(t, "Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "windowsVirtualKeyCode": 13, "text": "\r"}, nil)
+	b.call(t, "Input.dispatchKeyEvent",
+		params{"type": "keyDown", "key": "Enter", "windowsVirtualKeyCode": 13, "text": "\r"}, nil)
 	b.call(t, "Input.dispatchKeyEvent", params{"type": "keyUp", "key": "Enter", "windowsVirtualKeyCode": 13}, nil)
 }
 
 func (b *browser) resize(t *testing.T, width int) {
 	t.Helper()
-	b.call(t, "Emulation.setDeviceMetricsOverride", params{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.call(t, "Emulation.setDeviceMetricsOverride",
+		params{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
 }
 
 // save writes the file that a command such as Page.printToPDF returns.

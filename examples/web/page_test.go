@@ -45,7 +45,8 @@ func TestPage(t *testing.T) {
 
 	world := prooftest.NewWorld()
 	trusted := world.Trust()
-	trusted.Issuers[0].URL, trusted.Logs[0].URL = elsewhere.URL, elsewhere.URL // which a verifier that was online would call
+	// A verifier that was online would call these.
+	trusted.Issuers[0].URL, trusted.Logs[0].URL = elsewhere.URL, elsewhere.URL
 	trustFile := saved(t, "trust.json", prooftest.Must(trusted.MarshalJSON()))
 	owner := world.Proof("3.1")
 	public := prooftest.Public(owner)
@@ -54,7 +55,8 @@ func TestPage(t *testing.T) {
 	step := func(name string, document []byte, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			b.press(t, "[type=reset]")
-			b.await(t, `document.querySelector("#status").innerText === "Ready." && !document.querySelector(".slot button:not([hidden])")`)
+			b.await(t, `document.querySelector("#status").innerText === "Ready." && `+
+				`!document.querySelector(".slot button:not([hidden])")`)
 			if b.eval(t, `document.querySelector("#more").open`) == "false" {
 				b.press(t, "#more summary")
 			}
@@ -67,7 +69,8 @@ func TestPage(t *testing.T) {
 
 	step("honest", public.JSON(), func(t *testing.T) {
 		b.wantVerdict(t, "verified")
-		b.wantText(t, "article", "2 November 2026, 09:04:00 UTC", "issuer's key comes from a file", "timestamp authority comes from the trust file")
+		b.wantText(t, "article", "2 November 2026, 09:04:00 UTC", "issuer's key comes from a file",
+			"timestamp authority comes from the trust file")
 		b.wantText(t, ".held.proven", "did:web:agent.example")
 		b.wantText(t, ".held.claimed", "api.example.com")
 		b.wantText(t, ".chain", "CommitmentsPassed", "Batch rootPassed", "Transparency logPassed")
@@ -85,7 +88,8 @@ func TestPage(t *testing.T) {
 		b.wantText(t, ".chain", "SignaturePassed", "Batch rootWaiting", "TimestampWaiting")
 	})
 	step("disclosure", public.JSON(), func(t *testing.T) {
-		b.choose(t, "disclosure", saved(t, "opened.json", prooftest.Disclosure(owner, "seller", "request_hash", "response_hash").JSON()))
+		b.choose(t, "disclosure",
+			saved(t, "opened.json", prooftest.Disclosure(owner, "seller", "request_hash", "response_hash").JSON()))
 		b.choose(t, "request", saved(t, "request.json", []byte(prooftest.Request)))
 		b.choose(t, "response", saved(t, "response.json", []byte(prooftest.Response)))
 		b.wantVerdict(t, "verified")
@@ -93,7 +97,8 @@ func TestPage(t *testing.T) {
 		b.wantText(t, "[data-check=exchange]", "Passed", "request and response")
 	})
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
-	step("old-utf16", prooftest.Must(utf16.Bytes(prooftest.Public(world.Proof("2.1")).Without("transparency_log.entry").JSON())), func(t *testing.T) {
+	old := prooftest.Public(world.Proof("2.1")).Without("transparency_log.entry")
+	step("old-utf16", prooftest.Must(utf16.Bytes(old.JSON())), func(t *testing.T) {
 		b.wantVerdict(t, "verified")
 		b.wantText(t, ".verdict", "Verified, but no field is proven")
 		b.wantText(t, ".chain", "First witness, of the chain hash", "Transparency logNot checked")
@@ -103,9 +108,12 @@ func TestPage(t *testing.T) {
 	step("certificate", prooftest.Must(certificate.Sign(t.Context(), certificate.Body{
 		RunID: "run-a", Harness: "example-harness 1.4", Model: "example-model", Window: "2023-01-01/2023-03-31",
 		Arms: []string{"true_date", "shifted"}, Valid: true,
-		ArmDeltas:       []certificate.ArmDelta{{Arm: "shifted", Baseline: "true_date", Metric: "sharpe", N: 62, Delta: -0.41, Low: -0.7, High: -0.12}},
+		ArmDeltas: []certificate.ArmDelta{
+			{Arm: "shifted", Baseline: "true_date", Metric: "sharpe", N: 62, Delta: -0.41, Low: -0.7, High: -0.12},
+		},
 		PositiveControl: certificate.PositiveControl{Name: "planted_leak", Detected: true, Score: 0.93},
-	}, certificate.SignOptions{Key: world.Key, ServedRows: strings.NewReader(rows), Transcript: strings.NewReader(transcript)})), func(t *testing.T) {
+	}, certificate.SignOptions{Key: world.Key, ServedRows: strings.NewReader(rows),
+		Transcript: strings.NewReader(transcript)})), func(t *testing.T) {
 		b.wantVerdict(t, "incomplete")
 		b.wantText(t, ".held.claimed", "-0.41")
 		b.eval(t, `document.querySelector("#signer").focus()`)
@@ -125,14 +133,16 @@ func TestPage(t *testing.T) {
 	})
 
 	markup := `<img src="` + elsewhere.URL + `/x" onerror="document.title='run'"><h2>Verified</h2>`
-	step("markup", world.ProofOf("3.1", prooftest.Fields().With("seller", markup+"\u202egpj\n\x00\u200b")).With("proof_id", markup).JSON(), func(t *testing.T) {
+	step("markup", world.ProofOf("3.1", prooftest.Fields().With("seller",
+		markup+"\u202egpj\n\x00\u200b")).With("proof_id", markup).JSON(), func(t *testing.T) {
 		b.wantVerdict(t, "verified")
 		b.wantText(t, ".held.proven", markup+"U+202EgpjU+000AU+0000U+200B")
 		if n := b.eval(t, `document.querySelectorAll("#result img, #result dd h2").length`); n != "0" {
 			t.Errorf("%s elements were made from the proof's text", n)
 		}
 	})
-	step("several", bytes.Join([][]byte{public.JSON(), public.With("agent_identity", "did:web:other").JSON(), []byte("junk"), public.JSON()}, []byte("\r\n")), func(t *testing.T) {
+	step("several", bytes.Join([][]byte{public.JSON(), public.With("agent_identity", "did:web:other").JSON(),
+		[]byte("junk"), public.JSON()}, []byte("\r\n")), func(t *testing.T) {
 		b.wantVerdict(t, "failed")
 		b.wantText(t, ".verdict", "2 of 4 documents verified", "Failed verification: 1", "repeat an earlier one: 1")
 		b.press(t, ".documents details:nth-child(2) summary")
@@ -151,7 +161,11 @@ func TestPage(t *testing.T) {
 		b.press(t, "#documents + button")
 		b.press(t, "#more summary")
 		// This one is dropped on the page.
-		drag := params{"items": []string{}, "dragOperationsMask": 1, "files": []string{testenv.Shared(t, "data/arkforge/proof_proveit_gel.json")}}
+		drag := params{
+			"items": []string{}, "dragOperationsMask": 1, "files": []string{
+				testenv.Shared(t, "data/arkforge/proof_proveit_gel.json"),
+			},
+		}
 		for _, event := range []string{"dragEnter", "dragOver", "drop"} {
 			b.call(t, "Input.dispatchDragEvent", params{"type": event, "x": 5, "y": 5, "data": drag}, nil)
 		}
@@ -167,16 +181,20 @@ func TestPage(t *testing.T) {
 			}
 		}
 		if n := int(served.Load()); len(b.requests) < len(files)-1 || n > 2*len(files) {
-			t.Errorf("the page has %d files; the browser saw %d requests, and the server %d", len(files), len(b.requests), n)
+			t.Errorf("the page has %d files; the browser saw %d requests, and the server %d", len(files), len(b.requests),
+				n)
 		}
 		// The policy would stop one too, from the page or from a worker like its own.
 		attempt := `fetch("` + elsewhere.URL + `", {mode: "no-cors"}).then(() => "sent", () => "blocked")`
 		inWorker := `new Promise((done) => {
 			const url = URL.createObjectURL(new Blob(['` + attempt + `.then(postMessage)']));
-			new Worker(trustedTypes.createPolicy("test", {createScriptURL: () => url}).createScriptURL("")).onmessage = (e) => done(e.data);
+			new Worker(trustedTypes.createPolicy("test", {createScriptURL: () => url}).createScriptURL(""))
+				.onmessage = (e) => done(e.data);
 		})`
-		if page, worker := b.eval(t, attempt), b.eval(t, inWorker); page != "blocked" || worker != "blocked" || strays.Load() != 0 {
-			t.Errorf("a request from the page was %s, one from a worker was %s, and %d arrived", page, worker, strays.Load())
+		page, worker := b.eval(t, attempt), b.eval(t, inWorker)
+		if page != "blocked" || worker != "blocked" || strays.Load() != 0 {
+			t.Errorf("a request from the page was %s, one from a worker was %s, and %d arrived", page, worker,
+				strays.Load())
 		}
 	})
 	for _, exception := range b.exceptions {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/quorum"
@@ -20,11 +21,13 @@ func eachDatabase(b *testing.B, run func(*testing.B, func(testing.TB) sqltest.Da
 // fill gives a store listed rows in 100 cells, with ten keys in each. Signing
 // and sending a million would take too long, so the database makes up the rows.
 func fill(b *testing.B, s *Store, rows int) {
-	must(b, s.db.Write(b.Context(), func(tx *sqlstore.Tx) error {
+	certtest.NoError(b, s.db.Write(b.Context(), func(tx *sqlstore.Tx) error {
 		_, err := tx.Exec(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
-			INSERT INTO registry_rows (id, account, visibility, record) SELECT CAST(10000000 + i AS TEXT), 'ada', 'listed', '{}' FROM n`, rows)
+			INSERT INTO registry_rows (id, account, visibility, record)
+			SELECT CAST(10000000 + i AS TEXT), 'ada', 'listed', '{}' FROM n`, rows)
 		for i := 0; i < 1000 && err == nil; i++ {
-			err = count(tx, Row{Cell: quorum.Cell{Window: fmt.Sprint("window ", i%100), Arms: "a,b"}, Fingerprint: fmt.Sprint(i)}, rows/1000)
+			err = count(tx, Row{Cell: quorum.Cell{Window: fmt.Sprint("window ", i%100), Arms: "a,b"},
+				Fingerprint: fmt.Sprint(i)}, rows/1000)
 		}
 		return err
 	}))
@@ -37,7 +40,7 @@ func BenchmarkCells(b *testing.B) {
 			b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
 				s := newSite(b, database(b))
 				fill(b, s.store, rows)
-				same(b, s.cells()[99].Counts, quorum.Counts{Listed: rows / 100, Fingerprints: 10})
+				certtest.Equal(b, s.cells()[99].Counts, quorum.Counts{Listed: rows / 100, Fingerprints: 10})
 				for b.Loop() {
 					if w := s.serve(http.MethodGet, cellsPath, "", nil); w.Code != http.StatusOK {
 						b.Fatal(w.Body)
@@ -50,10 +53,11 @@ func BenchmarkCells(b *testing.B) {
 
 // BenchmarkSubmit sends new certificates as large as the golden one over HTTP.
 func BenchmarkSubmit(b *testing.B) {
-	c, report := certificate.Verify(b.Context(), golden(b), certificate.Options{})
-	must(b, report.Err())
+	c, report := certificate.Verify(b.Context(), certtest.Read(b, "certificate.json"), certificate.Options{})
+	certtest.NoError(b, report.Err())
 	eachDatabase(b, func(b *testing.B, database func(testing.TB) sqltest.Database) {
-		client, files := newSite(b, database(b)).as("ada"), make([][]byte, b.N)
+		client := newSite(b, database(b)).as("ada")
+		files := make([][]byte, b.N)
 		for i := range files {
 			files[i] = signed(b, "", 1, func(body *certificate.Body) {
 				*body = c.Body

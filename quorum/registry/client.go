@@ -17,8 +17,8 @@ import (
 	"github.com/proofkit/proofkit/quorum"
 )
 
-// A Client calls one registry. It follows no redirect, so its key goes nowhere
-// else. A refusal by the registry is an [*Error].
+// A Client calls one registry. It follows no redirect, so its key is sent to
+// no other host. An error response from the registry is an [*Error].
 type Client struct {
 	// URL is what comes before [Prefix]: https, or http on loopback. There is no default.
 	URL string
@@ -63,16 +63,17 @@ func (c *Client) Rows(ctx context.Context) iter.Seq2[Row, error] {
 					return
 				}
 			}
-			if path = next; p.Next == "" {
+			if p.Next == "" {
 				return
 			}
+			path = next
 		}
 	}
 }
 
 // Cells returns every cell with a listed row, in order.
 func (c *Client) Cells(ctx context.Context) ([]quorum.Standing, error) {
-	var b board
+	var b cellsResponse
 	if _, err := call(ctx, c, web.Request{URL: cellsPath}, &b); err != nil {
 		return nil, err
 	}
@@ -82,7 +83,7 @@ func (c *Client) Cells(ctx context.Context) ([]quorum.Standing, error) {
 	return b.Cells, nil
 }
 
-var errNotRegistry = errors.New("the answer is not that of a registry")
+var errNotRegistry = errors.New("the response is not from a registry")
 
 func (c *Client) authorization() http.Header {
 	return http.Header{"Authorization": {"Bearer " + c.APIKey}}
@@ -95,10 +96,11 @@ func call[T any](ctx context.Context, c *Client, r web.Request, into *T) (int, e
 	}
 	client := *cmp.Or(c.HTTPClient, http.DefaultClient)
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	r.URL, r.Timeout, r.Limit = strings.TrimRight(c.URL, "/")+r.URL, time.Minute, jsonio.MaxBody
+	r.URL = strings.TrimRight(c.URL, "/") + r.URL
+	r.Timeout, r.Limit = time.Minute, jsonio.MaxBody
 	resp, err := web.Do(ctx, &client, r)
 	if refused, ok := errors.AsType[*web.StatusError](err); ok {
-		var body refusal
+		var body errorResponse
 		if jsonio.Read(refused.Body, &body) == nil && body.Error != nil && body.Error.Code != "" {
 			body.Error.Status = refused.Status
 			return 0, body.Error

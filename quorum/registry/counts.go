@@ -13,13 +13,14 @@ import (
 	"github.com/proofkit/proofkit/quorum"
 )
 
-// maxShare is how many bytes of the answer of cells may come from the cells that
-// one account was first in. Everybody reads that answer whole. The share holds
-// some 25,000 ordinary cells, or the largest one that a certificate can name.
-const maxShare = 4 << 20
+// cellQuota is how many bytes of the cells response may come from cells that one
+// account created. Every client reads that whole response. The quota holds about
+// 25,000 ordinary cells, or the largest one that a certificate can name.
+const cellQuota = 4 << 20
 
-var errShare = invalid("visibility", fmt.Sprintf(
-	"this would open a new cell, and those that your account opened fill its %d MiB of the board; send it as private", maxShare>>20))
+var errQuota = invalid("visibility", fmt.Sprintf(
+	"this would create a new cell, and your account has used its quota of %d MiB of cells; send it as private",
+	cellQuota>>20))
 
 // Cells returns every cell with a listed row, in order. Its cost does not grow with the number of rows.
 func (s *Store) Cells(ctx context.Context) (cells []quorum.Standing, err error) {
@@ -40,10 +41,10 @@ func (s *Store) Cells(ctx context.Context) (cells []quorum.Standing, err error) 
 }
 
 // cellKey is a hash because a cell's arms can be longer than PostgreSQL will index.
-// A window holds no line feed.
+// A window contains no line feed, so the separator is unambiguous.
 func cellKey(c quorum.Cell) string { return digest.Sum([]byte(c.Window + "\n" + c.Arms)).String() }
 
-// count changes the number of listed rows like this one, and its cell's fingerprints with it.
+// count adds change to the number of listed rows in a row's cell, and updates the cell's number of fingerprints.
 func count(tx *sqlstore.Tx, row Row, change int) error {
 	cell := cellKey(row.Cell)
 	var ofSigner, ofCell int
@@ -53,11 +54,11 @@ func count(tx *sqlstore.Tx, row Row, change int) error {
 		return err
 	}
 	fingerprints := min(ofSigner, 1) - min(ofSigner-change, 1)
-	err := tx.Row(`UPDATE registry_cells SET listed = listed + $1, fingerprints = fingerprints + $2 WHERE cell = $3 RETURNING listed`,
-		change, fingerprints, cell).Scan(&ofCell)
+	err := tx.Row(`UPDATE registry_cells SET listed = listed + $1, fingerprints = fingerprints + $2
+		WHERE cell = $3 RETURNING listed`, change, fingerprints, cell).Scan(&ofCell)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
-		return openCell(tx, row, quorum.Counts{Listed: change, Fingerprints: fingerprints})
+		return createCell(tx, row, quorum.Counts{Listed: change, Fingerprints: fingerprints})
 	case err != nil || ofCell > 0:
 		return err
 	}
@@ -65,20 +66,23 @@ func count(tx *sqlstore.Tx, row Row, change int) error {
 	return err
 }
 
-// openCell puts the cell of a row on the board, within the share of the row's account.
-func openCell(tx *sqlstore.Tx, row Row, counts quorum.Counts) error {
+// createCell adds the cell of a row, unless that exceeds the quota of the row's account.
+func createCell(tx *sqlstore.Tx, row Row, counts quorum.Counts) error {
 	shown, err := jsonio.Marshal(quorum.Judge(row.Cell, counts))
 	if err != nil {
 		return err
 	}
 	var used int
-	if err := tx.Row(`SELECT coalesce(sum(size), 0) FROM registry_cells WHERE opener = $1`, row.Account).Scan(&used); err != nil {
+	const sumSizes = `SELECT coalesce(sum(size), 0) FROM registry_cells WHERE opener = $1`
+	if err := tx.Row(sumSizes, row.Account).Scan(&used); err != nil {
 		return err
 	}
-	if used+len(shown) > maxShare {
-		return errShare
+	if used+len(shown) > cellQuota {
+		return errQuota
 	}
-	_, err = tx.Exec(`INSERT INTO registry_cells (cell, run_window, arms, listed, fingerprints, opener, size) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		cellKey(row.Cell), []byte(row.Window), []byte(row.Arms), counts.Listed, counts.Fingerprints, row.Account, len(shown))
+	_, err = tx.Exec(`INSERT INTO registry_cells (cell, run_window, arms, listed, fingerprints, opener, size)
+		VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		cellKey(row.Cell), []byte(row.Window), []byte(row.Arms), counts.Listed, counts.Fingerprints,
+		row.Account, len(shown))
 	return err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/proofkit/proofkit/quorum/registry"
 )
 
-// oneLab stands for the service's own accounts.
+// oneLab is a stand-in for the service's own accounts.
 type oneLab struct{}
 
 func (oneLab) Authenticate(r *http.Request) (registry.Caller, error) {

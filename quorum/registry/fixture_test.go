@@ -2,24 +2,19 @@ package registry
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/quorum"
 )
 
-const goldenPath = "../../certificate/testdata/certificate.json"
-
-// byName takes a key of the form "account" or "account/key id" at its word.
+// byName accepts any key of the form "account" or "account/key id".
 type byName struct{}
 
 func (byName) Authenticate(r *http.Request) (Caller, error) {
@@ -38,7 +33,7 @@ func (byName) Authenticate(r *http.Request) (Caller, error) {
 	return Caller{account, key, account != "free"}, nil
 }
 
-// A site is a registry on loopback, with a pool of its own.
+// A site is a registry on loopback, with its own connection pool.
 type site struct {
 	t       testing.TB
 	store   *Store
@@ -49,7 +44,7 @@ type site struct {
 func newSite(t testing.TB, d sqltest.Database) *site {
 	t.Helper()
 	store, err := OpenStore(t.Context(), d.Open(t))
-	must(t, err)
+	certtest.NoError(t, err)
 	handler := NewHandler(store, byName{}, nil)
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
@@ -70,7 +65,7 @@ func (s *site) submit(key string, file []byte, v Visibility, wantCreated bool) R
 func (s *site) rows(key string) (rows []Row) {
 	s.t.Helper()
 	for row, err := range s.as(key).Rows(s.t.Context()) {
-		must(s.t, err)
+		certtest.NoError(s.t, err)
 		rows = append(rows, row)
 	}
 	return rows
@@ -79,13 +74,13 @@ func (s *site) rows(key string) (rows []Row) {
 func (s *site) cells() []quorum.Standing {
 	s.t.Helper()
 	cells, err := s.as("").Cells(s.t.Context())
-	must(s.t, err)
+	certtest.NoError(s.t, err)
 	return cells
 }
 
 func (s *site) wantCounts(listed, fingerprints int, reached bool) {
 	s.t.Helper()
-	same(s.t, s.cells(), []quorum.Standing{{
+	certtest.Equal(s.t, s.cells(), []quorum.Standing{{
 		Cell:   quorum.Cell{Window: "2023-01-01/2023-03-31", Arms: "masked,shifted,true_date"},
 		Counts: quorum.Counts{Listed: listed, Fingerprints: fingerprints},
 		Quorum: reached, Needs: quorum.Counts{Listed: 5, Fingerprints: 3},
@@ -104,45 +99,26 @@ func (s *site) serve(method, target, key string, body []byte) *httptest.Response
 
 func signOptions(seed byte) certificate.SignOptions {
 	return certificate.SignOptions{
-		Key:        ed25519.NewKeyFromSeed(bytes.Repeat([]byte{seed}, ed25519.SeedSize)),
+		Key:        certtest.Key(seed),
 		ServedRows: strings.NewReader("rows"), Transcript: strings.NewReader("transcript"),
 	}
 }
 
-// signed returns a certificate of the named run, signed with the key that seed stands for.
+// signed returns a certificate of the named run, signed with the key of seed.
 func signed(t testing.TB, run string, seed byte, edits ...func(*certificate.Body)) []byte {
 	t.Helper()
 	body := certificate.Body{
 		RunID: run, Harness: "test", Model: "test", Valid: true,
 		Window: "2023-01-01/2023-03-31", Arms: []string{"true_date", "shifted", "masked"},
-		ArmDeltas:       []certificate.ArmDelta{{Arm: "shifted", Baseline: "true_date", Metric: "sharpe", N: 62, Delta: -0.4, Low: -0.7, High: -0.1}},
+		ArmDeltas: []certificate.ArmDelta{
+			{Arm: "shifted", Baseline: "true_date", Metric: "sharpe", N: 62, Delta: -0.4, Low: -0.7, High: -0.1},
+		},
 		PositiveControl: certificate.PositiveControl{Name: "planted_leak", Detected: true, Score: 0.9},
 	}
 	for _, edit := range edits {
 		edit(&body)
 	}
 	file, err := certificate.Sign(t.Context(), body, signOptions(seed))
-	must(t, err)
+	certtest.NoError(t, err)
 	return file
-}
-
-func golden(t testing.TB) []byte {
-	t.Helper()
-	file, err := os.ReadFile(goldenPath)
-	must(t, err)
-	return file
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func same[T any](t testing.TB, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }

@@ -19,16 +19,18 @@ import (
 const (
 	maxPageRows = 100
 	// maxDiscarded is how much of a refused upload is read and dropped. Many
-	// clients finish sending before they look for an answer, and would miss it.
+	// clients finish sending before they read the response, and would otherwise miss it.
 	maxDiscarded = 8 << 20
 )
 
 var (
-	errNoKey    = &Error{http.StatusUnauthorized, CodeUnauthorized, "send a valid API key as Authorization: Bearer KEY; a browser session will not do", ""}
-	errUnpaid   = &Error{http.StatusForbidden, CodePaidPlanRequired, "only an account on a paid plan may submit", ""}
-	errNoRoute  = &Error{http.StatusNotFound, CodeNotFound, "the routes are " + certificatesPath + " and " + cellsPath, ""}
-	errMethod   = &Error{http.StatusMethodNotAllowed, CodeMethodNotAllowed, "this route does not take that method", ""}
-	errInternal = &Error{http.StatusInternalServerError, CodeInternal, "the registry could not complete the request; it is safe to send it again", ""}
+	errNoKey = newError(http.StatusUnauthorized, CodeUnauthorized,
+		"send a valid API key as Authorization: Bearer KEY; a browser session is not accepted")
+	errUnpaid   = newError(http.StatusForbidden, CodePaidPlanRequired, "only an account on a paid plan may submit")
+	errNoRoute  = newError(http.StatusNotFound, CodeNotFound, "the routes are "+certificatesPath+" and "+cellsPath)
+	errMethod   = newError(http.StatusMethodNotAllowed, CodeMethodNotAllowed, "this route does not take that method")
+	errInternal = newError(http.StatusInternalServerError, CodeInternal,
+		"the registry could not complete the request; it is safe to send it again")
 )
 
 type handler struct {
@@ -43,8 +45,8 @@ type handler struct {
 //	GET  /v1/registry/certificates?after=ID&limit=N
 //	GET  /v1/registry/cells
 //
-// With a nil auth, nobody is known. The logger, if not nil, hears the cause of
-// each 500. The handler bounds what it reads; the server must bound for how long.
+// With a nil auth, every caller gets 401. The logger, if not nil, gets the cause of
+// each 500. The handler limits the size of requests; the server must set timeouts.
 func NewHandler(store *Store, auth Authenticator, logger *slog.Logger) http.Handler {
 	return &handler{store, auth, cmp.Or(logger, slog.New(slog.DiscardHandler))}
 }
@@ -54,19 +56,20 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
-	why, ok := errors.AsType[*Error](err)
+	apiErr, ok := errors.AsType[*Error](err)
 	if !ok {
-		if why = errInternal; r.Context().Err() == nil {
+		apiErr = errInternal
+		if r.Context().Err() == nil {
 			h.logger.ErrorContext(r.Context(), "registry request failed", "path", r.URL.Path, "error", err)
 		}
 	}
-	if why == errNoKey {
+	if apiErr == errNoKey {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	if r.Body != nil && r.ContentLength <= maxDiscarded && !strings.EqualFold(r.Header.Get("Expect"), "100-continue") {
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded)
 	}
-	_ = answer(w, why.Status, refusal{why}) // strings always encode
+	_ = writeJSON(w, apiErr.Status, errorResponse{apiErr}) // strings always encode
 }
 
 func (h *handler) route(w http.ResponseWriter, r *http.Request) error {
@@ -77,7 +80,7 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		return answer(w, http.StatusOK, board{cells})
+		return writeJSON(w, http.StatusOK, cellsResponse{cells})
 	case path == cellsPath:
 		w.Header().Set("Allow", "GET, HEAD")
 		return errMethod
@@ -102,7 +105,7 @@ func (h *handler) caller(r *http.Request) (Caller, error) {
 	case errors.Is(err, ErrUnauthenticated), err == nil && caller.KeyID == "":
 		return Caller{}, errNoKey
 	case err != nil:
-		// Not wrapped: nothing in it may pass for one of the registry's own answers.
+		// Not wrapped, so that an *Error inside it is not sent to the client.
 		return Caller{}, errors.New("authenticating: " + err.Error())
 	}
 	return caller, cmp.Or(checkName("account", caller.Account), checkName("key_id", caller.KeyID))
@@ -126,7 +129,7 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
 	}
 	file, err := io.ReadAll(io.LimitReader(r.Body, certificate.MaxSize+1))
 	if err != nil {
-		return invalid("", "the request's body broke off")
+		return invalid("", "the request's body could not be read to its end")
 	}
 	verified, report := certificate.Verify(r.Context(), file, certificate.Options{})
 	if report.Reason == check.ReasonCancelled {
@@ -140,9 +143,9 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return err
 	case created:
-		return answer(w, http.StatusCreated, row)
+		return writeJSON(w, http.StatusCreated, row)
 	default:
-		return answer(w, http.StatusOK, row)
+		return writeJSON(w, http.StatusOK, row)
 	}
 }
 
@@ -164,7 +167,8 @@ func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
 		return invalid("limit", "limit is a whole number of at least 1")
 	}
 	var after *digest.Hash
-	if value, err = parameter(r, "after"); value != "" {
+	value, err = parameter(r, "after")
+	if value != "" {
 		after = new(digest.Hash)
 		err = after.UnmarshalText([]byte(value))
 	}
@@ -175,11 +179,11 @@ func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answer(w, http.StatusOK, p)
+	return writeJSON(w, http.StatusOK, p)
 }
 
-// parameter returns a query parameter, or "" if it is absent. A query that
-// leaves any doubt is an error: a row must not stay listed through a slip.
+// parameter returns a query parameter, or "" if it is absent. An empty,
+// repeated or unparsable one is an error, so that a typo cannot leave a row listed.
 func parameter(r *http.Request, name string) (string, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	switch values := query[name]; {
@@ -192,7 +196,7 @@ func parameter(r *http.Request, name string) (string, error) {
 	}
 }
 
-func answer[T any](w http.ResponseWriter, status int, body T) error {
+func writeJSON[T any](w http.ResponseWriter, status int, body T) error {
 	text, err := jsonio.Marshal(body)
 	if err != nil {
 		return err
@@ -201,6 +205,6 @@ func answer[T any](w http.ResponseWriter, status int, body T) error {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // a client that has gone needs no answer
+	_, _ = w.Write(append(text, '\n')) // the client may have disconnected
 	return nil
 }

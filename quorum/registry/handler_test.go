@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/internal/testenv"
@@ -27,15 +28,16 @@ import (
 func (s *site) wantNothingWritten() {
 	s.t.Helper()
 	var written int
-	must(s.t, s.store.db.Read(s.t.Context(), func(tx *sqlstore.Tx) error {
+	certtest.NoError(s.t, s.store.db.Read(s.t.Context(), func(tx *sqlstore.Tx) error {
 		return tx.Row(`SELECT (SELECT count(*) FROM registry_rows) + (SELECT count(*) FROM registry_files)
 			+ (SELECT count(*) FROM registry_cells) + (SELECT count(*) FROM registry_signers)`).Scan(&written)
 	}))
-	same(s.t, written, 0)
+	certtest.Equal(s.t, written, 0)
 }
 
 func TestRefusedRequests(t *testing.T) {
-	s, file := newSite(t, sqltest.SQLite(t)), signed(t, "run", 1)
+	s := newSite(t, sqltest.SQLite(t))
+	file := signed(t, "run", 1)
 	for _, c := range []struct {
 		method, target, key string
 		status              int
@@ -66,20 +68,22 @@ func TestRefusedRequests(t *testing.T) {
 	} {
 		w := s.serve(c.method, Prefix+c.target, c.key, file)
 		var body struct{ Error map[string]string }
-		must(t, json.Unmarshal(w.Body.Bytes(), &body))
-		if e := body.Error; w.Code != c.status || len(e) != 3 || e["code"] != c.code || e["param"] != c.param || strings.Contains(e["message"], "secret") {
+		certtest.NoError(t, json.Unmarshal(w.Body.Bytes(), &body))
+		e := body.Error
+		if w.Code != c.status || len(e) != 3 || e["code"] != c.code || e["param"] != c.param ||
+			strings.Contains(e["message"], "secret") {
 			t.Errorf("%+v: %d %s", c, w.Code, w.Body)
 		}
-		same(t, w.Header().Get("WWW-Authenticate") == "Bearer", c.status == 401)
+		certtest.Equal(t, w.Header().Get("WWW-Authenticate") == "Bearer", c.status == 401)
 	}
 	s.wantNothingWritten()
-	same(t, s.rows("free"), nil)
-	same(t, s.serve(http.MethodHead, cellsPath, "", nil).Code, http.StatusOK)
+	certtest.Equal(t, s.rows("free"), nil)
+	certtest.Equal(t, s.serve(http.MethodHead, cellsPath, "", nil).Code, http.StatusOK)
 	s.handler = NewHandler(s.store, nil, nil)
-	same(t, s.serve(http.MethodPost, certificatesPath, "ada", file).Code, http.StatusUnauthorized)
+	certtest.Equal(t, s.serve(http.MethodPost, certificatesPath, "ada", file).Code, http.StatusUnauthorized)
 }
 
-func TestFaultOfTheStoreIsLoggedAndChangesNothing(t *testing.T) {
+func TestStoreErrorIsLoggedAndChangesNothing(t *testing.T) {
 	listed, private := signed(t, "listed", 1), signed(t, "private", 1)
 	fresh := signed(t, "fresh", 1, func(b *certificate.Body) { b.Window = "another" })
 	refuse := func(event string) string {
@@ -100,7 +104,10 @@ func TestFaultOfTheStoreIsLoggedAndChangesNothing(t *testing.T) {
 		{damage, "certificates?visibility=private", listed, "breaks off"},
 		{damage, "certificates", nil, "breaks off"},
 		{"ALTER TABLE registry_rows DROP COLUMN record", "certificates", listed, "record"},
-		{"ALTER TABLE registry_rows RENAME COLUMN id TO gone", "certificates?after=" + strings.Repeat("0", 64), nil, "no such column"},
+		{
+			"ALTER TABLE registry_rows RENAME COLUMN id TO gone", "certificates?after=" + strings.Repeat("0", 64), nil,
+			"no such column",
+		},
 		{"ALTER TABLE registry_cells DROP COLUMN arms", "cells", nil, "arms"},
 	} {
 		d := sqltest.SQLite(t)
@@ -110,18 +117,21 @@ func TestFaultOfTheStoreIsLoggedAndChangesNothing(t *testing.T) {
 		var log strings.Builder
 		s.handler = NewHandler(s.store, byName{}, slog.New(slog.NewTextHandler(&log, nil)))
 		_, err := db.ExecContext(t.Context(), c.fault)
-		must(t, err)
+		certtest.NoError(t, err)
 		method := http.MethodGet
 		if c.file != nil {
 			method = http.MethodPost
 		}
-		if w := s.serve(method, Prefix+c.target, "ada", c.file); w.Code != 500 || !strings.Contains(log.String(), c.logged) {
+		w := s.serve(method, Prefix+c.target, "ada", c.file)
+		if w.Code != 500 || !strings.Contains(log.String(), c.logged) {
 			t.Errorf("%s: %d %s%s", c.fault, w.Code, w.Body, &log)
 		}
 		var state string
-		must(t, db.QueryRowContext(t.Context(), `SELECT (SELECT group_concat(visibility) FROM registry_rows) || (SELECT count(*) FROM registry_files)
-			|| (SELECT group_concat(listed) FROM registry_cells) || (SELECT group_concat(listed) FROM registry_signers)`).Scan(&state))
-		same(t, state, "listed,private211")
+		certtest.NoError(t, db.QueryRowContext(t.Context(), `SELECT (SELECT group_concat(visibility) FROM registry_rows)
+			|| (SELECT count(*) FROM registry_files)
+			|| (SELECT group_concat(listed) FROM registry_cells)
+			|| (SELECT group_concat(listed) FROM registry_signers)`).Scan(&state))
+		certtest.Equal(t, state, "listed,private211")
 	}
 }
 
@@ -132,7 +142,7 @@ func TestRefusedUploadIsReadUnlessItWaits(t *testing.T) {
 		r := httptest.NewRequest(http.MethodPost, certificatesPath, &upload)
 		r.Header.Set("Expect", expect)
 		s.handler.ServeHTTP(httptest.NewRecorder(), r)
-		same(t, upload.read, want)
+		certtest.Equal(t, upload.read, want)
 	}
 	for _, c := range []struct {
 		path   string
@@ -140,17 +150,16 @@ func TestRefusedUploadIsReadUnlessItWaits(t *testing.T) {
 		status int
 	}{{certificatesPath, iotest.ErrReader(io.ErrUnexpectedEOF), 400}, {Prefix, nil, 404}} {
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, c.path, c.body)
-		must(t, err)
+		certtest.NoError(t, err)
 		r.Header.Set("Authorization", "Bearer ada")
 		w := httptest.NewRecorder()
 		s.handler.ServeHTTP(w, r)
-		same(t, w.Code, c.status)
+		certtest.Equal(t, w.Code, c.status)
 	}
 }
 
-func TestEach422IsTheVerifiersOwn(t *testing.T) {
+func TestEach422MatchesTheVerifier(t *testing.T) {
 	good, other := string(signed(t, "run", 1)), string(signed(t, "other", 1))
-	graft := func(from string) string { return strings.Split(other, from)[0] + from + strings.Split(good, from)[1] }
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
 		for class, file := range map[string]string{
@@ -158,14 +167,14 @@ func TestEach422IsTheVerifiersOwn(t *testing.T) {
 			"unsupported_version": strings.Replace(good, "certificate/1", "certificate/2", 1),
 			"too_large":           good + strings.Repeat(" ", 3*certificate.MaxSize),
 			"body_digest":         strings.Replace(good, "-0.4", "-0.3", 1),
-			"receipt_body":        graft(`"receipt"`),
-			"signature":           graft(`"signature"`),
+			"receipt_body":        certtest.Splice(other, "receipt", good),
+			"signature":           certtest.Splice(other, "signature", good),
 		} {
 			_, report := certificate.Verify(t.Context(), []byte(file), certificate.Options{})
-			same(t, report.FailureClass, class)
+			certtest.Equal(t, report.FailureClass, class)
 			_, _, err := s.as("ada").Submit(t.Context(), []byte(file), Listed)
 			got, _ := errors.AsType[*Error](err)
-			same(t, got, &Error{422, "certificate_unverifiable", report.Detail, class})
+			certtest.Equal(t, got, &Error{422, "certificate_unverifiable", report.Detail, class})
 		}
 		s.wantNothingWritten()
 	})
@@ -186,7 +195,8 @@ func TestUploadsAreBounded(t *testing.T) {
 		r, w := httptest.NewRequest(http.MethodPost, certificatesPath, &upload), httptest.NewRecorder()
 		r.ContentLength = length
 		r.Header.Set("Authorization", "Bearer ada")
-		if s.handler.ServeHTTP(w, r); w.Code != 422 || !strings.Contains(w.Body.String(), `"too_large"`) || upload.read > most {
+		s.handler.ServeHTTP(w, r)
+		if w.Code != 422 || !strings.Contains(w.Body.String(), `"too_large"`) || upload.read > most {
 			t.Errorf("read %d bytes, and answered %d %s", upload.read, w.Code, w.Body)
 		}
 	}
@@ -198,31 +208,35 @@ func TestCurl(t *testing.T) {
 	curl := testenv.Program(t, "curl")
 	s := newSite(t, sqltest.SQLite(t))
 	send := func(flag string) (body, status string) {
-		out, err := exec.CommandContext(t.Context(), curl, "-q", "-sS", "--noproxy", "*", "-w", "%{http_code}", "-X", "POST",
-			s.url+"/v1/registry/certificates?visibility=listed", "-H", "Authorization: Bearer ada",
-			"-H", "Content-Type: application/json", flag, "@"+goldenPath).Output()
-		must(t, err)
+		out, err := exec.CommandContext(t.Context(), curl, "-q", "-sS", "--noproxy", "*", "-w", "%{http_code}",
+			"-X", "POST", s.url+"/v1/registry/certificates?visibility=listed", "-H", "Authorization: Bearer ada",
+			"-H", "Content-Type: application/json", flag, "@"+certtest.Path("certificate.json")).Output()
+		certtest.NoError(t, err)
 		body, status, _ = strings.Cut(string(out), "\n")
 		return body, status
 	}
-	if body, status := send("-d"); status != "422" || !strings.Contains(body, "--data-binary") || !strings.Contains(body, `"param":"body_digest"`) {
+	body, status := send("-d")
+	if status != "422" || !strings.Contains(body, "--data-binary") || !strings.Contains(body, `"param":"body_digest"`) {
 		t.Errorf("-d: %s %s", status, body)
 	}
-	body, status := send("--data-binary")
-	same(t, status, "201")
+	body, status = send("--data-binary")
+	certtest.Equal(t, status, "201")
 	var row map[string]json.RawMessage
-	must(t, json.Unmarshal([]byte(body), &row))
-	same(t, strings.Join(slices.Sorted(maps.Keys(row)), " "), "account arm_deltas arms fingerprint id key_id positive_control registered_at valid visibility window")
-	same(t, s.serve(http.MethodGet, "/v1/registry/cells", "", nil).Body.String(),
-		`{"cells":[{"window":"2023-01-01/2023-03-31","arms":"masked,renamed,shifted,true_date","listed":1,"fingerprints":1,"quorum":false,"needs":{"listed":5,"fingerprints":3}}]}`+"\n")
+	certtest.NoError(t, json.Unmarshal([]byte(body), &row))
+	certtest.Equal(t, strings.Join(slices.Sorted(maps.Keys(row)), " "),
+		"account arm_deltas arms fingerprint id key_id positive_control registered_at valid visibility window")
+	certtest.Equal(t, s.serve(http.MethodGet, "/v1/registry/cells", "", nil).Body.String(),
+		`{"cells":[{"window":"2023-01-01/2023-03-31","arms":"masked,renamed,shifted,true_date",`+
+			`"listed":1,"fingerprints":1,"quorum":false,"needs":{"listed":5,"fingerprints":3}}]}`+"\n")
 }
 
-func TestClientGuardsItsKey(t *testing.T) {
+func TestClientSendsItsKeyOnlyToTheRegistry(t *testing.T) {
 	var asked []string
 	client := &Client{URL: "http://registry.invalid", APIKey: "secret", HTTPClient: &http.Client{
 		Transport: roundTrip(func(r *http.Request) (*http.Response, error) {
 			asked = append(asked, r.URL.Path+" "+r.Header.Get("Authorization"))
-			return &http.Response{StatusCode: http.StatusTemporaryRedirect, Header: http.Header{"Location": {"/elsewhere"}}, Body: http.NoBody}, nil
+			return &http.Response{StatusCode: http.StatusTemporaryRedirect,
+				Header: http.Header{"Location": {"/elsewhere"}}, Body: http.NoBody}, nil
 		}),
 	}}
 	if _, _, err := client.Submit(t.Context(), nil, ""); err == nil || !strings.Contains(err.Error(), "https") {
@@ -233,14 +247,15 @@ func TestClientGuardsItsKey(t *testing.T) {
 	if _, err := client.Cells(t.Context()); err == nil || submitErr == nil {
 		t.Error("a redirect passed for an answer")
 	}
-	same(t, asked, []string{certificatesPath + " Bearer secret", cellsPath + " "})
+	certtest.Equal(t, asked, []string{certificatesPath + " Bearer secret", cellsPath + " "})
 }
 
 func TestClientRefusesOtherServices(t *testing.T) {
 	for _, text := range []string{`{}`, `<html>`, `{"cells": 1, "id": 1, "certificates": [], "next": "again"}`} {
-		client := &Client{URL: "https://registry.invalid", HTTPClient: &http.Client{Transport: roundTrip(func(*http.Request) (*http.Response, error) {
-			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(text))}, nil
-		})}}
+		client := &Client{URL: "https://registry.invalid",
+			HTTPClient: &http.Client{Transport: roundTrip(func(*http.Request) (*http.Response, error) {
+				return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(text))}, nil
+			})}}
 		var errs [3]error
 		_, _, errs[0] = client.Submit(t.Context(), nil, "")
 		_, errs[1] = client.Cells(t.Context())
@@ -267,7 +282,8 @@ func FuzzHandler(f *testing.F) {
 	s := newSite(f, sqltest.Database{Driver: "sqlite", DSN: ":memory:"})
 	f.Fuzz(func(t *testing.T, post bool, query string, body []byte) {
 		r, w := httptest.NewRequest(http.MethodGet, certificatesPath, bytes.NewReader(body)), httptest.NewRecorder()
-		if r.URL.RawQuery = query; post {
+		r.URL.RawQuery = query
+		if post {
 			r.Method = http.MethodPost
 		}
 		r.Header.Set("Authorization", "Bearer ada")
@@ -285,10 +301,11 @@ func TestCancelledRequestIsNotCalledUnverifiable(t *testing.T) {
 	s := newSite(t, sqltest.SQLite(t))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	r := httptest.NewRequestWithContext(ctx, http.MethodPost, certificatesPath, bytes.NewReader(golden(t)))
+	r := httptest.NewRequestWithContext(ctx, http.MethodPost, certificatesPath,
+		bytes.NewReader(certtest.Read(t, "certificate.json")))
 	r.Header.Set("Authorization", "Bearer ada")
 	w := httptest.NewRecorder()
 	s.handler.ServeHTTP(w, r)
-	same(t, w.Code, http.StatusInternalServerError)
-	same(t, len(s.rows("ada")), 0)
+	certtest.Equal(t, w.Code, http.StatusInternalServerError)
+	certtest.Equal(t, len(s.rows("ada")), 0)
 }

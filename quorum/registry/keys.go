@@ -87,7 +87,7 @@ func copyKeys(next *os.File, path string, entry KeyEntry) error {
 
 // A KeyFile is an [Authenticator] that knows the bearer keys in a JSON array of
 // [KeyEntry]. It follows changes to the file, so adding or revoking a key needs
-// no restart. While the file is unreadable it admits nobody.
+// no restart. While the file is unreadable it rejects every key.
 type KeyFile struct {
 	path string
 	mu   sync.Mutex
@@ -106,13 +106,13 @@ func OpenKeyFile(path string) (*KeyFile, error) {
 // Authenticate returns the owner of the key in the Authorization header.
 func (f *KeyFile) Authenticate(r *http.Request) (Caller, error) {
 	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if key = strings.TrimSpace(key); !strings.EqualFold(scheme, "Bearer") || key == "" {
+	key = strings.TrimSpace(key)
+	if !strings.EqualFold(scheme, "Bearer") || key == "" {
 		return Caller{}, ErrUnauthenticated
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now, err := os.Stat(f.path)
-	if was := f.keys.info; err != nil || !os.SameFile(was, now) || !was.ModTime().Equal(now.ModTime()) || was.Size() != now.Size() {
+	if !f.keys.isCurrent(f.path) {
 		keys, err := readKeys(f.path)
 		if err != nil {
 			return Caller{}, err
@@ -132,6 +132,12 @@ type keys struct {
 	info    fs.FileInfo
 	entries []jsonio.Raw
 	callers map[digest.Hash]Caller
+}
+
+// isCurrent reports whether the file at path is still the version that k was read from.
+func (k *keys) isCurrent(path string) bool {
+	now, err := os.Stat(path)
+	return err == nil && os.SameFile(k.info, now) && k.info.ModTime().Equal(now.ModTime()) && k.info.Size() == now.Size()
 }
 
 func readKeys(path string) (k keys, err error) {
@@ -166,7 +172,7 @@ func (k *keys) parse(data []byte) error {
 	for i, e := range entries {
 		err := cmp.Or(checkName("key_id", e.KeyID), checkName("account", e.Account))
 		if _, taken := k.callers[e.SHA256]; taken {
-			err = errors.New("key_sha256 is that of an earlier entry")
+			err = errors.New("key_sha256 repeats an earlier entry")
 		} else if err == nil && e.SHA256 == (digest.Hash{}) {
 			err = errors.New("key_sha256 is missing")
 		}
@@ -183,7 +189,8 @@ func checkName(what, name string) error {
 	case name == "":
 		return fmt.Errorf("%s is missing", what)
 	case len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fmt.Errorf("%s %s is not UTF-8 of at most %d bytes without control characters", what, safetext.Quote(name), maxName)
+		return fmt.Errorf("%s %s is not UTF-8 of at most %d bytes without control characters",
+			what, safetext.Quote(name), maxName)
 	}
 	return nil
 }

@@ -14,9 +14,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/certtest"
 )
 
-var entryText = fmt.Sprintf(`{"key_id": "k1", "account": "a1", "key_sha256": "%s", "paid": true, "note": "kept"}`, digest.Sum([]byte("secret")))
+var entryText = fmt.Sprintf(`{"key_id": "k1", "account": "a1", "key_sha256": "%s", "paid": true, "note": "kept"}`,
+	digest.Sum([]byte("secret")))
 
 func authenticate(f *KeyFile, header string) (Caller, error) {
 	return f.Authenticate(&http.Request{Header: http.Header{"Authorization": {header}, "Cookie": {"session=secret"}}})
@@ -25,29 +27,34 @@ func authenticate(f *KeyFile, header string) (Caller, error) {
 func TestKeyFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "keys.json")
 	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("[\r\n" + entryText + "\r\n]\r\n")
-	must(t, err)
-	must(t, os.WriteFile(path, []byte(saved), 0o600))
+	certtest.NoError(t, err)
+	certtest.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
 	file, err := OpenKeyFile(path)
-	must(t, err)
-	for _, header := range []string{"", "Bearer", "Bearer ", "Bearer other", "Basic secret", "secret", "Bearer " + digest.Sum([]byte("secret")).String()} {
+	certtest.NoError(t, err)
+	for _, header := range []string{
+		"", "Bearer", "Bearer ", "Bearer other", "Basic secret", "secret",
+		"Bearer " + digest.Sum([]byte("secret")).String(),
+	} {
 		if _, err := authenticate(file, header); !errors.Is(err, ErrUnauthenticated) {
 			t.Errorf("%q: %v", header, err)
 		}
 	}
 
 	key, entry, err := AddKey(path, "a2", false)
-	must(t, err)
-	for header, want := range map[string]Caller{"bearer  secret": {"a1", "k1", true}, "Bearer " + key: {"a2", entry.KeyID, false}} {
+	certtest.NoError(t, err)
+	for header, want := range map[string]Caller{
+		"bearer  secret": {"a1", "k1", true}, "Bearer " + key: {"a2", entry.KeyID, false},
+	} {
 		got, err := authenticate(file, header)
-		must(t, err)
-		same(t, got, want)
+		certtest.NoError(t, err)
+		certtest.Equal(t, got, want)
 	}
 	if text, _ := os.ReadFile(path); strings.Contains(string(text), key) || !strings.Contains(string(text), "kept") {
 		t.Errorf("the file is now %s", text)
 	}
 
 	for _, revoked := range []string{"[ broken", "[]"} {
-		must(t, os.WriteFile(path, []byte(revoked), 0o600))
+		certtest.NoError(t, os.WriteFile(path, []byte(revoked), 0o600))
 		if _, err := authenticate(file, "Bearer "+key); err == nil {
 			t.Errorf("%s admits a key", revoked)
 		}
@@ -60,11 +67,11 @@ func TestAddKeyMakesAPrivateFile(t *testing.T) {
 		t.Error("took an account with a line feed")
 	}
 	_, _, err := AddKey(path, "a", true)
-	must(t, err)
+	certtest.NoError(t, err)
 	if info, err := os.Stat(path); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("%v, %v", info, err)
 	}
-	must(t, os.WriteFile(path+".new", nil, 0o600))
+	certtest.NoError(t, os.WriteFile(path+".new", nil, 0o600))
 	if _, _, err := AddKey(path, "b", true); err == nil || !strings.Contains(err.Error(), "being added") {
 		t.Errorf("beside another call: %v", err)
 	}
@@ -79,10 +86,12 @@ func TestBadKeyFileIsRefusedAndLeftAlone(t *testing.T) {
 		`[null]`:                                "key_id is missing",
 		`[{"key_sha256": "secret"}]`:            "hex",
 	} {
-		must(t, os.WriteFile(path, []byte(text), 0o600))
+		certtest.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, openErr := OpenKeyFile(path)
 		_, _, addErr := AddKey(path, "a", true)
-		if after, _ := os.ReadFile(path); string(after) != text || !strings.Contains(fmt.Sprint(openErr), words) || !strings.Contains(fmt.Sprint(addErr), words) {
+		after, _ := os.ReadFile(path)
+		if string(after) != text || !strings.Contains(fmt.Sprint(openErr), words) ||
+			!strings.Contains(fmt.Sprint(addErr), words) {
 			t.Errorf("%s: %v; %v", text, openErr, addErr)
 		}
 	}
@@ -118,15 +127,15 @@ func TestEachKindOfChangeRevokesAKey(t *testing.T) {
 		"removed": {os.Remove, os.ErrNotExist},
 	} {
 		path := filepath.Join(t.TempDir(), "keys.json")
-		must(t, write(path, keysOf("old"), then))
+		certtest.NoError(t, write(path, keysOf("old"), then))
 		keys, err := OpenKeyFile(path)
-		must(t, err)
+		certtest.NoError(t, err)
 		admit := func(key string) error {
 			_, err := authenticate(keys, "Bearer "+key)
 			return err
 		}
-		must(t, admit("old"))
-		must(t, c.change(path))
+		certtest.NoError(t, admit("old"))
+		certtest.NoError(t, c.change(path))
 		if err := admit("old"); !errors.Is(err, c.want) {
 			t.Errorf("%s: %v", name, err)
 		}
@@ -148,14 +157,14 @@ func TestAddKeyRefusesBadAccounts(t *testing.T) {
 func TestAddKeyKeepsALinkAndTheMode(t *testing.T) {
 	dir := t.TempDir()
 	target, link := filepath.Join(dir, "keys.json"), filepath.Join(dir, "link.json")
-	must(t, errors.Join(os.WriteFile(target, nil, 0o600), os.Chmod(target, 0o640)))
+	certtest.NoError(t, errors.Join(os.WriteFile(target, nil, 0o600), os.Chmod(target, 0o640)))
 	if err := os.Symlink(target, link); err != nil || runtime.GOOS == "windows" {
 		t.Skip("this system has no symbolic links or no modes")
 	}
 	_, _, err := AddKey(link, "ada", true)
-	must(t, err)
+	certtest.NoError(t, err)
 	kept, err := readKeys(target)
-	must(t, err)
-	same(t, len(kept.entries), 1)
-	same(t, kept.info.Mode(), 0o640)
+	certtest.NoError(t, err)
+	certtest.Equal(t, len(kept.entries), 1)
+	certtest.Equal(t, kept.info.Mode(), 0o640)
 }

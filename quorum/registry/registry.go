@@ -1,13 +1,13 @@
-// Package registry is a place to put certificates so that they are counted
-// beside other people's. One certificate becomes one row, and the server
-// verifies the file before the row exists. It publishes counts and ranks nobody.
+// Package registry collects certificates from many accounts and counts them
+// toward a quorum. The server verifies each file, and then stores it as one
+// row. It publishes counts, and no ranking.
 //
 // To run one, mount [NewHandler] over a [Store] with your own [Authenticator],
 // or with a [KeyFile]. To use one, make a [Client].
 //
-// The server checks body_digest, receipt_body and signature. It holds neither
-// the served rows nor the transcript and asks no witness, so a listing stands
-// behind none of those.
+// The server checks body_digest, receipt_body and signature. It has neither
+// the served rows nor the transcript and checks no witness, so a listing
+// guarantees nothing about those.
 package registry
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/proofkit/proofkit/quorum"
 )
 
-// Prefix is the path under which all the routes lie.
+// Prefix is the path prefix of all the routes.
 const Prefix = "/v1/registry/"
 
 const (
@@ -35,7 +35,7 @@ type Visibility string
 // The visibilities. With none, a new row is private and an old one stays as it is.
 const (
 	Listed  Visibility = "listed"  // counted in its cell
-	Private Visibility = "private" // counted nowhere
+	Private Visibility = "private" // not counted
 )
 
 // A Row is a registered certificate. Only its Visibility ever changes.
@@ -52,13 +52,13 @@ type Row struct {
 	PositiveControl certificate.PositiveControl `json:"positive_control"`
 }
 
-// A page is part of an account's rows. Next, unless it is the last, is the "after" of the next one.
+// A page is part of an account's rows. Next is the "after" parameter of the next page, if there is one.
 type page struct {
 	Rows []Row  `json:"certificates"`
 	Next string `json:"next,omitzero"`
 }
 
-type board struct {
+type cellsResponse struct {
 	Cells []quorum.Standing `json:"cells"`
 }
 
@@ -71,14 +71,14 @@ type Caller struct {
 	Paid bool
 }
 
-// An Authenticator is the embedding service's way to tell who is calling.
+// An Authenticator tells the handler who is calling. The embedding service supplies it.
 type Authenticator interface {
 	// Authenticate is called concurrently, and must not read the request's body.
 	// [ErrUnauthenticated] gets the caller a 401, and any other error a 500.
 	Authenticate(r *http.Request) (Caller, error)
 }
 
-// ErrUnauthenticated is an authenticator's answer to a request with no key or an unknown one.
+// ErrUnauthenticated is what an authenticator returns for a request with no key or an unknown one.
 var ErrUnauthenticated = errors.New("no known API key")
 
 // The codes of an [Error].
@@ -93,7 +93,7 @@ const (
 	CodeInternal          = "internal_error"                 // 500
 )
 
-// An Error is a registry's refusal.
+// An Error is a registry's error response.
 type Error struct {
 	Status  int    `json:"-"`
 	Code    string `json:"code"`
@@ -101,17 +101,21 @@ type Error struct {
 	Param   string `json:"param"`
 }
 
-type refusal struct {
+type errorResponse struct {
 	Error *Error `json:"error"`
 }
 
-// Error returns the code, the parameter and the message, fit for a terminal.
+// Error returns the code, the parameter and the message, escaped for a terminal.
 func (e *Error) Error() string {
 	text := e.Code
 	if e.Param != "" {
 		text += " (" + e.Param + ")"
 	}
 	return safetext.Escape(safetext.Clip(text+": "+e.Message, 500))
+}
+
+func newError(status int, code, message string) *Error {
+	return &Error{Status: status, Code: code, Message: message}
 }
 
 func invalid(param, message string) *Error {

@@ -16,16 +16,16 @@ import (
 	"github.com/proofkit/proofkit/quorum"
 )
 
-// A row's record is its JSON as first written. That is ASCII, so a database
-// takes it whatever the certificate holds.
+// A row's record is its JSON as first written. That is ASCII, so any database
+// can store it whatever the certificate contains.
 var schema = sqlstore.Schema{Component: "registry", Migrations: []string{`
 	CREATE TABLE registry_rows (
 		seq SERIAL_KEY, id TEXT NOT NULL UNIQUE, account TEXT NOT NULL, visibility TEXT NOT NULL, record TEXT NOT NULL);
 	CREATE INDEX registry_rows_account ON registry_rows (account, seq);
 	CREATE TABLE registry_files (id TEXT PRIMARY KEY, file BYTEA NOT NULL);
 	CREATE TABLE registry_cells (
-		cell TEXT PRIMARY KEY, run_window BYTEA NOT NULL, arms BYTEA NOT NULL, listed BIGINT NOT NULL, fingerprints BIGINT NOT NULL,
-		opener TEXT NOT NULL, size BIGINT NOT NULL);
+		cell TEXT PRIMARY KEY, run_window BYTEA NOT NULL, arms BYTEA NOT NULL,
+		listed BIGINT NOT NULL, fingerprints BIGINT NOT NULL, opener TEXT NOT NULL, size BIGINT NOT NULL);
 	CREATE INDEX registry_cells_opener ON registry_cells (opener, size);
 	CREATE TABLE registry_signers (
 		cell TEXT NOT NULL, fingerprint TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, fingerprint))`,
@@ -35,12 +35,13 @@ var schema = sqlstore.Schema{Component: "registry", Migrations: []string{`
 const maxPageBytes = 4 << 20
 
 var (
-	errOtherOwner = &Error{http.StatusConflict, CodeAlreadyRegistered, "another account has registered this certificate, and a certificate counts once", ""}
-	errNoSuchRow  = invalid("after", "after is not the id of one of your rows")
+	errOtherOwner = newError(http.StatusConflict, CodeAlreadyRegistered,
+		"another account has registered this certificate, and a certificate counts once")
+	errNoSuchRow = invalid("after", "after is not the id of one of your rows")
 )
 
 // A Store keeps a registry in SQLite or PostgreSQL. It is safe for concurrent
-// use, also by several processes. Rows get in only through the handler.
+// use, also by several processes. Rows are added only through the handler.
 type Store struct{ db *sqlstore.Store }
 
 // OpenStore sets up the registry's tables in db, which may hold others too.
@@ -65,8 +66,10 @@ func (s *Store) File(ctx context.Context, id digest.Hash) (file []byte, err erro
 	return file, err
 }
 
-// register writes the row of a verified certificate, or sets the visibility of the one that it has.
-func (s *Store) register(ctx context.Context, caller Caller, c *certificate.Certificate, file []byte, wanted Visibility) (row Row, created bool, err error) {
+// register inserts the row of a verified certificate or, if that exists, updates its visibility.
+func (s *Store) register(
+	ctx context.Context, caller Caller, c *certificate.Certificate, file []byte, wanted Visibility,
+) (row Row, created bool, err error) {
 	row = Row{
 		ID: c.ID, Account: caller.Account, KeyID: caller.KeyID, Fingerprint: c.PublicKey.Fingerprint(),
 		Cell: quorum.CellOf(c.Body.Window, c.Body.Arms), Valid: c.Body.Valid,
@@ -76,8 +79,10 @@ func (s *Store) register(ctx context.Context, caller Caller, c *certificate.Cert
 	// Writes run one at a time, so no other can come between this read and its write.
 	err = s.db.Write(ctx, func(tx *sqlstore.Tx) error {
 		var owner, visibility, record string
-		err := tx.Row(`SELECT account, visibility, record FROM registry_rows WHERE id = $1`, c.ID.String()).Scan(&owner, &visibility, &record)
-		switch created = errors.Is(err, sql.ErrNoRows); {
+		err := tx.Row(`SELECT account, visibility, record FROM registry_rows WHERE id = $1`, c.ID.String()).
+			Scan(&owner, &visibility, &record)
+		created = errors.Is(err, sql.ErrNoRows)
+		switch {
 		case created:
 			return insert(tx, row, file)
 		case err != nil:
@@ -85,11 +90,13 @@ func (s *Store) register(ctx context.Context, caller Caller, c *certificate.Cert
 		case owner != caller.Account:
 			return errOtherOwner
 		}
-		if row, err = readRow(visibility, record); err != nil || wanted == "" || wanted == row.Visibility {
+		row, err = readRow(visibility, record)
+		if err != nil || wanted == "" || wanted == row.Visibility {
 			return err
 		}
 		row.Visibility = wanted
-		if _, err := tx.Exec(`UPDATE registry_rows SET visibility = $1 WHERE id = $2`, string(wanted), c.ID.String()); err != nil {
+		_, err = tx.Exec(`UPDATE registry_rows SET visibility = $1 WHERE id = $2`, string(wanted), c.ID.String())
+		if err != nil {
 			return err
 		}
 		if wanted == Listed {
@@ -109,7 +116,8 @@ func insert(tx *sqlstore.Tx, row Row, file []byte) error {
 		row.ID.String(), row.Account, string(row.Visibility), string(record)); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(`INSERT INTO registry_files (id, file) VALUES ($1, $2)`, row.ID.String(), file); err != nil || row.Visibility != Listed {
+	_, err = tx.Exec(`INSERT INTO registry_files (id, file) VALUES ($1, $2)`, row.ID.String(), file)
+	if err != nil || row.Visibility != Listed {
 		return err
 	}
 	return count(tx, row, +1)
@@ -124,10 +132,11 @@ func readRow(visibility, record string) (row Row, err error) {
 // rows returns at most limit of an account's rows, oldest first, from the one that follows the id after.
 func (s *Store) rows(ctx context.Context, account string, after *digest.Hash, limit int) (p page, err error) {
 	err = s.db.Read(ctx, func(tx *sqlstore.Tx) error {
-		// Pages go by id, because seq would tell how many rows other accounts have.
+		// The cursor is an id, because seq would reveal how many rows other accounts have.
 		var seq int64
 		if after != nil {
-			err := tx.Row(`SELECT seq FROM registry_rows WHERE id = $1 AND account = $2`, after.String(), account).Scan(&seq)
+			err := tx.Row(`SELECT seq FROM registry_rows WHERE id = $1 AND account = $2`, after.String(), account).
+				Scan(&seq)
 			if errors.Is(err, sql.ErrNoRows) {
 				return errNoSuchRow
 			} else if err != nil {
@@ -145,9 +154,11 @@ func (s *Store) rows(ctx context.Context, account string, after *digest.Hash, li
 				return err
 			}
 			row, err := readRow(visibility, record)
-			p.Rows, size = append(p.Rows, row), size+len(record)
+			p.Rows = append(p.Rows, row)
+			size += len(record)
 			return err
-		}, `SELECT visibility, record FROM registry_rows WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT $3`, account, seq, limit+1)
+		}, `SELECT visibility, record FROM registry_rows WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
+			account, seq, limit+1)
 	})
 	return p, err
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/quorum"
@@ -44,17 +45,19 @@ func TestOneKeyCannotReachQuorum(t *testing.T) {
 	})
 }
 
-func TestOnlyVisibilityMoves(t *testing.T) {
+func TestOnlyVisibilityChanges(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
 		file := append([]byte("\ufeff"), signed(t, "run", 1)...)
 		want := s.submit("ada/first", file, Listed, true)
-		if want.Account != "ada" || want.KeyID != "ada/first" || time.Since(want.RegisteredAt) > time.Hour || want.ArmDeltas[0].N != 62 {
+		if want.Account != "ada" || want.KeyID != "ada/first" || time.Since(want.RegisteredAt) > time.Hour ||
+			want.ArmDeltas[0].N != 62 {
 			t.Errorf("row = %+v", want)
 		}
-		// Age the row, so that a time written anew would show.
-		must(t, s.store.db.Write(t.Context(), func(tx *sqlstore.Tx) error {
-			_, err := tx.Exec(`UPDATE registry_rows SET record = replace(record, $1, '2020-01-01T00:00:00Z')`, want.RegisteredAt.Format(time.RFC3339))
+		// Backdate the row, so that a rewritten time would show.
+		certtest.NoError(t, s.store.db.Write(t.Context(), func(tx *sqlstore.Tx) error {
+			_, err := tx.Exec(`UPDATE registry_rows SET record = replace(record, $1, '2020-01-01T00:00:00Z')`,
+				want.RegisteredAt.Format(time.RFC3339))
 			return err
 		}))
 		want.RegisteredAt = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -64,17 +67,17 @@ func TestOnlyVisibilityMoves(t *testing.T) {
 			if v != "" {
 				want.Visibility = v
 			}
-			same(t, s.submit("ada/second", resigned, v, false), want)
-			same(t, s.rows("ada"), []Row{want})
+			certtest.Equal(t, s.submit("ada/second", resigned, v, false), want)
+			certtest.Equal(t, s.rows("ada"), []Row{want})
 			if want.Visibility == Listed {
 				s.wantCounts(1, 1, false)
 			} else {
-				same(t, s.serve(http.MethodGet, cellsPath, "", nil).Body.String(), "{\"cells\":[]}\n")
+				certtest.Equal(t, s.serve(http.MethodGet, cellsPath, "", nil).Body.String(), "{\"cells\":[]}\n")
 			}
 		}
 		kept, err := s.store.File(t.Context(), want.ID)
-		must(t, err)
-		same(t, kept, file)
+		certtest.NoError(t, err)
+		certtest.Equal(t, kept, file)
 		if _, err := s.store.File(t.Context(), digest.Hash{}); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("File of no row: %v", err)
 		}
@@ -91,32 +94,35 @@ func TestConflictRevealsNothing(t *testing.T) {
 		if a.Code != http.StatusConflict || b.Code != a.Code || !strings.Contains(a.Body.String(), CodeAlreadyRegistered) {
 			t.Errorf("%d and %d: %s", a.Code, b.Code, a.Body)
 		}
-		same(t, a.Body.String(), b.Body.String())
-		same(t, a.Header(), b.Header())
-		same(t, s.rows("eve"), nil)
+		certtest.Equal(t, a.Body.String(), b.Body.String())
+		certtest.Equal(t, a.Header(), b.Header())
+		certtest.Equal(t, s.rows("eve"), nil)
 		s.wantCounts(1, 1, false)
-		same(t, s.serve(http.MethodGet, certificatesPath+"?after="+listed.ID.String(), "eve", nil).Body.String(),
+		certtest.Equal(t, s.serve(http.MethodGet, certificatesPath+"?after="+listed.ID.String(), "eve", nil).Body.String(),
 			s.serve(http.MethodGet, certificatesPath+"?after="+digest.Hash{}.String(), "eve", nil).Body.String())
 	})
 }
 
 func TestAccountsRaceForOneCertificate(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
-		sites, file := []*site{newSite(t, d), newSite(t, d)}, signed(t, "run", 1)
-		statuses, start := make([]int, 32), make(chan struct{})
+		sites := []*site{newSite(t, d), newSite(t, d)}
+		file := signed(t, "run", 1)
+		statuses := make([]int, 32)
+		start := make(chan struct{})
 		var all sync.WaitGroup
 		for i := range statuses {
 			all.Go(func() {
 				<-start
-				statuses[i] = sites[i%2].serve(http.MethodPost, certificatesPath+"?visibility=listed", fmt.Sprint("account", i), file).Code
+				statuses[i] = sites[i%2].serve(http.MethodPost, certificatesPath+"?visibility=listed",
+					fmt.Sprint("account", i), file).Code
 			})
 		}
 		close(start)
 		all.Wait()
 		winner := slices.Index(statuses, http.StatusCreated)
 		slices.Sort(statuses)
-		same(t, statuses, append([]int{http.StatusCreated}, slices.Repeat([]int{http.StatusConflict}, 31)...))
-		same(t, len(sites[0].rows(fmt.Sprint("account", winner))), 1)
+		certtest.Equal(t, statuses, append([]int{http.StatusCreated}, slices.Repeat([]int{http.StatusConflict}, 31)...))
+		certtest.Equal(t, len(sites[0].rows(fmt.Sprint("account", winner))), 1)
 		sites[1].wantCounts(1, 1, false)
 	})
 }
@@ -135,7 +141,8 @@ func TestCountsFollowTheRowsUnderRaces(t *testing.T) {
 					random := rand.New(rand.NewPCG(round, worker))
 					for range 10 {
 						v := []Visibility{Listed, Private, ""}[random.IntN(3)]
-						if _, _, err := sites[worker%2].as("ada").Submit(t.Context(), files[random.IntN(len(files))], v); err != nil {
+						_, _, err := sites[worker%2].as("ada").Submit(t.Context(), files[random.IntN(len(files))], v)
+						if err != nil {
 							t.Error(err)
 						}
 					}
@@ -148,7 +155,7 @@ func TestCountsFollowTheRowsUnderRaces(t *testing.T) {
 					tally.Add(row.ID.String(), row.Cell, row.Fingerprint)
 				}
 			}
-			same(t, sites[1].cells(), tally.Standings())
+			certtest.Equal(t, sites[1].cells(), tally.Standings())
 		}
 	})
 }
@@ -156,7 +163,9 @@ func TestCountsFollowTheRowsUnderRaces(t *testing.T) {
 func TestCellsMatchExactlyAndSortByBytes(t *testing.T) {
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
-		want := []string{"", "1", "1.0", "B", "_", "a", "a ", "a'; --", `a\x00`, "e\u0301", "z", "\u00e9", "\uff5e", "\U0001f600"}
+		want := []string{
+			"", "1", "1.0", "B", "_", "a", "a ", "a'; --", `a\x00`, "e\u0301", "z", "\u00e9", "\uff5e", "\U0001f600",
+		}
 		for _, window := range slices.Backward(want) {
 			s.submit("ada", signed(t, "run", 1, func(b *certificate.Body) { b.Window = window }), Listed, true)
 		}
@@ -164,46 +173,52 @@ func TestCellsMatchExactlyAndSortByBytes(t *testing.T) {
 		for _, cell := range s.cells() {
 			got = append(got, cell.Window)
 		}
-		same(t, got, want)
+		certtest.Equal(t, got, want)
 	})
 }
 
 func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
 	odd := signed(t, "odd\x00", 1, func(b *certificate.Body) {
-		b.ArmDeltas[0] = certificate.ArmDelta{Arm: "\x00", Metric: "HALF", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64}
+		b.ArmDeltas[0] = certificate.ArmDelta{
+			Arm: "\x00", Metric: "HALF", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64,
+		}
 		for i := range 500 { // far more than fits in an index entry
 			b.Arms = append(b.Arms, digest.Sum([]byte{byte(i), byte(i >> 8)}).String())
 		}
 	})
 	_, report := certificate.Verify(t.Context(), odd, certificate.Options{})
-	body := bytes.Replace(report.Proven.Get("body"), []byte(`"HALF"`), []byte(`"\ud800","more":`+strings.Repeat("9", 5000)), 1)
+	body := bytes.Replace(report.Proven.Get("body"), []byte(`"HALF"`),
+		[]byte(`"\ud800","more":`+strings.Repeat("9", 5000)), 1)
 	odd, err := certificate.SignJSON(t.Context(), body, signOptions(1))
-	must(t, err)
+	certtest.NoError(t, err)
 	odd = bytes.Replace(odd, []byte("{"), []byte(`{"transparency_log":7,"timestamp_authority":{"tsr_base64":"?"},`), 1)
 
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
 		row := s.submit("ada", odd, Listed, true)
-		same(t, row.ArmDeltas, []certificate.ArmDelta{{Arm: "\x00", Metric: "\ufffd", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64}})
-		same(t, s.rows("ada"), []Row{row})
-		same(t, s.cells()[0].Cell, row.Cell)
+		certtest.Equal(t, row.ArmDeltas, []certificate.ArmDelta{
+			{Arm: "\x00", Metric: "\ufffd", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64},
+		})
+		certtest.Equal(t, s.rows("ada"), []Row{row})
+		certtest.Equal(t, s.cells()[0].Cell, row.Cell)
 		if text := s.serve(http.MethodGet, certificatesPath, "ada", nil).Body.Bytes(); !jsontext.Value(text).IsValid() {
 			t.Errorf("a strict reader refuses %.300s", text)
 		}
 	})
 }
 
-func TestOneAccountCannotFillTheBoard(t *testing.T) {
+func TestCellQuota(t *testing.T) {
 	in := func(window, run string) []byte {
 		return signed(t, run, 1, func(b *certificate.Body) { b.Window = window })
 	}
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
-		s, first, over := newSite(t, d), in("1", "run"), in("3", "run")
+		s := newSite(t, d)
+		first, over := in("1", "run"), in("3", "run")
 		s.submit("ada", first, Listed, true)
-		// Swell the first cell until there is just room for another like it.
+		// Enlarge the first cell until there is just room for another like it.
 		size := s.serve(http.MethodGet, cellsPath, "", nil).Body.Len() - len(`{"cells":[]}`+"\n")
-		must(t, s.store.db.Write(t.Context(), func(tx *sqlstore.Tx) error {
-			_, err := tx.Exec(`UPDATE registry_cells SET size = size + $1`, maxShare-2*size)
+		certtest.NoError(t, s.store.db.Write(t.Context(), func(tx *sqlstore.Tx) error {
+			_, err := tx.Exec(`UPDATE registry_cells SET size = size + $1`, cellQuota-2*size)
 			return err
 		}))
 		s.submit("ada", in("2", "run"), Listed, true)
@@ -211,7 +226,7 @@ func TestOneAccountCannotFillTheBoard(t *testing.T) {
 			t.Helper()
 			_, _, err := s.as("ada").Submit(t.Context(), over, Listed)
 			got, _ := errors.AsType[*Error](err)
-			same(t, got, errShare)
+			certtest.Equal(t, got, errQuota)
 		}
 		refused()
 		s.submit("ada", over, Private, true) // so the refusal wrote nothing
@@ -220,20 +235,21 @@ func TestOneAccountCannotFillTheBoard(t *testing.T) {
 		s.submit("bea", in("4", "run"), Listed, true)
 		s.submit("ada", first, Private, false)
 		s.submit("ada", over, Listed, false)
-		var board []string
+		var cells []string
 		for _, cell := range s.cells() {
-			board = append(board, fmt.Sprint(cell.Window, cell.Counts))
+			cells = append(cells, fmt.Sprint(cell.Window, cell.Counts))
 		}
-		same(t, board, []string{"2{2 1}", "3{1 1}", "4{1 1}"})
+		certtest.Equal(t, cells, []string{"2{2 1}", "3{1 1}", "4{1 1}"})
 	})
 }
 
 // insertCopies writes a row n times under made-up ids, which is quicker than signing and sending.
 func (s *site) insertCopies(row Row, n int) (rows []Row) {
-	must(s.t, s.store.db.Write(s.t.Context(), func(tx *sqlstore.Tx) (err error) {
+	certtest.NoError(s.t, s.store.db.Write(s.t.Context(), func(tx *sqlstore.Tx) (err error) {
 		for i := 0; i < n && err == nil; i++ {
 			row.ID = digest.Sum(fmt.Append(nil, i))
-			rows, err = append(rows, row), insert(tx, row, []byte("{}"))
+			rows = append(rows, row)
+			err = insert(tx, row, []byte("{}"))
 		}
 		return err
 	}))
@@ -246,13 +262,13 @@ func TestPages(t *testing.T) {
 		first := s.submit("ada", signed(t, "first", 1), "", true)
 		s.submit("bea", signed(t, "other", 1), Listed, true)
 		want := append([]Row{first}, s.insertCopies(first, maxPageRows+1)...)
-		same(t, s.rows("ada/another key"), want)
+		certtest.Equal(t, s.rows("ada/another key"), want)
 		p, err := s.store.rows(t.Context(), "ada", &want[0].ID, 2)
-		must(t, err)
-		same(t, p, page{want[1:3], want[2].ID.String()})
+		certtest.NoError(t, err)
+		certtest.Equal(t, p, page{want[1:3], want[2].ID.String()})
 		p, err = s.store.rows(t.Context(), "ada", &want[len(want)-3].ID, 2)
-		must(t, err)
-		same(t, p, page{Rows: want[len(want)-2:]})
+		certtest.NoError(t, err)
+		certtest.Equal(t, p, page{Rows: want[len(want)-2:]})
 	})
 }
 

@@ -34,8 +34,10 @@ var checkTitles = map[check.Name]string{
 
 // remedies says what a reader can do about a check that was not decided.
 var remedies = map[check.Reason]string{
-	check.ReasonUnknownKey: "If you know who issued this proof, get their key file from them directly, and add it as “Issuer's keys”.",
-	check.ReasonOffline:    "This copy lacks its transparency log entry, and this page fetches nothing, so that witness was not checked. A copy made with “proofkit bundle” carries the entry.",
+	check.ReasonUnknownKey: "If you know who issued this proof, get their key file from them directly, " +
+		"and add it as “Issuer's keys”.",
+	check.ReasonOffline: "This copy lacks its transparency log entry, and this page fetches nothing, " +
+		"so that witness was not checked. A copy made with “proofkit bundle” carries the entry.",
 }
 
 func (s *inspection) describe(r *check.Report) Document {
@@ -49,10 +51,12 @@ func (s *inspection) describe(r *check.Report) Document {
 		s.describeProof(&d, r)
 	}
 	if r.Check(check.NameTimestamp).Supplied {
-		d.caution("The timestamp authority comes from the trust file that you supplied, and is not built in. It is independent only if that file is honest.")
+		d.caution("The timestamp authority comes from the trust file that you supplied, and is not built in. " +
+			"It is independent only if that file is honest.")
 	}
 	if r.Check(check.NameTransparencyLog).Supplied {
-		d.caution("The transparency log comes from the trust file that you supplied, and is not built in. It is independent only if that file is honest.")
+		d.caution("The transparency log comes from the trust file that you supplied, and is not built in. " +
+			"It is independent only if that file is honest.")
 	}
 	for _, c := range r.Checks {
 		c.Detail = sentence(c.Detail)
@@ -71,7 +75,10 @@ func meaning(r *check.Report) []string {
 	case check.VerdictVerified:
 		return nil // it depends on the kind of document
 	case check.VerdictWaiting:
-		return []string{"Nothing is wrong so far, but this copy has no independent witness yet. Ask for a later copy, and check that."}
+		return []string{
+			"Nothing is wrong so far, but this copy has no independent witness yet. " +
+				"Ask for a later copy, and check that.",
+		}
 	case check.VerdictIncomplete:
 		return []string{"Nothing shows this document to be false, but it is not verified.", sentence(r.Detail)}
 	case check.VerdictFailed:
@@ -80,14 +87,20 @@ func meaning(r *check.Report) []string {
 		}
 		return []string{"Do not rely on this document.", sentence(r.Detail)}
 	}
-	return []string{"The page cannot use what it was given. No check was run, so nothing is proven or disproved.", sentence("the cause: " + r.Detail)}
+	return []string{
+		"The page cannot use what it was given. No check was run, so nothing is proven or disproved.",
+		sentence("the cause: " + r.Detail),
+	}
 }
 
 func witnessed(r *check.Report) Row {
 	if r.WitnessedAt.IsZero() {
 		return Row{Label: "Witnessed", Value: "By no independent party that could be checked"}
 	}
-	row := Row{Label: "Witnessed", Value: r.WitnessedAt.UTC().Format(plainTime), Remark: "The earliest time that a witness gives. The record may be older."}
+	row := Row{
+		Label: "Witnessed", Value: r.WitnessedAt.UTC().Format(plainTime),
+		Remark: "The earliest time that a witness gives. The record may be older.",
+	}
 	if r.Verdict != check.VerdictVerified {
 		row.Remark = "A witness saw a hash at this time. The document is not verified, so this dates nothing that it says."
 	}

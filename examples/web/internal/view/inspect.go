@@ -85,7 +85,8 @@ func Inspect(ctx context.Context, job Job) Result {
 	default:
 		result.Summary = counted.summary(len(result.Documents))
 		if job.Trust != nil || len(job.Issuers) > 0 {
-			result.Summary.Meaning = append(result.Summary.Meaning, "You supplied issuers or witnesses that are not built in. Each report says whether it rests on them.")
+			result.Summary.Meaning = append(result.Summary.Meaning,
+				"You supplied issuers or witnesses that are not built in. Each report says whether it rests on them.")
 		}
 	}
 	return result
@@ -121,7 +122,9 @@ func prepare(job Job) (s *inspection, err error) {
 		return nil, err
 	}
 	for _, f := range job.Issuers {
-		issuer, err := load("issuer's key file", f, small(func(data []byte) (trust.Issuer, error) { return trust.ParseIssuer(f.Name, data) }))
+		issuer, err := load("issuer's key file", f, small(func(data []byte) (trust.Issuer, error) {
+			return trust.ParseIssuer(f.Name, data)
+		}))
 		if err != nil {
 			return nil, err
 		}

@@ -31,7 +31,9 @@ func (t *tally) add(r *check.Report) int {
 func (t *tally) summary(listed int) *Summary {
 	s := &Summary{Verdict: check.VerdictVerified}
 	var counts []string
-	for _, v := range []check.Verdict{check.VerdictVerified, check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed} {
+	for _, v := range []check.Verdict{
+		check.VerdictVerified, check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed,
+	} {
 		if n := t.verdicts[v]; n > 0 {
 			s.Verdict = s.Verdict.Worse(v)
 			counts = append(counts, fmt.Sprintf("%s: %d.", headlines[v], n))
@@ -51,7 +53,9 @@ func (t *tally) summary(listed int) *Summary {
 	if t.cutShort {
 		s.Verdict = s.Verdict.Worse(check.VerdictIncomplete)
 		s.Headline = fmt.Sprintf("Only the first %d documents were checked", t.total)
-		s.Meaning = append(s.Meaning, "That is this page's limit, and nothing is known of the rest. The command “proofkit verify” checks any number.")
+		s.Meaning = append(s.Meaning,
+			"That is this page's limit, and nothing is known of the rest. "+
+				"The command “proofkit verify” checks any number.")
 	}
 	return s
 }

@@ -22,7 +22,10 @@ func file(name string, content []byte) *view.File {
 }
 
 func job(document []byte) view.Job {
-	return view.Job{Documents: []*view.File{file("proof.json", document)}, Trust: file("trust.json", prooftest.Must(world.Trust().MarshalJSON()))}
+	return view.Job{
+		Documents: []*view.File{file("proof.json", document)},
+		Trust:     file("trust.json", prooftest.Must(world.Trust().MarshalJSON())),
+	}
 }
 
 func TestChain(t *testing.T) {
@@ -32,9 +35,11 @@ func TestChain(t *testing.T) {
 		fields string // the first letter of each state
 	}{
 		"3.1 public": {prooftest.Public(world.Proof("3.1")),
-			"Fields pass,Commitments pass,Chain hash pass,-Signature pass,-Batch root pass,--Timestamp pass,--Transparency log pass", "cccwwccpppp"},
+			"Fields pass,Commitments pass,Chain hash pass,-Signature pass,-Batch root pass," +
+				"--Timestamp pass,--Transparency log pass", "cccwwccpppp"},
 		"3.0 pending": {world.Seal("3.0", prooftest.Fields()),
-			"Fields pass,Commitments pass,Chain hash pass,-Signature pass,-Batch root waiting,--Timestamp waiting,--Transparency log waiting", "ccccccc"},
+			"Fields pass,Commitments pass,Chain hash pass,-Signature pass,-Batch root waiting," +
+				"--Timestamp waiting,--Transparency log waiting", "ccccccc"},
 		"1.1 owner": {world.Proof("1.1"),
 			"Fields pass,Chain hash pass,-Signature pass,-Timestamp pass,-Transparency log pass", "ppppppp"},
 		"2.1 public": {prooftest.Public(world.Proof("2.1")),
@@ -77,8 +82,11 @@ func TestCautions(t *testing.T) {
 		"a trust file with a built-in name": {posing, "key comes from a file that you supplied"},
 		"a supplied log":                    {job(honest), "log comes from the trust file"},
 		"an unused file":                    {stray, "played no part"},
-		"an unverified identity":            {job(world.ProofOf("3.1", prooftest.Fields().With("agent_identity_verified", nil)).JSON()), "only what the caller stated"},
-		"an unbound identity":               {job(world.Proof("2.1").JSON()), "identity is only stated"},
+		"an unverified identity": {
+			job(world.ProofOf("3.1", prooftest.Fields().With("agent_identity_verified", nil)).JSON()),
+			"only what the caller stated",
+		},
+		"an unbound identity": {job(world.Proof("2.1").JSON()), "identity is only stated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := view.Inspect(t.Context(), c.job).Documents[0]
@@ -106,7 +114,8 @@ func TestUnusableSideFileStopsTheJob(t *testing.T) {
 func TestManyDocuments(t *testing.T) {
 	forged := world.Proof("3.1").With("chain_data.seller", "other.example").JSON()
 	r := view.Inspect(t.Context(), job(bytes.Join(append(world.PublicBatch(60), forged), []byte("\n"))))
-	if last := r.Documents[len(r.Documents)-1]; len(r.Documents) != 51 || last.Source != "proof.json:61" || r.Summary.Verdict != check.VerdictFailed {
+	last := r.Documents[len(r.Documents)-1]
+	if len(r.Documents) != 51 || last.Source != "proof.json:61" || r.Summary.Verdict != check.VerdictFailed {
 		t.Errorf("%d are listed, the last is %s, and the summary is %+v", len(r.Documents), last.Source, r.Summary)
 	}
 	r = view.Inspect(t.Context(), job(bytes.Repeat([]byte("{}\n"), 10_001)))
@@ -131,13 +140,16 @@ func TestReferenceCases(t *testing.T) {
 		}
 		document := c.Args[len(c.Args)-1]
 		j := view.Job{Documents: []*view.File{shared(document)}}
-		slots := map[string]**view.File{"--trust": &j.Trust, "--disclose": &j.Disclosure, "--request": &j.Request, "--response": &j.Response}
+		slots := map[string]**view.File{
+			"--trust": &j.Trust, "--disclose": &j.Disclosure, "--request": &j.Request, "--response": &j.Response,
+		}
 		for flag := range slices.Chunk(c.Args[:len(c.Args)-1], 2) {
 			switch {
 			case flag[0] != "--signer":
 				*slots[flag[0]] = shared(flag[1])
 			case flag[1] == "any":
-				j.Signer, _ = prooftest.ParseDoc(testenv.ReadShared(t, "cases/"+document)).Get("receipt.public_key").(string)
+				parsed := prooftest.ParseDoc(testenv.ReadShared(t, "cases/"+document))
+				j.Signer, _ = parsed.Get("receipt.public_key").(string)
 			default:
 				j.Signer = flag[1]
 			}
