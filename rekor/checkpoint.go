@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/transparency-dev/formats/log"
 	"github.com/transparency-dev/merkle/proof"
@@ -49,6 +51,16 @@ func parseCheckpoint(signed string, logID wire.Hash) (*checkpoint, error) {
 	}
 	c.signature = hinted[4:] // Open refuses a line with no more than the hint
 	return &c, nil
+}
+
+// treeID returns the ID in an origin of the form "host - ID" as a UUID spells it, or "".
+func (c *checkpoint) treeID() string {
+	_, decimal, _ := strings.Cut(c.Origin, " - ")
+	id, err := strconv.ParseUint(decimal, 10, 64)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%016x", id)
 }
 
 // checkInclusion checks that p leads from leaf to the checkpoint's own root.

@@ -30,8 +30,8 @@ type Entry struct {
 // Fetch returns the entry with the given UUID. The entry is not verified: its
 // body hashes to the UUID, and the rest is for [Verify] to judge.
 //
-// If the log has no such entry, the error matches [ErrNotFound]. Any other
-// error says nothing about the entry.
+// If the log answers 404, the error matches [ErrNotFound]. No error says
+// anything about the entry, since a log does not sign its refusals.
 func (c *Client) Fetch(ctx context.Context, uuid string) (*Entry, error) {
 	if err := CheckUUID(uuid); err != nil {
 		return nil, err
@@ -104,8 +104,7 @@ func (c *Client) existing(ctx context.Context, rekord *wire.Rekord, location str
 
 func (c *Client) get(ctx context.Context, uuid string) (*parsedEntry, error) {
 	e, err := c.call(ctx, "/"+uuid, web.Request{})
-	// Rekor's own 404 is never a web page. One from a gateway must not count
-	// as the log's word that the entry does not exist.
+	// Rekor's own 404 is never a web page. One that is comes from a gateway, and is reported as such.
 	if refusal, ok := errors.AsType[*web.StatusError](err); ok && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
 		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
@@ -131,7 +130,7 @@ func (c *Client) call(ctx context.Context, suffix string, r web.Request) (*parse
 	e, err := parseEntry(answer.Body)
 	if err != nil {
 		// Only the cause is kept: a bad answer makes no document malformed.
-		return nil, fmt.Errorf("the log's answer is unreadable: %w", err)
+		return nil, fmt.Errorf("the log's answer is unreadable: %s", err.Error())
 	}
 	leaf := wire.LeafHash(e.Body)
 	switch {

@@ -93,12 +93,13 @@ func signCheckpoint(key crypto.Signer, text string) string {
 type outcome string
 
 const (
-	passes    outcome = "passes"
-	fails     outcome = "fails"
-	malformed outcome = "malformed"
-	unknown   outcome = "unknown log"
-	otherHash outcome = "other hash"
-	outside   outcome = "outside window"
+	passes      outcome = "passes"
+	fails       outcome = "fails"
+	malformed   outcome = "malformed"
+	unknown     outcome = "unknown log"
+	unsupported outcome = "unsupported"
+	otherHash   outcome = "other hash"
+	outside     outcome = "outside window"
 )
 
 func classify(err error) outcome {
@@ -110,6 +111,8 @@ func classify(err error) outcome {
 		return malformed
 	case errors.Is(err, rekor.ErrUnknownLog):
 		return unknown
+	case errors.Is(err, rekor.ErrUnsupported):
+		return unsupported
 	case errors.Is(err, rekor.ErrOtherHash):
 		return otherHash
 	case errors.Is(err, rekor.ErrOutsideWindow):

@@ -52,7 +52,14 @@ func TestEntriesOfThePublicLog(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			file := "data/" + name + ".json"
 			text := testenv.ReadShared(t, file)
-			expect(t, otherHash, text, trusted)
+			want := otherHash
+			if c.hash == crypto.SHA384 {
+				want = unsupported
+			}
+			expect(t, want, text, trusted)
+			if _, err := rekor.VerifyMessage(text, nil, trusted); classify(err) != otherHash {
+				t.Errorf("for another message: %v", err)
+			}
 
 			var uuid string
 			var body struct {
@@ -70,7 +77,8 @@ func TestEntriesOfThePublicLog(t *testing.T) {
 			if c.hash != 0 {
 				r, err = rekor.Verify(text, c.hash, must(hex.DecodeString(body.Spec.Data.Hash.Value)), trusted)
 			}
-			if err != nil || r.Index != c.index || r.Time.Unix() != c.time || !r.HasUUID(uuid) {
+			if err != nil || r.Index != c.index || r.Time.Unix() != c.time || !r.HasUUID(uuid) ||
+				len(uuid) == 80 && r.TreeID != uuid[:16] {
 				t.Errorf("got %+v, %v", r, err)
 			}
 		})

@@ -19,6 +19,7 @@ import (
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/rekor/internal/wire"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -30,12 +31,16 @@ var (
 	// ErrUnknownLog means that an entry agrees with itself and with the digest,
 	// but names a log that is not trusted. It may be genuine or forged.
 	ErrUnknownLog = errors.New("it is from a log that is not trusted")
-	// ErrOtherHash means that an entry is not a hashedrekord of the digest.
+	// ErrUnsupported means that an entry has a kind, version, hash function or
+	// key that this package cannot check. It may be genuine or forged.
+	ErrUnsupported = wire.ErrUnsupported
+	// ErrOtherHash means that an entry's body is about something other than the digest.
 	ErrOtherHash = errors.New("it records something else")
 	// ErrOutsideWindow means that a log's key was not valid at the entry's time.
 	ErrOutsideWindow = errors.New("the log's key was not valid at its time")
-	// ErrNotFound means that a log says it has no such entry.
-	ErrNotFound = errors.New("the log has no such entry")
+	// ErrNotFound means that a request for an entry was answered with 404.
+	// Nobody signs that answer, so it does not show that there is no such entry.
+	ErrNotFound = errors.New("the log did not find the entry")
 )
 
 // A Log is a transparency log that the caller trusts.
@@ -48,6 +53,7 @@ type Log struct {
 // A Record is what a verified entry establishes.
 type Record struct {
 	LeafHash  digest.Hash      // the last 64 digits of the entry's UUID
+	TreeID    string           // the first 16 digits of its UUID, from the signed checkpoint; "" if that has none
 	Index     int64            // the entry's position across all shards of the log
 	Time      time.Time        // when the log took the entry, in UTC
 	Submitter crypto.PublicKey // any key may log any digest: the caller judges it

@@ -2,7 +2,9 @@ package rekor
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -22,16 +24,27 @@ import (
 // path reaches, with a key that was valid at that time. A key that is listed
 // more than once is valid in each of its windows.
 //
-// An error that matches [ErrUnknownLog] leaves the entry undecided, and is
-// returned only if nothing else is wrong. JSON of a wrong type or spelling gives
-// a [*github.com/proofkit/proofkit/check.Error]. Any other error shows
-// that the entry is no evidence for sum.
+// An error that matches [ErrUnknownLog] or [ErrUnsupported] leaves the entry
+// undecided. Any other error shows that the entry is no evidence for sum.
 func Verify(entry []byte, hash crypto.Hash, sum []byte, trusted []Log) (*Record, error) {
 	e, err := parseEntry(entry)
 	if err != nil {
 		return nil, err
 	}
 	return e.verify(hash, sum, trusted)
+}
+
+// VerifyMessage is [Verify] for the digest of message, by whichever function the entry uses.
+func VerifyMessage(entry, message []byte, trusted []Log) (*Record, error) {
+	e, err := parseEntry(entry)
+	if err != nil {
+		return nil, err
+	}
+	hash := crypto.SHA256
+	if rekord, err := wire.ParseRekord(e.Body); err == nil {
+		hash = rekord.Hash
+	}
+	return e.verify(hash, wire.Sum(hash, message), trusted)
 }
 
 // A parsedEntry is well-formed, and not yet known to be whole or true.
@@ -91,15 +104,20 @@ func (e *parsedEntry) missing() string {
 }
 
 func (e *parsedEntry) verify(hash crypto.Hash, sum []byte, trusted []Log) (*Record, error) {
+	submitter, bodyErr := checkBody(e.Body, hash, sum)
+	unsupported := errors.Is(bodyErr, ErrUnsupported)
 	if part := e.missing(); part != "" {
+		if unsupported { // another version of Rekor may have other parts
+			return nil, bodyErr
+		}
 		return nil, fmt.Errorf("it has no %s", part)
 	}
-	submitter, err := checkBody(e.Body, hash, sum)
-	if err != nil {
-		return nil, err
+	if bodyErr != nil && !unsupported {
+		return nil, bodyErr
 	}
+	// Forged evidence of logging is false whatever the body is.
 	record, err := e.checkLogged(trusted)
-	if err != nil {
+	if err := cmp.Or(err, bodyErr); err != nil {
 		return nil, err
 	}
 	record.Submitter = submitter
@@ -111,10 +129,16 @@ func checkBody(body []byte, hash crypto.Hash, sum []byte) (crypto.PublicKey, err
 	rekord, err := wire.ParseRekord(body)
 	switch {
 	case errors.Is(err, wire.ErrOtherKind):
+		// These kinds give their digests in hex, so one that lacks ours is not about it.
+		if bytes.Contains(bytes.ToLower(body), hex.AppendEncode(nil, sum)) {
+			return nil, fmt.Errorf("%w: %w", ErrUnsupported, err)
+		}
 		return nil, fmt.Errorf("%w: %w", ErrOtherHash, err)
 	case err != nil:
 		return nil, err
-	case rekord.Hash != hash || !bytes.Equal(rekord.Sum, sum):
+	case rekord.Hash != hash:
+		return nil, fmt.Errorf("%w: its %v digest cannot be compared with a %v one", ErrUnsupported, rekord.Hash, hash)
+	case !bytes.Equal(rekord.Sum, sum):
 		return nil, fmt.Errorf("%w: the %v digest %x", ErrOtherHash, rekord.Hash, rekord.Sum)
 	}
 	return rekord.Signer()
@@ -143,9 +167,13 @@ func (e *parsedEntry) checkLogged(trusted []Log) (*Record, error) {
 
 	at := time.Unix(*e.IntegratedTime, 0).UTC()
 	log, known := findLog(trusted, *e.LogID, at)
-	switch {
-	case !known:
+	if !known {
 		return nil, fmt.Errorf("%w (log ID %x)", ErrUnknownLog, *e.LogID)
+	}
+	if err := wire.CheckKey(log.Key); err != nil {
+		return nil, fmt.Errorf("%w: the log's key %w", ErrUnsupported, err)
+	}
+	switch {
 	case !wire.SignedByLog(log.Key, stamped, e.Verification.SignedEntryTimestamp):
 		return nil, errors.New("the log did not sign this body, time and index")
 	case !wire.SignedByLog(log.Key, head.text, head.signature):
@@ -153,7 +181,7 @@ func (e *parsedEntry) checkLogged(trusted []Log) (*Record, error) {
 	case !log.Contains(at):
 		return nil, fmt.Errorf("%w: it is dated %s, and the key is valid %v", ErrOutsideWindow, at.Format(time.RFC3339), log.Window)
 	}
-	return &Record{LeafHash: leaf, Index: *e.LogIndex, Time: at, Log: log}, nil
+	return &Record{LeafHash: leaf, TreeID: head.treeID(), Index: *e.LogIndex, Time: at, Log: log}, nil
 }
 
 // findLog returns a log with the given ID: one that was valid at the given time, if any was.

@@ -3,6 +3,7 @@ package rekor_test
 import (
 	"bytes"
 	"crypto"
+	"crypto/ecdh"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
@@ -80,7 +81,7 @@ func TestEntryOfAnotherDigestIsRefused(t *testing.T) {
 	other := must(f.log.Add(must(rekor.Sign(f.key, digest.Sum(nil))), noon))
 	expect(t, otherHash, other.JSON, f.trusted)
 	expect(t, otherHash, other.JSON, nil)
-	if _, err := rekor.Verify(f.entry().JSON, crypto.SHA512_256, sum[:], f.trusted); classify(err) != otherHash {
+	if _, err := rekor.Verify(f.entry().JSON, crypto.SHA512_256, sum[:], f.trusted); classify(err) != unsupported {
 		t.Errorf("the same bytes under another algorithm: %v", err)
 	}
 }
@@ -106,26 +107,67 @@ func TestBodyIsCheckedThoughTheLogSignedIt(t *testing.T) {
 		body []byte
 		want outcome
 	}{
-		"unchanged":         {f.proposal, passes},
-		"upper-case digest": {replaced(sum.String(), strings.ToUpper(sum.String())), passes},
-		"another kind":      {replaced("hashedrekord", `rekord\u001b[2J`+strings.Repeat("x", 5000)), otherHash},
-		"another version":   {replaced("0.0.1", "0.0.2"), otherHash},
-		"another algorithm": {replaced("sha256", "sha1"), fails},
-		"a digit too many":  {replaced(sum.String(), sum.String()+"0"), fails},
-		"a byte too many":   {replaced(sum.String(), sum.String()+"00"), fails},
-		"two digests":       {replaced(`"value"`, `"value":"00","value"`), fails},
-		"no spec":           {replaced("spec", "Spec"), fails},
-		"spec of a number":  {replaced(`"spec"`, `"spec":1,"x"`), fails},
-		"no signature":      {replaced(`"content"`, `"x"`), fails},
-		"not JSON":          {[]byte("\x00"), fails},
-		"somebody's key":    {withKey(must(wire.KeyPEM(newKey().Public()))), fails},
-		"huge key":          {withKey(must(wire.KeyPEM(hugeKey))), fails},
-		"no key":            {withKey(nil), fails},
-		"empty key":         {withKey([]byte("-----BEGIN PUBLIC KEY-----\n-----END PUBLIC KEY-----\n")), fails},
-		"empty certificate": {withKey([]byte("-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----\n")), fails},
-		"another PEM type":  {withKey([]byte("-----BEGIN X-----\n-----END X-----\n")), fails},
+		"unchanged":                    {f.proposal, passes},
+		"upper-case digest":            {replaced(sum.String(), strings.ToUpper(sum.String())), passes},
+		"a known kind with the digest": {replaced("hashedrekord", "rekord"), unsupported},
+		"a known kind without it":      {[]byte(`{"apiVersion":"0.0.1","kind":"dsse","spec":{}}`), otherHash},
+		"no kind":                      {replaced("kind", "Kind"), fails},
+		"an unknown kind":              {replaced("hashedrekord", `rekord\u001b[2J`+strings.Repeat("x", 5000)), unsupported},
+		"another version":              {replaced("0.0.1", "0.0.2"), unsupported},
+		"another algorithm":            {replaced("sha256", "sha1"), unsupported},
+		"a digit too many":             {replaced(sum.String(), sum.String()+"0"), fails},
+		"a byte too many":              {replaced(sum.String(), sum.String()+"00"), fails},
+		"two digests":                  {replaced(`"value"`, `"value":"00","value"`), fails},
+		"no spec":                      {replaced("spec", "Spec"), fails},
+		"spec of a number":             {replaced(`"spec"`, `"spec":1,"x"`), fails},
+		"no signature":                 {replaced(`"content"`, `"x"`), fails},
+		"not JSON":                     {[]byte("\x00"), fails},
+		"somebody's key":               {withKey(must(wire.KeyPEM(newKey().Public()))), fails},
+		"huge key":                     {withKey(must(wire.KeyPEM(hugeKey))), unsupported},
+		"X25519 key":                   {withKey(must(wire.KeyPEM(must(ecdh.X25519().GenerateKey(rand.Reader)).Public()))), unsupported},
+		"Ed25519 key":                  {withKey(must(wire.KeyPEM(ed25519.NewKeyFromSeed(sum[:]).Public()))), unsupported},
+		"unreadable key":               {withKey([]byte("-----BEGIN PUBLIC KEY-----\nMAA=\n-----END PUBLIC KEY-----\n")), unsupported},
+		"no key":                       {withKey(nil), fails},
+		"empty key":                    {withKey([]byte("-----BEGIN PUBLIC KEY-----\n-----END PUBLIC KEY-----\n")), fails},
+		"empty certificate":            {withKey([]byte("-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----\n")), fails},
+		"another PEM type":             {withKey([]byte("-----BEGIN X-----\nMAA=\n-----END X-----\n")), unsupported},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, c.want, f.logged(c.body), f.trusted) })
+	}
+}
+
+func TestUnsupportedBody(t *testing.T) {
+	f := newFixture()
+	body := bytes.Replace(f.proposal, []byte("0.0.1"), []byte("0.0.2"), 1)
+	expect(t, fails, f.edited(func(e *wire.Entry, _ *wire.InclusionProof) { e.Body = body }), f.trusted)
+	expect(t, unsupported, f.edited(func(e *wire.Entry, _ *wire.InclusionProof) { // as Rekor v2 has it
+		e.Body, e.IntegratedTime, e.Verification.SignedEntryTimestamp = body, nil, nil
+	}), f.trusted)
+}
+
+func TestVerifyMessage(t *testing.T) {
+	f, key, message := newFixture(), must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), []byte("message")
+	r := wire.Rekord{Hash: crypto.SHA384, Sum: wire.Sum(crypto.SHA384, message), KeyPEM: must(wire.KeyPEM(key.Public()))}
+	r.Signature = must(key.Sign(rand.Reader, r.Sum, r.Hash))
+	entry := must(f.log.Add(must(r.Body()), noon))
+	if record := must(rekor.VerifyMessage(entry.JSON, message, f.trusted)); record.TreeID != entry.UUID[:16] {
+		t.Errorf("the tree ID of %s is %q", entry.UUID, record.TreeID)
+	}
+	if _, err := rekor.VerifyMessage(entry.JSON, []byte("another"), f.trusted); classify(err) != otherHash {
+		t.Errorf("another message: %v", err)
+	}
+}
+
+func TestOtherSchemesOfALog(t *testing.T) {
+	message := []byte("message")
+	for key, options := range map[crypto.Signer]crypto.SignerOpts{
+		must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)): crypto.SHA384,
+		must(rsa.GenerateKey(rand.Reader, 2048)):              &rsa.PSSOptions{Hash: crypto.SHA256},
+	} {
+		sig := must(crypto.SignMessage(key, rand.Reader, message, options))
+		if !wire.SignedByLog(key.Public(), message, sig) || wire.SignedByLog(key.Public(), nil, sig) {
+			t.Errorf("%T with %v", key, options)
+		}
 	}
 }
 
@@ -264,7 +306,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"does not give an origin":         withCheckpoint(func(string) string { return signCheckpoint(f.logKey, "log.example\n1\n") }),
 		"the signature on its checkpoint": withCheckpoint(func(c string) string { return strings.Split(c, "—")[0] + looseLine }),
 		"spec in its body is unreadable":  f.logged(bytes.Replace(f.proposal, []byte(`"data":`), []byte(`"data":1,"x":`), 1)),
-		"not a public key of a known":     f.logged(must(emptyKey.Body())),
+		"holds no key in PEM":             f.logged(must(emptyKey.Body())),
 	} {
 		if _, err := rekor.Verify(entry, crypto.SHA256, sum[:], f.trusted); classify(err) != fails || !strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)

@@ -13,12 +13,15 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 
 	"github.com/proofkit/proofkit/internal/safetext"
 )
 
-// maxRSABits bounds the work that a stranger's key can ask for.
-const maxRSABits = 16384
+const (
+	minRSABits = 1024  // crypto/rsa checks nothing shorter
+	maxRSABits = 16384 // bounds the work that a stranger's key can ask for
+)
 
 // LogID returns the ID of the log that signs with key.
 func LogID(key crypto.PublicKey) (Hash, error) {
@@ -65,13 +68,22 @@ func SignAsLog(key crypto.Signer, message []byte) ([]byte, error) {
 	return key.Sign(rand.Reader, sum[:], crypto.SHA256)
 }
 
-// SignedByLog reports whether sig is what [SignAsLog] makes of message.
+// SignedByLog reports whether sig is key's signature of message. Beside what
+// [SignAsLog] makes, it accepts the SHA-384 and SHA-512 of logs with larger keys.
 func SignedByLog(key crypto.PublicKey, message, sig []byte) bool {
-	if key, ok := key.(ed25519.PublicKey); ok {
-		return len(key) == ed25519.PublicKeySize && ed25519.Verify(key, message, sig)
+	if key, ok := key.(ed25519.PublicKey); ok && len(key) == ed25519.PublicKeySize && ed25519.Verify(key, message, sig) {
+		return true
 	}
-	sum := sha256.Sum256(message)
-	return verifyDigest(key, crypto.SHA256, sum[:], sig)
+	return slices.ContainsFunc([]crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512}, func(hash crypto.Hash) bool {
+		return verifyDigest(key, hash, Sum(hash, message), sig)
+	})
+}
+
+// Sum hashes data.
+func Sum(hash crypto.Hash, data []byte) []byte {
+	h := hash.New()
+	h.Write(data)
+	return h.Sum(nil)
 }
 
 func verifyDigest(key crypto.PublicKey, hash crypto.Hash, sum, sig []byte) bool {
@@ -79,9 +91,10 @@ func verifyDigest(key crypto.PublicKey, hash crypto.Hash, sum, sig []byte) bool 
 	case *ecdsa.PublicKey:
 		return ecdsa.VerifyASN1(key, sum, sig) || verifyP1363(key, sum, sig)
 	case *rsa.PublicKey:
-		return rsa.VerifyPKCS1v15(key, hash, sum, sig) == nil
+		return rsa.VerifyPKCS1v15(key, hash, sum, sig) == nil || rsa.VerifyPSS(key, hash, sum, sig, nil) == nil
 	case ed25519.PublicKey: // Ed25519ph, which refuses any hash but SHA-512
-		return ed25519.VerifyWithOptions(key, sum, sig, &ed25519.Options{Hash: hash}) == nil
+		return len(key) == ed25519.PublicKeySize &&
+			ed25519.VerifyWithOptions(key, sum, sig, &ed25519.Options{Hash: hash}) == nil
 	default:
 		return false
 	}
@@ -96,27 +109,36 @@ func verifyP1363(key *ecdsa.PublicKey, sum, sig []byte) bool {
 
 // parseKey reads a public key, or that of the first certificate. The rest of a
 // certificate is ignored, since the caller judges the key itself.
-func parseKey(text []byte) (key crypto.PublicKey, err error) {
-	switch block, _ := pem.Decode(text); {
-	case block == nil:
-		return nil, errors.New("it is not PEM")
-	case block.Type == "PUBLIC KEY":
-		if key, err = x509.ParsePKIXPublicKey(block.Bytes); err != nil {
-			return nil, errors.New("it is not a public key of a known type")
+func parseKey(block *pem.Block) (key crypto.PublicKey, err error) {
+	switch block.Type {
+	case "PUBLIC KEY":
+		key, err = x509.ParsePKIXPublicKey(block.Bytes)
+	case "CERTIFICATE":
+		var cert *x509.Certificate
+		if cert, err = x509.ParseCertificate(block.Bytes); err == nil {
+			key = cert.PublicKey
 		}
-	case block.Type == "CERTIFICATE":
-		cert, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			return nil, errors.New("its certificate is unreadable")
-		}
-		key = cert.PublicKey
 	default:
-		return nil, fmt.Errorf("it is a PEM block of type %s", safetext.Quote(block.Type))
+		return nil, fmt.Errorf("is a PEM block of type %s", safetext.Quote(block.Type))
 	}
-	if key, ok := key.(*rsa.PublicKey); ok && key.N.BitLen() > maxRSABits {
-		return nil, fmt.Errorf("it is larger than the limit of %d bits", maxRSABits)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be read: %s", safetext.Quote(err.Error()))
 	}
-	return key, nil
+	return key, CheckKey(key)
+}
+
+// CheckKey says why no signature can be checked with key, or returns nil.
+func CheckKey(key crypto.PublicKey) error {
+	switch key := key.(type) {
+	case *ecdsa.PublicKey, ed25519.PublicKey:
+		return nil
+	case *rsa.PublicKey:
+		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits || key.E > 1<<31-1 {
+			return fmt.Errorf("is not an RSA key of %d to %d bits with a 31-bit exponent", minRSABits, maxRSABits)
+		}
+		return nil
+	}
+	return errors.New("is not an ECDSA, RSA or Ed25519 key")
 }
 
 // tidyPEM writes the blocks of text afresh, as a log does before it hashes them.

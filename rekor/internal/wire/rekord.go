@@ -3,9 +3,12 @@ package wire
 import (
 	"bytes"
 	"crypto"
+	"crypto/ed25519"
 	"encoding/hex"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -18,13 +21,17 @@ const (
 	rekordVersion = "0.0.1"
 )
 
-// ErrOtherKind marks a body that is not a hashedrekord.
-var ErrOtherKind = errors.New("not " + rekordKind + " " + rekordVersion)
-
 var (
-	hashNames   = map[crypto.Hash]string{crypto.SHA256: "sha256", crypto.SHA384: "sha384", crypto.SHA512: "sha512"}
-	namedHashes = map[string]crypto.Hash{"sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512}
+	// ErrUnsupported marks a kind, version, hash or key that this package cannot check.
+	ErrUnsupported = errors.New("its form is not supported")
+	// ErrOtherKind marks a body of one of Rekor's kinds for envelopes, packages and files.
+	ErrOtherKind = errors.New("not " + rekordKind)
 )
+
+// hashName returns Rekor's name for a hash function, such as "sha256".
+func hashName(hash crypto.Hash) string {
+	return strings.ToLower(strings.ReplaceAll(hash.String(), "-", ""))
+}
 
 // A Rekord is the content of a hashedrekord: a digest that somebody signed.
 type Rekord struct {
@@ -62,25 +69,40 @@ func ParseRekord(text []byte) (*Rekord, error) {
 	if err := jsonio.Read(text, &outer); err != nil {
 		return nil, fmt.Errorf("its body is unreadable: %s", err.Error())
 	}
+	switch outer.Kind {
+	case "":
+		return nil, errors.New("its body names no kind")
+	case "alpine", "cose", "dsse", "helm", "intoto", "jar", "rekord", "rfc3161", "rpm", "tuf":
+		return nil, fmt.Errorf("its kind is %s, %w", outer.Kind, ErrOtherKind)
+	}
 	if outer.Kind != rekordKind || outer.APIVersion != rekordVersion {
-		return nil, fmt.Errorf("its kind is %s, %w", safetext.Quote(outer.Kind+" "+outer.APIVersion), ErrOtherKind)
+		return nil, fmt.Errorf("%w: its kind is %s", ErrUnsupported, safetext.Quote(outer.Kind+" "+outer.APIVersion))
 	}
 	var spec rekordSpec
 	if err := jsonio.Unmarshal(outer.Spec, &spec); err != nil {
 		return nil, fmt.Errorf("the spec in its body is unreadable: %s", err.Error())
 	}
-	hash, known := namedHashes[spec.Data.Hash.Algorithm]
+	name := spec.Data.Hash.Algorithm
 	sum, err := hex.DecodeString(spec.Data.Hash.Value) // Rekor takes either case
-	if !known || err != nil || len(sum) != hash.Size() {
-		return nil, errors.New("its body holds no SHA-256, SHA-384 or SHA-512 digest")
+	if err != nil || name == "" {
+		return nil, errors.New("its body holds no digest")
 	}
-	return &Rekord{hash, sum, spec.Signature.Content, spec.Signature.PublicKey.Content}, nil
+	for _, hash := range []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512} {
+		if name != hashName(hash) {
+			continue
+		}
+		if len(sum) != hash.Size() {
+			return nil, fmt.Errorf("the digest in its body does not have the length of %v", hash)
+		}
+		return &Rekord{hash, sum, spec.Signature.Content, spec.Signature.PublicKey.Content}, nil
+	}
+	return nil, fmt.Errorf("%w: its hash function is %s", ErrUnsupported, safetext.Quote(name))
 }
 
 // Body returns r in the form that a log keeps and hashes.
 func (r *Rekord) Body() ([]byte, error) {
 	var spec rekordSpec
-	spec.Data.Hash.Algorithm = hashNames[r.Hash]
+	spec.Data.Hash.Algorithm = hashName(r.Hash)
 	spec.Data.Hash.Value = hex.EncodeToString(r.Sum)
 	spec.Signature.Content = r.Signature
 	spec.Signature.PublicKey.Content = tidyPEM(r.KeyPEM)
@@ -95,9 +117,16 @@ func (r *Rekord) Equal(other *Rekord) bool {
 
 // Signer returns the key that r names, if that key made its signature.
 func (r *Rekord) Signer() (crypto.PublicKey, error) {
-	key, err := parseKey(r.KeyPEM)
+	block, _ := pem.Decode(r.KeyPEM)
+	if block == nil || len(block.Bytes) == 0 {
+		return nil, errors.New("its body holds no key in PEM")
+	}
+	key, err := parseKey(block)
 	if err != nil {
-		return nil, fmt.Errorf("the key in its body is unusable: %w", err)
+		return nil, fmt.Errorf("%w: the key in its body %w", ErrUnsupported, err)
+	}
+	if _, ok := key.(ed25519.PublicKey); ok && r.Hash != crypto.SHA512 {
+		return nil, fmt.Errorf("%w: an Ed25519 signature cannot be checked with a %v digest", ErrUnsupported, r.Hash)
 	}
 	if !verifyDigest(key, r.Hash, r.Sum, r.Signature) {
 		return nil, errors.New("the signature in its body is not by the key in its body")
