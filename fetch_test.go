@@ -115,7 +115,7 @@ func TestNoFaultOfTheLogMakesAProofFalse(t *testing.T) {
 		verify(t, n.verifier(), inputOf(owner), "verified transparency_log:pass")
 	}
 	n.log.set(answer(404, `{"code": 404}`))
-	verify(t, n.verifier(), inputOf(served(owner)), "failed transparency_log:fail:entry_not_found")
+	verify(t, n.verifier(), inputOf(served(owner)), "incomplete transparency_log:unavailable:entry_not_found")
 	n.log.Close()
 	verify(t, n.verifier(), inputOf(served(owner)), down)
 }

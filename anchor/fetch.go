@@ -18,7 +18,7 @@ import (
 // It is not verified, so it is not kept for long.
 const (
 	maxAnswers = 1 << 10
-	answerLife = time.Minute
+	answerTTL  = time.Minute
 	// maxKept is several times a real entry, and bounds the memory that answers take.
 	maxKept = 16 << 10
 )
@@ -54,44 +54,42 @@ func newFetcher(logs []rekor.Log, client *http.Client) *fetcher {
 	return f
 }
 
-// fetch returns an entry, rekor.ErrNotFound, or an error that matches errNoAnswer.
-func (f *fetcher) fetch(ctx context.Context, uuid string) (EntryJSON, error) {
-	entry, err := f.running.Do(ctx, uuid, func(ctx context.Context) (EntryJSON, error) {
-		a, ok := f.answers.Get(uuid)
-		if !ok || time.Since(a.at) > answerLife {
-			a.entry, a.err = f.ask(ctx, uuid)
-			// The breakers remember a log that is down.
-			if a.at = time.Now(); len(a.entry) <= maxKept && (a.err == nil || errors.Is(a.err, rekor.ErrNotFound)) {
-				f.answers.Add(uuid, a)
+const notFetched = "the log entry could not be fetched"
+
+var errNoLogURL = fmt.Errorf("%w, or from one that has no url in the trust", rekor.ErrUnknownLog)
+
+// fetch returns one log's entry with the given uuid. Only its body is known to be right.
+func (f *fetcher) fetch(ctx context.Context, log *logService, uuid string) (EntryJSON, error) {
+	key := uuid + " " + log.client.URL
+	entry, err := f.running.Do(ctx, key, func(ctx context.Context) (EntryJSON, error) {
+		if a, ok := f.answers.Get(key); ok && time.Since(a.at) <= answerTTL {
+			return a.entry, a.err
+		}
+		var a answer
+		// A 404 is an answer, so it is cached here and does not open the breaker.
+		err := log.breaker.Do(ctx, func() error {
+			entry, err := log.client.Fetch(ctx, uuid)
+			switch {
+			case errors.Is(err, rekor.ErrNotFound):
+				a.err = rekor.ErrNotFound
+			case err != nil:
+				return err
+			default:
+				a.entry = EntryJSON(entry.JSON)
 			}
+			return nil
+		})
+		if err != nil {
+			return "", err
+		}
+		a.at = time.Now()
+		if len(a.entry) <= maxKept {
+			f.answers.Add(key, a)
 		}
 		return a.entry, a.err
 	})
-	if err != nil && !errors.Is(err, rekor.ErrNotFound) {
-		err = fmt.Errorf("%w: %w", errNoAnswer, err)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", notFetched, err)
 	}
-	return entry, err
-}
-
-// ask tries each log. An entry is missing only if every one of them says so.
-func (f *fetcher) ask(ctx context.Context, uuid string) (EntryJSON, error) {
-	if len(f.logs) == 0 {
-		return "", fmt.Errorf("%w, or from one that has no url in the trust", rekor.ErrUnknownLog)
-	}
-	outcome := rekor.ErrNotFound
-	for _, log := range f.logs {
-		var entry *rekor.Entry
-		err := log.breaker.Do(ctx, func() (err error) {
-			if entry, err = log.client.Fetch(ctx, uuid); errors.Is(err, rekor.ErrNotFound) {
-				return nil
-			}
-			return err
-		})
-		if err != nil {
-			outcome = err
-		} else if entry != nil {
-			return EntryJSON(entry.JSON), nil
-		}
-	}
-	return "", outcome
+	return entry, nil
 }

@@ -2,6 +2,7 @@ package anchor_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/rekor/rekortest"
 )
 
 // hosts answers in memory, so that nothing is dialled and a test can run on a fake clock.
@@ -74,12 +76,13 @@ func TestFetchedEntries(t *testing.T) {
 		"log":        "transparency_log:pass",
 		"empty log":  "transparency_log:pass",
 		"down log":   "transparency_log:pass",
-		"empty":      "transparency_log:fail:entry_not_found",
+		"empty":      "transparency_log:unavailable:entry_not_found",
 		"down":       down + " | no route",
 		"down empty": down,
 		"empty down": down,
 		"lying":      down + " | the log's answer is not valid",
 		"mangled":    down,
+		"lying log":  "transparency_log:pass",
 	} {
 		var urls []string
 		for name := range strings.FieldsSeq(names) {
@@ -103,6 +106,44 @@ func TestFetchedEntries(t *testing.T) {
 	trusted = logsAt("https://log.test")
 	trusted.Logs[0].RetiredAt = pt.SealedAt
 	expect(t, anchor.NewVerifier(trusted, false, network.client()), hash, w, "transparency_log:fail:key_outside_window")
+}
+
+func TestNo404FailsADocument(t *testing.T) {
+	w, _ := unfetched(hash)
+	for _, body := range []string{"", "404 page not found", `{"code":404}`, "<html></html>"} {
+		network := &hosts{handlers: map[string]http.Handler{"log.test": answer(404, body)}}
+		v := anchor.NewVerifier(logsAt("https://log.test"), false, network.client())
+		if f := expect(t, v, hash, w, "timestamp:pass"); f.Log.Status != check.StatusUnavailable {
+			t.Errorf("%q: got %+v", body, f.Log)
+		}
+	}
+}
+
+// Anyone can submit the body of an entry to a second log, which then signs another index and time for it.
+func TestACopyInAnotherLogFailsNothing(t *testing.T) {
+	w, entry := unfetched(hash)
+	second := pt.Must(rekortest.New(rekortest.Options{}))
+	body := pt.Must(base64.StdEncoding.DecodeString(entry.Get("body").(string)))
+	copied := pt.Must(second.Add(body, pt.LoggedAt.Add(time.Hour)))
+	network := &hosts{handlers: map[string]http.Handler{
+		"copy.test": answer(200, string(copied.JSON)),
+		"log.test":  world.Log,
+	}}
+	verifier := func(logURL string, retired time.Time) *anchor.Verifier {
+		trusted := logsAt("https://copy.test", logURL)
+		trusted.Logs[0].Key, trusted.Logs[0].RetiredAt = second.Trust().Key, retired
+		return anchor.NewVerifier(trusted, false, network.client())
+	}
+	long := w.Log.UUID
+	for _, uuid := range []string{long, long[16:]} {
+		w.Log.UUID = uuid
+		for _, retired := range []time.Time{{}, pt.SealedAt} {
+			expect(t, verifier("https://log.test", retired), hash, w, "transparency_log:pass")
+			expect(t, verifier("https://down.test", retired), hash, w, "transparency_log:unavailable:log_unreachable | copy")
+		}
+	}
+	w.Log.UUID, w.Log.LogIndex = long, new(int64(0))
+	expect(t, verifier("https://log.test", time.Time{}), hash, w, "transparency_log:fail:entry_mismatch")
 }
 
 func TestOnlyAVerifiedAnswerIsKeptForLong(t *testing.T) {

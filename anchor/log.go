@@ -1,11 +1,12 @@
 package anchor
 
 import (
+	"cmp"
 	"context"
-	"crypto"
 	"errors"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/proofkit/proofkit/check"
@@ -21,107 +22,142 @@ type record struct {
 	detail string
 }
 
-// errNoAnswer marks whatever went wrong on the log's side, which says nothing about the document.
-var errNoAnswer = errors.New("the log entry could not be fetched")
+// logFinding returns the finding of a log check that did not pass.
+func logFinding(reason check.Reason, detail string) finding {
+	return finding{Result: verdict.Because(check.NameTransparencyLog, reason, detail)}
+}
 
-func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, stated *LogEntry, policy SubmitterPolicy) (check.Result, time.Time, error) {
-	const name = check.NameTransparencyLog
-	not := func(reason check.Reason, detail string) (check.Result, time.Time, error) {
-		return verdict.Because(name, reason, detail), time.Time{}, nil
-	}
-	var r *record
-	var err error
+// checkLog returns an error only for a malformed entry in the document.
+func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, l *LogEntry, policy SubmitterPolicy) (finding, error) {
 	switch {
-	case !stated.present():
-		return not(check.ReasonNotPresent, "the document names no log entry")
-	case stated.Entry != "":
-		r, err = v.verifyEntry(h, stated.Entry)
-	case v.fetcher == nil:
-		return not(check.ReasonOffline, "the log entry is not in the document, and was not fetched because the check ran offline")
-	default:
-		r, err = v.verifyFetched(ctx, h, stated.UUID)
+	case !l.present():
+		return logFinding(check.ReasonNotPresent, "the document names no log entry"), nil
+	case l.Entry == "" && v.fetcher == nil:
+		const detail = "the log entry is not in the document, and was not fetched because the check ran offline"
+		return logFinding(check.ReasonOffline, detail), nil
+	case l.Entry == "":
+		return v.checkFetched(ctx, h, l, policy), nil
+	}
+	r, err := v.verifyEntry(h, l.Entry)
+	if why, ok := errors.AsType[*jsonio.Error](err); ok {
+		return finding{}, verdict.Of(fmt.Errorf("transparency_log.entry: %w", why))
 	}
 	if err != nil {
-		if why, ok := errors.AsType[*jsonio.Error](err); ok && !errors.Is(err, errNoAnswer) {
-			return check.Result{}, time.Time{}, verdict.Of(fmt.Errorf("transparency_log.entry: %w", why))
-		}
-		return not(explainEntry(err))
+		return explainEntry(err), nil
 	}
-	if member := stated.contradiction(r.Record); member != "" {
-		return not(check.ReasonEntryMismatch, "the stated "+member+" is not that of the log's entry")
-	}
-	reason, detail := policy(r.Submitter, r.Time)
-	if reason != "" {
-		return not(reason, detail)
-	}
-	return verdict.Pass(name, r.detail+"; "+detail), r.Time, nil
-}
-
-func explainEntry(err error) (check.Reason, string) {
-	const invalid = "the log entry is not valid: "
-	switch {
-	case errors.Is(err, rekor.ErrUnknownLog):
-		return check.ReasonUnknownLog, "the log entry could not be checked: " + err.Error()
-	case errors.Is(err, errNoAnswer):
-		return check.ReasonLogUnreachable, err.Error()
-	case errors.Is(err, rekor.ErrNotFound):
-		return check.ReasonEntryNotFound, "the log has no entry with the stated uuid"
-	case errors.Is(err, rekor.ErrOtherHash):
-		return check.ReasonWitnessOfOtherHash, invalid + err.Error()
-	case errors.Is(err, rekor.ErrOutsideWindow):
-		return check.ReasonKeyOutsideWindow, invalid + err.Error()
-	default:
-		return check.ReasonBadEntry, invalid + err.Error()
-	}
-}
-
-// contradiction names a member that differs from the verified entry, or returns "".
-func (l *LogEntry) contradiction(r *rekor.Record) string {
-	switch {
-	case !r.HasUUID(l.UUID):
-		return "uuid"
-	case l.LogIndex != nil && *l.LogIndex != r.Index:
-		return "log_index"
-	case l.IntegratedTime != nil && *l.IntegratedTime != r.Time.Unix():
-		return "integrated_time"
-	}
-	return ""
+	return l.compare(r, policy), nil
 }
 
 func (v *Verifier) verifyEntry(h digest.Hash, entry EntryJSON) (*record, error) {
 	return v.records.do(h, entry, func() (*record, error) {
-		sum := logged(h)
-		r, err := rekor.Verify([]byte(entry), crypto.SHA256, sum[:], v.logs)
+		r, err := rekor.VerifyMessage([]byte(entry), []byte(h.String()), v.logs)
 		if err != nil {
 			return nil, err
 		}
-		log := "a log"
+		log, when := "a log", ""
 		if u, err := url.Parse(r.Log.URL); err == nil && u.Host != "" {
 			log = u.Host
 		}
-		return &record{r, fmt.Sprintf("%s%s recorded it at %s as entry %d", log, v.logNote, r.Time.Format(time.RFC3339), r.Index)}, nil
+		if !r.Time.IsZero() {
+			when = " at " + r.Time.Format(time.RFC3339)
+		}
+		return &record{r, fmt.Sprintf("%s%s recorded it%s as entry %d", log, v.logNote, when, r.Index)}, nil
 	})
 }
 
-func (v *Verifier) verifyFetched(ctx context.Context, h digest.Hash, uuid string) (*record, error) {
-	// A uuid is hex and an entry is an object, so the two kinds of key never meet.
-	key := memoKey(h, uuid)
-	if r, ok := v.records.verified.Get(key); ok {
-		return r, nil
-	}
-	entry, err := v.fetcher.fetch(ctx, uuid)
-	if err != nil {
-		return nil, err
-	}
-	r, err := v.verifyEntry(h, entry)
+func explainEntry(err error) finding {
+	const undecided, invalid = "the log entry could not be checked: ", "the log entry is not valid: "
 	switch {
-	case err == nil:
-		v.records.verified.Add(key, r)
-	case !errors.Is(err, rekor.ErrOtherHash) && !errors.Is(err, rekor.ErrOutsideWindow):
-		// The uuid fixes only the body. The rest came from the server, not from the document.
-		err = fmt.Errorf("%w: the log's answer is not valid: %w", errNoAnswer, err)
+	case errors.Is(err, rekor.ErrUnknownLog):
+		return logFinding(check.ReasonUnknownLog, undecided+err.Error())
+	case errors.Is(err, rekor.ErrUnsupported):
+		return logFinding(check.ReasonUnsupportedWitness, undecided+err.Error())
+	case errors.Is(err, rekor.ErrOtherHash):
+		return logFinding(check.ReasonWitnessOfOtherHash, invalid+err.Error())
+	case errors.Is(err, rekor.ErrOutsideWindow):
+		return logFinding(check.ReasonKeyOutsideWindow, invalid+err.Error())
 	}
-	return r, err
+	return logFinding(check.ReasonBadEntry, invalid+err.Error())
+}
+
+// compare checks what the document states, and the submitter, against a verified entry.
+func (l *LogEntry) compare(r *record, policy SubmitterPolicy) finding {
+	const differs = " is not that of the log's entry"
+	switch {
+	case !r.HasUUID(l.UUID):
+		return logFinding(check.ReasonEntryMismatch, "the stated uuid"+differs)
+	case l.LogIndex != nil && *l.LogIndex != r.Index:
+		return logFinding(check.ReasonEntryMismatch, "the stated log_index"+differs)
+	case l.IntegratedTime != nil && !r.Time.IsZero() && *l.IntegratedTime != r.Time.Unix():
+		return logFinding(check.ReasonEntryMismatch, "the stated integrated_time"+differs)
+	}
+	reason, detail := policy(r.Submitter, cmp.Or(r.Time, time.Now()))
+	if reason != "" {
+		return logFinding(reason, detail)
+	}
+	return finding{verdict.Pass(check.NameTransparencyLog, r.detail+"; "+detail), r.Time}
+}
+
+// checkFetched asks each log for the entry, until an answer passes or fails.
+func (v *Verifier) checkFetched(ctx context.Context, h digest.Hash, l *LogEntry, policy SubmitterPolicy) finding {
+	// A uuid is hex and an entry is an object, so the two kinds of key never collide.
+	key := memoKey(h, l.UUID)
+	if r, ok := v.records.verified.Get(key); ok {
+		if found := v.judgeAnswer(l, r, nil, policy); found.Reason != check.ReasonLogUnreachable {
+			return found
+		}
+	}
+	best := explainEntry(errNoLogURL)
+	for i, log := range v.fetcher.logs {
+		var found finding
+		switch entry, err := v.fetcher.fetch(ctx, log, l.UUID); {
+		case errors.Is(err, rekor.ErrNotFound):
+			found = logFinding(check.ReasonEntryNotFound, notFetched+": the log answered 404, which proves nothing")
+		case err != nil:
+			found = logFinding(check.ReasonLogUnreachable, err.Error())
+		default:
+			r, err := v.verifyEntry(h, entry)
+			if err == nil {
+				v.records.verified.Add(key, r)
+			}
+			found = v.judgeAnswer(l, r, err, policy)
+		}
+		if found.Status != check.StatusUnavailable {
+			return found
+		}
+		if i == 0 || best.Reason == check.ReasonEntryNotFound { // any other cause says more than a 404
+			best = found
+		}
+	}
+	return best
+}
+
+// judgeAnswer returns the finding for a fetched entry, given the outcome of verifying it.
+//
+// The document's uuid fixes only the entry's body. The rest came from a server,
+// so it fails the document only if the log signed it, and it is the very entry
+// that the uuid names: anyone can log a copy of the body again, at a later time.
+func (v *Verifier) judgeAnswer(l *LogEntry, r *record, err error, policy SubmitterPolicy) finding {
+	var found finding
+	named := len(v.logs) == 1
+	if err != nil {
+		found = explainEntry(err)
+	} else {
+		found = l.compare(r, policy)
+		if len(l.UUID) > 2*len(r.LeafHash) && r.TreeID != "" {
+			named = strings.HasPrefix(l.UUID, r.TreeID)
+		}
+	}
+	switch {
+	case found.Status != check.StatusFail, found.Reason == check.ReasonWitnessOfOtherHash:
+		return found
+	case found.Reason == check.ReasonBadEntry:
+		return logFinding(check.ReasonLogUnreachable, notFetched+": the log's answer is not valid: "+err.Error())
+	case !named:
+		return logFinding(check.ReasonLogUnreachable,
+			notFetched+": the log's answer may be a copy of the entry in another tree, and "+found.Detail)
+	}
+	return found
 }
 
 // Embed returns w with its log entry inside, fetching that if need be, so that
@@ -130,11 +166,16 @@ func (v *Verifier) Embed(ctx context.Context, w Witnesses) (Witnesses, error) {
 	if !w.Log.present() || w.Log.Entry != "" || v.fetcher == nil {
 		return w, nil
 	}
-	entry, err := v.fetcher.fetch(ctx, w.Log.UUID)
-	if err != nil {
-		return w, err
+	var failures []error
+	for _, log := range v.fetcher.logs {
+		entry, err := v.fetcher.fetch(ctx, log, w.Log.UUID)
+		if err == nil {
+			embedded := *w.Log
+			embedded.Entry = entry
+			w.Log = &embedded
+			return w, nil
+		}
+		failures = append(failures, err)
 	}
-	log := *w.Log
-	log.Entry = entry
-	return Witnesses{w.Timestamp, &log}, nil
+	return w, cmp.Or(append(failures, errNoLogURL)...)
 }

@@ -20,7 +20,7 @@ type Verifier struct {
 	logs                   []rekor.Log
 	authorityNote, logNote string
 	fetcher                *fetcher // nil when offline
-	stamps                 *memo[[]byte, stamp]
+	stamps                 *memo[[]byte, finding]
 	records                *memo[EntryJSON, *record]
 }
 
@@ -32,7 +32,7 @@ const suppliedNote = " (from the supplied trust file, not built in)"
 // default client if that is nil.
 func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
 	effective := t.Effective()
-	v := &Verifier{authorities: tsa.NewVerifier(effective.Authorities), logs: effective.Logs, stamps: newMemo[[]byte, stamp](), records: newMemo[EntryJSON, *record]()}
+	v := &Verifier{authorities: tsa.NewVerifier(effective.Authorities), logs: effective.Logs, stamps: newMemo[[]byte, finding](), records: newMemo[EntryJSON, *record]()}
 	if t.Authorities != nil {
 		v.authorityNote = suppliedNote
 	}
@@ -45,55 +45,63 @@ func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
 	return v
 }
 
+// A finding is the result for one witness, with the time that it gives if it passed.
+type finding struct {
+	check.Result
+	time time.Time
+}
+
 // Verify checks the witnesses of h. The error is a malformed [*check.Error];
 // every other outcome, a log that is down included, is in the findings.
-func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, policy SubmitterPolicy) (f Findings, err error) {
-	var loggedAt time.Time
-	f.Timestamp, f.Time = v.checkTimestamp(h, w.Timestamp)
-	if f.Log, loggedAt, err = v.checkLog(ctx, h, w.Log, policy); err != nil {
+func (v *Verifier) Verify(ctx context.Context, h digest.Hash, w Witnesses, policy SubmitterPolicy) (Findings, error) {
+	stamp := v.checkTimestamp(h, w.Timestamp)
+	entry, err := v.checkLog(ctx, h, w.Log, policy)
+	if err != nil {
 		return Findings{}, err
 	}
-	f.Timestamp.Supplied = v.authorityNote != "" && f.Timestamp.Status == check.StatusPass
-	f.Log.Supplied = v.logNote != "" && f.Log.Status == check.StatusPass
+	stamp.Supplied = v.authorityNote != "" && stamp.Status == check.StatusPass
+	entry.Supplied = v.logNote != "" && entry.Status == check.StatusPass
+	f := Findings{Timestamp: stamp.Result, Log: entry.Result, Time: stamp.time}
+	if f.Time.IsZero() || !entry.time.IsZero() && entry.time.Before(f.Time) {
+		f.Time = entry.time
+	}
 	if w.Log != nil {
 		f.statedLogTime = w.Log.IntegratedTime
-	}
-	if f.Time.IsZero() || !loggedAt.IsZero() && loggedAt.Before(f.Time) {
-		f.Time = loggedAt
 	}
 	return f, nil
 }
 
-// A stamp is a verified token, with the sentence that reports it.
-type stamp struct {
-	time   time.Time
-	detail string
-}
-
-func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) (check.Result, time.Time) {
+func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) finding {
 	const name = check.NameTimestamp
 	if !t.present() {
-		return verdict.Because(name, check.ReasonNotPresent, "the document carries no timestamp token"), time.Time{}
+		return finding{Result: verdict.Because(name, check.ReasonNotPresent, "the document carries no timestamp token")}
 	}
-	s, err := v.stamps.do(h, t.Token, func() (stamp, error) {
-		s, err := v.authorities.VerifyMessage(t.Token, h[:])
+	found, err := v.stamps.do(h, t.Token, func() (finding, error) {
+		stamp, err := v.authorities.VerifyMessage(t.Token, h[:])
 		if err != nil {
-			return stamp{}, err
+			return finding{}, err
 		}
-		return stamp{s.Time, s.Authority + v.authorityNote + " timestamped it at " + s.Time.Format(time.RFC3339)}, nil
+		detail := stamp.Authority + v.authorityNote + " timestamped it at " + stamp.Time.Format(time.RFC3339)
+		return finding{verdict.Pass(name, detail), stamp.Time}, nil
 	})
-	reason := check.ReasonBadToken
-	switch {
-	case err == nil:
-		return verdict.Pass(name, s.detail), s.time
-	case errors.Is(err, tsa.ErrUnknownAuthority):
-		return verdict.Because(name, check.ReasonUnknownAuthority, "the timestamp token could not be checked: "+err.Error()), time.Time{}
-	case errors.Is(err, tsa.ErrUnsupported):
-		return verdict.Because(name, check.ReasonUnsupportedWitness, "the timestamp token could not be checked: "+err.Error()), time.Time{}
-	case errors.Is(err, tsa.ErrOtherHash):
-		reason = check.ReasonWitnessOfOtherHash
-	case errors.Is(err, tsa.ErrOutsideWindow):
-		reason = check.ReasonKeyOutsideWindow
+	if err != nil {
+		reason, words := explainToken(err)
+		found.Result = verdict.Because(name, reason, words+err.Error())
 	}
-	return verdict.Because(name, reason, "the timestamp token is not valid: "+err.Error()), time.Time{}
+	return found
+}
+
+func explainToken(err error) (reason check.Reason, words string) {
+	const undecided, invalid = "the timestamp token could not be checked: ", "the timestamp token is not valid: "
+	switch {
+	case errors.Is(err, tsa.ErrUnknownAuthority):
+		return check.ReasonUnknownAuthority, undecided
+	case errors.Is(err, tsa.ErrUnsupported):
+		return check.ReasonUnsupportedWitness, undecided
+	case errors.Is(err, tsa.ErrOtherHash):
+		return check.ReasonWitnessOfOtherHash, invalid
+	case errors.Is(err, tsa.ErrOutsideWindow):
+		return check.ReasonKeyOutsideWindow, invalid
+	}
+	return check.ReasonBadToken, invalid
 }

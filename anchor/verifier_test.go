@@ -69,6 +69,7 @@ func TestWitnesses(t *testing.T) {
 		{"not a token", good.With(token, "MIE="), "timestamp:fail:bad_token", logged},
 		{"another hash's token", take(other, token), "timestamp:fail:witness_of_other_hash", logged},
 		{"a token of the bare hash", good.With(token, pt.Must(world.Authority.Issue(hash, tsatest.TokenOptions{}))), "timestamp:fail:witness_of_other_hash", logged},
+		{"a token past the limit", good.With(token, make([]byte, 65<<10)), "timestamp:unavailable:unsupported_witness", logged},
 		{"an unknown authority", take(foreign, token), "timestamp:unavailable:unknown_authority", logged},
 		{"the provider is not believed", good.With("timestamp_authority.provider", "freetsa.org"), "timestamp:pass | tsa.test", stamped},
 
@@ -80,6 +81,8 @@ func TestWitnesses(t *testing.T) {
 		{"no stated index or time", good.Without("transparency_log.log_index", "transparency_log.integrated_time"), "transparency_log:pass", stamped},
 		{"another hash's entry", take(other, "transparency_log"), "transparency_log:fail:witness_of_other_hash", stamped},
 		{"an unknown log", take(foreign, "transparency_log"), "transparency_log:unavailable:unknown_log", stamped},
+		{"a later version of Rekor", good.With(entry, pt.Doc{"body": []byte(`{"apiVersion":"0.0.2","kind":"hashedrekord"}`)}),
+			"transparency_log:unavailable:unsupported_witness | 0.0.2", stamped},
 		{"another uuid", take(other, "transparency_log.uuid"), "transparency_log:fail:entry_mismatch | uuid", stamped},
 		{"another index", good.With("transparency_log.log_index", 0), "transparency_log:fail:entry_mismatch | log_index", stamped},
 		{"another time", good.With("transparency_log.integrated_time", 0), "transparency_log:fail:entry_mismatch | integrated_time", stamped},

@@ -37,7 +37,6 @@ const (
 	ReasonWitnessOfOtherHash Reason = "witness_of_other_hash" // the token or log entry is about something else
 	ReasonBadEntry           Reason = "bad_entry"             // the log entry is not genuine
 	ReasonEntryMismatch      Reason = "entry_mismatch"        // uuid, log_index or integrated_time is not the entry's
-	ReasonEntryNotFound      Reason = "entry_not_found"       // the log has no such entry
 	ReasonBodyMismatch       Reason = "body_mismatch"         // the request or response is not the one recorded
 	ReasonDigestMismatch     Reason = "digest_mismatch"       // a certificate's body is not the one digested
 	ReasonReceiptMismatch    Reason = "receipt_mismatch"      // a certificate's receipt is for another body
@@ -55,6 +54,7 @@ const (
 	ReasonUnknownLog        Reason = "unknown_log"        // the entry's log is not a trusted one
 	ReasonUnknownSubmitter  Reason = "unknown_submitter"  // the entry was logged with a key that is not the issuer's
 	ReasonLogUnreachable    Reason = "log_unreachable"    // the log gave no usable answer
+	ReasonEntryNotFound     Reason = "entry_not_found"    // the log answered 404, which nobody signs
 	ReasonIssuerUnreachable Reason = "issuer_unreachable" // the issuer gave no usable answer
 	ReasonHashUnopened      Reason = "hash_unopened"      // the proof does not show which exchange it is about
 	ReasonSignerNotNamed    Reason = "signer_not_named"   // the caller did not name the certificate's key
@@ -81,7 +81,7 @@ const (
 func (r Reason) Status() Status {
 	switch r {
 	case ReasonUnsigned, ReasonUnknownKey, ReasonKeyTimeUnknown, ReasonIdentityUnopened,
-		ReasonUnknownAuthority, ReasonUnknownLog, ReasonUnknownSubmitter, ReasonLogUnreachable,
+		ReasonUnknownAuthority, ReasonUnknownLog, ReasonUnknownSubmitter, ReasonLogUnreachable, ReasonEntryNotFound,
 		ReasonIssuerUnreachable, ReasonHashUnopened, ReasonSignerNotNamed, ReasonTooFewWitnesses,
 		ReasonUnsupportedWitness, ReasonBodyMissing, ReasonNotProven, ReasonCancelled:
 		return StatusUnavailable

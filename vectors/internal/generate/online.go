@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 
+	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -34,9 +35,16 @@ func (w world) fetchedEntries(l *list) {
 	l.add("log-serves-entry", "The entry is fetched by its uuid.", p, verified(core()).and("transparency_log=pass")).reply(path, http.StatusOK, served(whole).JSON()).MinWitnesses = 2
 	l.add("log-down", "An outage is no sign of forgery.", p, down).online()
 	l.add("log-serves-page", "Nor is an answer that is not an entry.", p, down).reply(path, http.StatusOK, []byte(gatewayPage))
-	l.add("log-has-no-entry", "The log says that there is no such entry.", p, failed("transparency_log", "entry_not_found")).
+	l.add("log-has-no-entry", "Nor is a 404, which nobody signs.", p,
+		unavailable("transparency_log", "entry_not_found").and("timestamp=pass")).
 		reply(path, http.StatusNotFound, []byte(`{"code":404,"message":"no such entry"}`))
 	l.add("log-down-entry-inside", "A bundle does not need the log.", whole, verified(core()).and("transparency_log=pass")).online()
+
+	body := []byte(`{"apiVersion":"9.0.0","kind":"hashedrekord","spec":{}}`)
+	uuid := digest.Sum(append([]byte{0}, body...)).String()
+	l.add("log-entry-of-unknown-version", "An entry that cannot be read is not thereby false.",
+		p.With("transparency_log", doc{"uuid": uuid}), unavailable("transparency_log", "unsupported_witness")).
+		reply("/api/v1/log/entries/"+uuid, http.StatusOK, doc{uuid: doc{"body": body}}.JSON())
 
 	other := w.ProofOf("2.0", core())
 	l.add("log-entry-of-other-proof", "The uuid is that of a genuine entry for another hash.",
