@@ -13,7 +13,7 @@ import (
 // A Bundle is a verified proof in the form to keep or hand over.
 type Bundle struct {
 	// Document is the proof's public view on one line, with its log entry
-	// inside if that could be had. It is nil unless the proof is verified.
+	// inside if that could be fetched. It is nil unless the proof is verified.
 	Document []byte
 	// Report is the report on the proof that was given. It is never nil.
 	Report *check.Report
@@ -27,10 +27,10 @@ type Bundle struct {
 func (v *Verifier) Bundle(ctx context.Context, in Input, open ...string) (Bundle, error) {
 	b, err := v.bundle(ctx, in, open)
 	if err != nil {
-		b = Bundle{Report: verdict.Refused(check.KindProof, err)}
+		b = Bundle{Report: refused(ctx, check.KindProof, err)}
 	}
 	b.Report.Source = in.Source
-	return b, b.Report.Err()
+	return b, errorOf(ctx, b.Report)
 }
 
 // BundleAll is [Verifier.Bundle] for many proofs, in the manner of [Verifier.Audit].
@@ -39,50 +39,28 @@ func (v *Verifier) BundleAll(ctx context.Context, inputs iter.Seq[Input], open .
 		b, _ := v.Bundle(ctx, in, open...) // the report has the error
 		return b
 	}
-	return func(yield func(Bundle, error) bool) {
-		seen := seenProofs{}
-		for b, err := range inOrder(ctx, v.workers(), inputs, bundle) {
-			if err == nil {
-				seen.mark(b.Report)
-			}
-			if !yield(b, err) {
-				return
-			}
-		}
-	}
+	return audit(ctx, v, inputs, bundle, func(b Bundle) *check.Report { return b.Report })
 }
 
 func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle, error) {
-	p, err := v.read(ctx, in)
+	if kindOf(in.Document) == check.KindCertificate {
+		return Bundle{}, verdict.Malformedf(check.ReasonNotAProof,
+			"this is a certificate, which needs no bundle: keep the file as it is")
+	}
+	p, err := v.readProof(ctx, in)
+	if err == nil && p.Pending() && in.ID == "" {
+		p, err = v.refresh(ctx, p)
+	}
 	if err != nil {
-		if isCertificate(in.Document) {
-			err = verdict.Malformedf(check.ReasonNotAProof, "this is a certificate, which needs no bundle: keep the file as it is")
-		}
 		return Bundle{}, err
 	}
-	if p.Pending() && in.ID == "" {
-		if p, err = v.refresh(ctx, p, in); err != nil {
-			return Bundle{}, err
-		}
-	}
-	report := v.verifyProof(ctx, p, in)
+	whole, report := v.verifyWithEntry(ctx, p, in)
 	if report.Verdict != check.VerdictVerified {
 		return Bundle{Report: report}, nil
 	}
-	witnesses, err := v.policy.Witnesses.Embed(ctx, p.Witnesses())
+	public, err := whole.Public(open...)
 	if err != nil {
-		return Bundle{}, incomplete(check.ReasonLogUnreachable, err.Error())
-	}
-	if witnesses != p.Witnesses() {
-		// The log may have been asked again, so these bytes need not be those just verified.
-		p = p.WithWitnesses(witnesses)
-		if report = v.verifyProof(ctx, p, in); report.Verdict != check.VerdictVerified {
-			return Bundle{}, incomplete(check.ReasonLogUnreachable, "the log's answer is not valid: "+report.Detail)
-		}
-	}
-	public, err := p.Public(open...)
-	if err != nil {
-		return Bundle{}, verdict.Malformedf(check.ReasonInvalidDisclosure, "%v", verdict.Of(err).Detail)
+		return Bundle{}, verdict.Malformedf(check.ReasonInvalidDisclosure, "%v", err)
 	}
 	document, err := public.MarshalJSON()
 	if len(document) > jsonio.MaxDocument {
@@ -91,22 +69,50 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 	return Bundle{document, report}, err
 }
 
+// verifyWithEntry puts a proof's log entry inside it, and verifies exactly what will be written.
+func (v *Verifier) verifyWithEntry(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, *check.Report) {
+	witnesses, err := v.proofs.Witnesses.Embed(ctx, p.Witnesses())
+	if err == nil {
+		whole := p.WithWitnesses(witnesses)
+		report := v.verifyProof(ctx, whole, in)
+		if report.Verdict == check.VerdictVerified || witnesses == p.Witnesses() {
+			return whole, report
+		}
+		err = report.Err()
+	}
+	// What the log said, or failed to say, is no evidence against the proof, so judge that as it was given.
+	if report := v.verifyProof(ctx, p, in); report.Verdict != check.VerdictVerified {
+		return nil, report
+	}
+	err = verdict.Incompletef(check.ReasonLogUnreachable, "the log gave no valid entry: %v", err)
+	return nil, refused(ctx, check.KindProof, err)
+}
+
 // refresh returns a pending proof with what its issuer has added since. Ids are
 // not signed and can collide, so no answer under one makes the proof malformed.
-func (v *Verifier) refresh(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, error) {
-	report := v.verifyProof(ctx, p, in)
-	api := v.issuers.serving(report.Issuer)
-	if api == nil || !IsID(p.ID()) || report.Verdict == check.VerdictFailed || report.Verdict == check.VerdictMalformed {
+func (v *Verifier) refresh(ctx context.Context, p *proof.Proof) (*proof.Proof, error) {
+	if v.issuers == nil || !IsID(p.ID()) {
 		return p, nil
 	}
-	const stale = "the proof is pending, and no later copy could be had: "
+	// Only the signature says which issuer to ask.
+	pending := proof.Verify(ctx, p, v.proofs)
+	api := v.issuers.serving(pending.Issuer)
+	if api == nil || pending.Verdict == check.VerdictFailed {
+		return p, nil
+	}
+	const stale = "the proof is pending, and no later copy could be fetched: "
 	later, err := api.fetch(ctx, p.ID())
 	if err != nil {
-		return nil, incomplete(check.ReasonIssuerUnreachable, stale+verdict.Of(err).Detail)
+		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable, stale+"%s", verdict.Of(err).Detail)
 	}
 	refreshed, same := p.Updated(later)
 	if !same {
-		return nil, incomplete(check.ReasonIssuerUnreachable, stale+"under the id "+p.ID()+" the issuer serves a proof with another chain hash")
+		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable,
+			stale+"under the id %s the issuer serves a proof with another chain hash", p.ID())
+	}
+	// Whatever is wrong with the later copy is the server's fault, and no evidence against the proof.
+	if report := proof.Verify(ctx, refreshed, v.proofs); report.Verdict.Worse(check.VerdictFailed) == report.Verdict {
+		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable, stale+"the issuer's copy is not valid: %s", report.Detail)
 	}
 	return refreshed, nil
 }

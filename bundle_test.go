@@ -83,10 +83,13 @@ func TestBundleRefreshesAPendingProof(t *testing.T) {
 	verify(t, v, envelope, "waiting") // verifying judges the document as it is
 	bundle(t, v, inputOf(pending.With("seller", "b.example")), "failed")
 	bundle(t, v, inputOf(pending.Without("proof_id")), "waiting")
-	bundle(t, v, proofkit.Input{Document: pending.JSON(), Response: bytes.Repeat([]byte(" "), 32<<20+1)}, "malformed too_large")
 	n.issuer.wantCalls(t, 4, 4)
+	huge := bytes.Repeat([]byte(" "), 32<<20+1)
+	bundle(t, v, proofkit.Input{Document: pending.JSON(), Response: huge}, "malformed too_large")
 	verify(t, offline(), bundle(t, v, envelope, "verified"), "verified transparency_log:pass proven=4")
 	verify(t, offline(), bundle(t, v, inputOf(pending), "verified", "seller"), "verified proven=5")
+	n.publish(world.Anchor(pending)[0].With("batch_anchor.leaf_index", 5))
+	bundle(t, v, envelope, stale+"the issuer's copy is not valid")
 	n.issuer.set(answer(503, ""))
 	bundle(t, v, envelope, stale+"503")
 }

@@ -1,6 +1,7 @@
 package proofkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,9 +45,8 @@ func newIssuerAPIs(opts Options) (*issuerAPIs, error) {
 		if issuer.URL == "" {
 			continue
 		}
-		if apis.byName[issuer.Name] = at(issuer.URL); apis.first == nil {
-			apis.first = apis.byName[issuer.Name]
-		}
+		apis.byName[issuer.Name] = at(issuer.URL)
+		apis.first = cmp.Or(apis.first, apis.byName[issuer.Name])
 	}
 	return apis, nil
 }
@@ -64,13 +64,7 @@ func (apis *issuerAPIs) fetch(ctx context.Context, id string) (*proof.Proof, err
 
 // serving returns the API that would have a later copy of an issuer's proof, or nil.
 func (apis *issuerAPIs) serving(issuer string) *issuerAPI {
-	switch {
-	case apis == nil:
-		return nil
-	case apis.named != nil:
-		return apis.named
-	}
-	return apis.byName[issuer]
+	return cmp.Or(apis.named, apis.byName[issuer])
 }
 
 // IsID reports whether text has the form of a proof's id.
@@ -91,26 +85,25 @@ func (api *issuerAPI) fetch(ctx context.Context, id string) (*proof.Proof, error
 		return err
 	})
 	// A gateway's page is not the issuer's word that there is no such proof.
-	if refusal, ok := errors.AsType[*web.StatusError](err); ok && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
+	refusal, isRefusal := errors.AsType[*web.StatusError](err)
+	if isRefusal && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
 		return nil, verdict.Malformedf(check.ReasonProofNotFound, "the issuer has no proof %s: %v", id, err)
 	}
 	if err != nil {
-		return nil, unreachable(err)
+		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable, "the proof could not be fetched: %v", err)
 	}
 	p, err := proof.Parse(answer.Body)
-	if why, ok := errors.AsType[*check.Error](err); ok && (why.Reason == check.ReasonNotJSON || why.Reason == check.ReasonNotAProof) {
-		return nil, unreachable(fmt.Errorf("the issuer's answer: %s", verdict.Of(err).Detail))
+	if err != nil {
+		why := verdict.Of(err)
+		if why.Reason == check.ReasonNotJSON || why.Reason == check.ReasonNotAProof {
+			return nil, verdict.Incompletef(check.ReasonIssuerUnreachable,
+				"the proof could not be fetched: the issuer's answer: %s", why.Detail)
+		}
+		return nil, err
 	}
-	if err == nil && p.ID() != id {
-		return nil, verdict.Malformedf(check.ReasonWrongProof, "asked for %s, the issuer answered with another proof, %s", id, safetext.Quote(p.ID()))
+	if p.ID() != id {
+		return nil, verdict.Malformedf(check.ReasonWrongProof,
+			"asked for %s, the issuer answered with another proof, %s", id, safetext.Quote(p.ID()))
 	}
-	return p, err
-}
-
-func unreachable(err error) error {
-	return incomplete(check.ReasonIssuerUnreachable, "the proof could not be fetched: "+err.Error())
-}
-
-func incomplete(reason check.Reason, detail string) error {
-	return &check.Error{Verdict: check.VerdictIncomplete, Reason: reason, Detail: detail}
+	return p, nil
 }

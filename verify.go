@@ -1,10 +1,12 @@
 package proofkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -14,7 +16,6 @@ import (
 	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof"
-	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -48,38 +49,15 @@ type Options struct {
 	UnsafeAnySigner bool
 }
 
-// An Input is one document to verify, with what the caller holds beside it.
-type Input struct {
-	// Document is a proof in any of its shapes, or a certificate.
-	Document []byte
-	// ID names a proof to fetch from its issuer, in place of Document.
-	ID string
-	// Source is copied into the report.
-	Source string
-
-	// Disclosure, if not nil, is a disclosure file that opens fields of the proof.
-	Disclosure []byte
-	// Request and Response, if not nil, are bodies that the proof must be about.
-	// Nil compares nothing: refuse a counterparty's claim that leaves a body out.
-	Request, Response []byte
-	// RequestBody and ResponseBody serve in place of those two for a body that
-	// is too large to hold, or is compared with many proofs.
-	RequestBody, ResponseBody *exchange.Body
-
-	// ServedRows and Transcript, if not nil, are the files that a certificate
-	// must name. Each is read to its end, so it serves for one Input only.
-	ServedRows, Transcript io.Reader
-
-	err   error // why the document could not be read from its file
-	utf16 bool  // whether that file was UTF-16
-}
-
-// A Verifier verifies documents, and remembers the witnesses that it has
-// checked. It is safe for concurrent use.
+// A Verifier verifies documents, and caches the witnesses that it has checked.
+// It is safe for concurrent use.
 type Verifier struct {
-	policy       proof.Policy
-	issuers      *issuerAPIs // nil when offline
+	proofs       proof.Options
 	certificates certificate.Options
+	issuers      *issuerAPIs // nil when offline
+	// bodySlots limits how many kept bodies are open at once. Each may take 64 MiB
+	// of memory, and hundreds of proofs may be in progress while they wait for a log.
+	bodySlots chan struct{}
 }
 
 // NewVerifier returns a verifier. It does no I/O.
@@ -94,23 +72,24 @@ func NewVerifier(opts Options) (*Verifier, error) {
 	if err != nil {
 		return nil, err
 	}
+	witnesses := anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient)
 	v := &Verifier{
-		policy: proof.Policy{
-			Issuers:   issuers,
-			Witnesses: anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient),
+		proofs: proof.Options{
+			Issuers:                issuers,
+			Witnesses:              witnesses,
+			MinWitnesses:           opts.MinWitnesses,
+			UnsafeAllowUnwitnessed: opts.UnsafeAllowUnwitnessed,
 		},
-	}
-	v.certificates = certificate.Options{
-		Witnesses:    v.policy.Witnesses,
-		MinWitnesses: opts.MinWitnesses,
-		Signers: &certificate.Signers{
-			Keys:         slices.Clone(opts.Signers),
-			Fingerprints: slices.Clone(opts.SignerFingerprints),
-			UnsafeAny:    opts.UnsafeAnySigner,
+		certificates: certificate.Options{
+			Witnesses:    witnesses,
+			MinWitnesses: opts.MinWitnesses,
+			Signers: &certificate.Signers{
+				Keys:         slices.Clone(opts.Signers),
+				Fingerprints: slices.Clone(opts.SignerFingerprints),
+				UnsafeAny:    opts.UnsafeAnySigner,
+			},
 		},
-	}
-	if !opts.UnsafeAllowUnwitnessed {
-		v.policy.MinWitnesses = max(opts.MinWitnesses, 1)
+		bodySlots: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	if !opts.Offline {
 		if v.issuers, err = newIssuerAPIs(opts); err != nil {
@@ -134,35 +113,38 @@ func Verify(ctx context.Context, document []byte) (*check.Report, error) {
 // Verify runs every check on a document. The report is never nil. The error is
 // nil only if the verdict is verified; otherwise it is a [*check.Error] that
 // matches [check.ErrFailed], [check.ErrMalformed], [check.ErrIncomplete] or
-// [check.ErrWaiting].
+// [check.ErrWaiting]. If ctx ends first, the verdict is incomplete, and the error
+// matches that of ctx too.
 func (v *Verifier) Verify(ctx context.Context, in Input) (*check.Report, error) {
 	report := v.report(ctx, in)
-	return report, report.Err()
+	return report, errorOf(ctx, report)
 }
 
-func (v *Verifier) report(ctx context.Context, in Input) (report *check.Report) {
-	switch p, err := v.read(ctx, in); {
-	case err == nil:
-		report = v.verifyProof(ctx, p, in)
-	case isCertificate(in.Document):
+func (v *Verifier) report(ctx context.Context, in Input) *check.Report {
+	var report *check.Report
+	if kindOf(in.Document) == check.KindCertificate {
 		report = v.verifyCertificate(ctx, in)
-	default:
-		report = verdict.Refused(check.KindProof, err)
+	} else if p, err := v.readProof(ctx, in); err != nil {
+		report = refused(ctx, check.KindProof, err)
+	} else {
+		report = v.verifyProof(ctx, p, in)
 	}
 	report.Source = in.Source
 	return report
 }
 
-// read returns the proof of an input, with its disclosure.
-func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err error) {
-	switch {
-	case in.err != nil:
-		return nil, in.err
-	case in.ID != "" && in.Document != nil, in.Request != nil && in.RequestBody != nil, in.Response != nil && in.ResponseBody != nil:
-		return nil, errors.New("the input gives its document, request or response in two ways")
-	case in.ID != "":
+// readProof returns the proof of an input, with its disclosure.
+func (v *Verifier) readProof(ctx context.Context, in Input) (p *proof.Proof, err error) {
+	if err := in.validate(); err != nil {
+		return nil, err
+	}
+	if in.ServedRows != nil || in.Transcript != nil {
+		return nil, verdict.Malformedf(check.ReasonNotAProof,
+			"this is not a certificate, so it cannot be compared with served rows or a transcript")
+	}
+	if in.ID != "" {
 		p, err = v.issuers.fetch(ctx, in.ID)
-	default:
+	} else {
 		p, err = proof.Parse(in.Document)
 	}
 	if err != nil || in.Disclosure == nil {
@@ -172,15 +154,20 @@ func (v *Verifier) read(ctx context.Context, in Input) (p *proof.Proof, err erro
 }
 
 func (v *Verifier) verifyProof(ctx context.Context, p *proof.Proof, in Input) *check.Report {
-	if in.ServedRows != nil || in.Transcript != nil {
-		return verdict.Refused(check.KindProof, verdict.Malformedf(check.ReasonNotAProof,
-			"this is a proof, so it cannot be compared with served rows or a transcript"))
+	opts := v.proofs
+	opts.Request, opts.Response = v.bodies(in, p.ID())
+	opts.Expect = in.Expect
+	return proof.Verify(ctx, p, opts)
+}
+
+// refused returns the report on a document that err stopped, unless that is because ctx ended.
+func refused(ctx context.Context, kind check.Kind, err error) *check.Report {
+	return verdict.Refused(kind, cmp.Or(verdict.Cancelled(ctx), err))
+}
+
+func errorOf(ctx context.Context, report *check.Report) error {
+	if report.Reason == check.ReasonCancelled {
+		return fmt.Errorf("%w: %w", report.Err(), ctx.Err())
 	}
-	if in.Request != nil {
-		in.RequestBody = exchange.NewBody(in.Request)
-	}
-	if in.Response != nil {
-		in.ResponseBody = exchange.NewBody(in.Response)
-	}
-	return p.Verify(ctx, v.policy, in.RequestBody, in.ResponseBody)
+	return report.Err()
 }

@@ -3,88 +3,94 @@ package proof
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
-	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
-// A side is the request or the response of an exchange.
-type side struct {
-	dataName string
-	hash     spec.Field
-	data     func(*exchangeData) *canon.Value
-	match    func(*exchange.Body, digest.Hash, canon.Value) error
-}
-
-var (
-	requestSide = &side{"request_data", spec.RequestHash,
-		func(d *exchangeData) *canon.Value { return &d.RequestData }, (*exchange.Body).MatchRequest}
-	responseSide = &side{"response_data", spec.ResponseHash,
-		func(d *exchangeData) *canon.Value { return &d.ResponseData }, (*exchange.Body).MatchResponse}
-	sides = [...]*side{requestSide, responseSide}
-)
-
-// allData returns a side's document from the proof and from its disclosure file, or nil for either.
-func (p *Proof) allData(s *side) (all [2]canon.Value) {
-	all[0] = *s.data(&p.record.exchangeData)
-	if p.extra != nil {
-		all[1] = *s.data(&p.extra.exchangeData)
-	}
-	return all
-}
-
-func (p *Proof) data(s *side) canon.Value {
-	all := p.allData(s)
-	if all[0] != nil {
-		return all[0]
-	}
-	return all[1]
-}
-
-// checkExchange compares bodies with the proof. The result is the zero one if
-// the caller gave none, and the envelope's own body, if any, matches.
-func (e *examination) checkExchange(request, response *exchange.Body) (check.Result, error) {
-	const name = check.NameExchange
-	// A stated hash will do for the envelope's body, since a match proves nothing.
-	comparisons := [...]struct {
-		*side
-		body *exchange.Body
-		hash canon.Value
-		what string
+// checkExchange compares bodies with the proof. It adds no check if the caller
+// gave and demanded none, and the envelope's own body, if any, matches. Its error
+// says that a body is over a limit or cannot be read.
+func (v *verification) checkExchange(report *check.Report, opts Options) error {
+	given := [...]struct {
+		side     side
+		body     *exchange.Body
+		demanded bool
 	}{
-		{requestSide, request, e.bound[spec.RequestHash], "the given request"},
-		{responseSide, response, e.bound[spec.ResponseHash], "the given response"},
-		{responseSide, e.envelopeBody, e.value(spec.ResponseHash), "the response body in the envelope"},
+		{requestSide, opts.Request, opts.Expect.RequestBody},
+		{responseSide, opts.Response, opts.Expect.ResponseBody},
 	}
-	var result check.Result
-	for _, c := range comparisons {
-		if c.body == nil {
+	var results []check.Result
+	for _, g := range given {
+		if g.body == nil && !g.demanded {
 			continue
 		}
-		if c.hash == nil {
-			result = verdict.Because(name, check.ReasonHashUnopened,
-				fmt.Sprintf("%v is not opened, so this copy cannot say whether it is about %s; its owner can disclose that field", c.side.hash, c.what))
-			continue
-		}
-		err := c.match(c.body, spec.Hash(c.hash), e.data(c.side))
-		if why, ok := errors.AsType[*check.Error](err); ok {
-			return result, verdict.Malformedf(why.Reason, "%s: %s", c.what, why.Detail)
-		}
+		result, err := v.compare(g.side, g.body, v.bound[g.side.hashField()], "the given "+string(g.side))
 		if err != nil {
-			return verdict.Because(name, check.ReasonBodyMismatch, fmt.Sprintf("%s is not the one that the proof records: %v", c.what, err)), nil
+			return err
+		}
+		if result.Status != check.StatusUnavailable {
+			report.BodiesCompared++
+		}
+		results = append(results, result)
+	}
+	if v.envelopeBody != nil {
+		// A stated hash will do for the envelope's body, since a match is not reported.
+		const what = "the response body in the envelope"
+		result, err := v.compare(responseSide, v.envelopeBody, v.value(spec.ResponseHash), what)
+		if err != nil {
+			return err
+		}
+		if result.Status != check.StatusPass {
+			results = append(results, result)
 		}
 	}
-	switch {
-	case result.Name != "" || request == nil && response == nil:
-		return result, nil
-	case request != nil && response != nil:
-		return verdict.Pass(name, "the given request and response are those that the proof records"), nil
-	case request != nil:
-		return verdict.Pass(name, "the given request is the one that the proof records"), nil
+	if len(results) == 0 {
+		return nil
 	}
-	return verdict.Pass(name, "the given response is the one that the proof records"), nil
+	worst := verdict.Worst(results)
+	if worst.Status == check.StatusPass && len(results) == len(given) {
+		worst.Detail = "the given request and response are those that the proof records"
+	}
+	report.Checks = append(report.Checks, worst)
+	return nil
+}
+
+// compare compares one body with a side's hash. Either may be nil.
+func (v *verification) compare(s side, body *exchange.Body, hash canon.Value, what string) (check.Result, error) {
+	because := func(reason check.Reason, format string, args ...any) (check.Result, error) {
+		return verdict.Because(check.NameExchange, reason, fmt.Sprintf(format, args...)), nil
+	}
+	if body == nil {
+		return because(check.ReasonBodyMissing, "the %s body must be compared, and none was given", s)
+	}
+	if hash == nil {
+		return because(check.ReasonHashUnopened,
+			"%v is not opened, so this copy cannot say whether it is about %s; its owner can disclose that field",
+			s.hashField(), what)
+	}
+	match := body.MatchRequest
+	if s == responseSide {
+		match = body.MatchResponse
+	}
+	data := v.data(s)
+	if v.hashesBodies {
+		data = nil
+	}
+	switch err := match(spec.Hash(hash), data); {
+	case err == nil:
+		return verdict.Pass(check.NameExchange, what+" is the one that the proof records"), nil
+	case errors.Is(err, exchange.ErrMismatch):
+		return because(check.ReasonBodyMismatch, "%s is not the one that the proof records: %v", what, err)
+	case errors.Is(err, exchange.ErrNoDigest):
+		return because(check.ReasonNotProven, "%s cannot be compared: %v", what, err)
+	case errors.Is(err, fs.ErrNotExist):
+		return because(check.ReasonBodyMissing, "the %s body is missing: %v", s, err)
+	default:
+		return check.Result{}, fmt.Errorf("%s: %w", what, err)
+	}
 }

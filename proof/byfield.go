@@ -22,8 +22,8 @@ type fieldValue interface {
 type byField[T fieldValue] struct {
 	has    spec.Set
 	values [spec.NumFields]T
-	// strayName is the first name that is not that of a field.
-	strayName *string
+	// unknown is the first member name that is not that of a field.
+	unknown *string
 }
 
 func (b *byField[T]) fields() spec.Set {
@@ -48,15 +48,15 @@ func (b *byField[T]) all() iter.Seq2[spec.Field, T] {
 	}
 }
 
-// stray returns a name that is not that of a field, quoted, or "".
-func (b *byField[T]) stray() string {
-	if b == nil || b.strayName == nil {
+// unknownName returns a name that is not that of a field, quoted, or "".
+func (b *byField[T]) unknownName() string {
+	if b == nil || b.unknown == nil {
 		return ""
 	}
-	return safetext.Quote(*b.strayName)
+	return safetext.Quote(*b.unknown)
 }
 
-func (b *byField[T]) empty() bool { return b.fields() == 0 && b.stray() == "" }
+func (b *byField[T]) empty() bool { return b.fields() == 0 && b.unknownName() == "" }
 
 // union returns b with the fields that only other has.
 func (b *byField[T]) union(other *byField[T]) *byField[T] {

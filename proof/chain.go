@@ -1,7 +1,6 @@
 package proof
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 
@@ -13,79 +12,85 @@ import (
 	"github.com/proofkit/proofkit/internal/verdict"
 )
 
-func (e *examination) checkChain() check.Result {
-	if e.rules.Algorithm == spec.Commitments {
-		return e.checkCommitments()
+func (v *verification) checkChain() check.Result {
+	if v.rules.Algorithm == spec.Commitments {
+		return v.checkCommitments()
 	}
-	return e.recompute()
+	return v.recomputeChain()
+}
+
+func chainResult(reason check.Reason, format string, args ...any) check.Result {
+	return verdict.Because(check.NameChainHash, reason, fmt.Sprintf(format, args...))
 }
 
 // checkCommitments checks the chain hash of a proof from 3.0 on.
-func (e *examination) checkCommitments() check.Result {
-	const name = check.NameChainHash
-	commitments := e.record.Commitments
+func (v *verification) checkCommitments() check.Result {
+	commitments := v.record.Commitments
 	committed := commitments.fields()
-	// The root binds names only by their order, so this is what keeps one version from passing as another.
-	if missing := e.rules.Required &^ committed; missing != 0 {
-		return verdict.Because(name, check.ReasonVersionMismatch, fmt.Sprintf("version %s commits to %v, and this proof does not", e.record.Version, missing))
+	// The root binds names only by their order, so the exact set of names is what
+	// keeps one version from passing as another.
+	if missing := v.rules.Required &^ committed; missing != 0 {
+		return chainResult(check.ReasonVersionMismatch,
+			"version %s commits to %v, and this proof does not", v.record.Version, missing)
 	}
-	if extra := committed &^ (e.rules.Required | spec.Optional); extra != 0 || commitments.stray() != "" {
-		return verdict.Because(name, check.ReasonVersionMismatch,
-			fmt.Sprintf("version %s has no commitment named %s", e.record.Version, cmp.Or(commitments.stray(), extra.String())))
+	extra := committed &^ (v.rules.Required | spec.Optional)
+	if name := cmp.Or(commitments.unknownName(), extra.String()); name != "" {
+		return chainResult(check.ReasonVersionMismatch, "version %s has no commitment named %s", v.record.Version, name)
 	}
-	for _, c := range e.copies {
+	for _, c := range v.copies {
 		if spec.Optional.Has(c.field) && !committed.Has(c.field) && !spec.IsEmpty(c.value) {
-			return verdict.Because(name, check.ReasonUncommittedField, fmt.Sprintf("the proof states %v, and has no commitment to it", c.field))
+			return chainResult(check.ReasonUncommittedField, "the proof states %v, and has no commitment to it", c.field)
 		}
 	}
-	if chainRoot(commitments) != e.ChainHash() {
-		return verdict.Because(name, check.ReasonChainMismatch, "the chain hash is not the root of the proof's commitments")
+	if chainRoot(commitments) != v.ChainHash() {
+		return chainResult(check.ReasonChainMismatch, "the chain hash is not the root of the proof's commitments")
 	}
-	return verdict.Pass(name, "the chain hash is the root of the proof's commitments")
+	return verdict.Pass(check.NameChainHash, "the chain hash is the root of the proof's commitments")
 }
 
-func chainRoot(commitments *byField[digest.Prefixed]) digest.Hash {
+func chainRoot(commitments *byField[digest.Prefixed]) digest.Prefixed {
 	list := make([]commit.Commitment, 0, spec.NumFields)
 	for f, hash := range commitments.all() {
 		list = append(list, commit.Commitment{Field: f.String(), Hash: digest.Hash(hash)})
 	}
-	return commit.Root(list)
+	return digest.Prefixed(commit.Root(list))
 }
 
-// recompute checks the chain hash of a proof from before 3.0, which binds all its fields or none.
-func (e *examination) recompute() check.Result {
-	const name = check.NameChainHash
-	r := &e.record
-	if !r.Commitments.empty() || r.Batch != nil || e.hasOpenings() {
-		return verdict.Because(name, check.ReasonVersionMismatch, "the proof has commitments, openings or a batch, which came only with version 3.0")
+// recomputeChain checks the chain hash of a proof from before 3.0, which binds all its fields or none.
+func (v *verification) recomputeChain() check.Result {
+	r := &v.record
+	if !r.Commitments.empty() || r.Batch != nil || v.hasOpenings() {
+		return chainResult(check.ReasonVersionMismatch,
+			"the proof has commitments, openings or a batch, which came only with version 3.0")
 	}
-	values := e.rules.Select(&e.stated)
+	values := v.rules.Select(&v.stated)
 	// The very first proofs had no parties, and were hashed with those two fields empty.
-	none := canon.String("")
 	if r.Version == "" && r.Parties == nil && values[spec.TransactionID] != nil {
-		values[spec.BuyerFingerprint], values[spec.Seller] = none, none
+		values[spec.BuyerFingerprint] = canon.String("")
+		values[spec.Seller] = canon.String("")
 	}
-	switch missing := e.rules.Required &^ values.Present(); {
+	switch missing := v.rules.Required &^ values.Present(); {
 	case missing.Has(spec.TransactionID) || missing.Has(spec.BuyerFingerprint):
-		return verdict.Because(name, check.ReasonFieldsWithheld, fmt.Sprintf("it cannot be recomputed, because this view withholds %v", missing))
-	case missing != 0: // no view that has both secrets lacks another field
-		return verdict.Because(name, check.ReasonChainMismatch, fmt.Sprintf("the chain hash covers %v, which this owner's view lacks", missing))
+		return chainResult(check.ReasonFieldsWithheld, "it cannot be recomputed, because this view withholds %v", missing)
+	case missing != 0: // a view that has both secrets has every other field too
+		return chainResult(check.ReasonChainMismatch, "the chain hash covers %v, which this owner's view lacks", missing)
 	}
-	if e.rules.Algorithm == spec.Concatenation {
+	if v.rules.Algorithm == spec.Concatenation {
 		shaped := values.Present()
-		if r.Version == "" && bytes.Equal(values[spec.BuyerFingerprint], none) && bytes.Equal(values[spec.Seller], none) {
+		if r.Version == "" && string(values[spec.BuyerFingerprint]) == `""` && string(values[spec.Seller]) == `""` {
 			shaped &^= 1<<spec.BuyerFingerprint | 1<<spec.Seller
 		}
 		for f := range shaped.All() {
 			text, _ := values.Text(f)
 			if want, ok := spec.Shape(f, text); !ok {
-				return verdict.Because(name, check.ReasonAmbiguousField, fmt.Sprintf("%v is not %s, so it may hold bytes of the field next to it", f, want))
+				return chainResult(check.ReasonAmbiguousField,
+					"%v is not %s, so it may hold bytes of the field next to it", f, want)
 			}
 		}
 	}
-	if digest.Sum(e.rules.Preimage(values)) != e.ChainHash() {
-		return verdict.Because(name, check.ReasonChainMismatch, "the chain hash is not the hash of the proof's fields")
+	if digest.Sum(v.rules.Preimage(values)) != digest.Hash(v.ChainHash()) {
+		return chainResult(check.ReasonChainMismatch, "the chain hash is not the hash of the proof's fields")
 	}
-	e.bound = *values
-	return verdict.Pass(name, "the chain hash is the hash of the proof's fields")
+	v.bound = *values
+	return verdict.Pass(check.NameChainHash, "the chain hash is the hash of the proof's fields")
 }

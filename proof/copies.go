@@ -7,7 +7,7 @@ import (
 	"github.com/proofkit/proofkit/internal/spec"
 )
 
-// A plainCopy is a field's value where it stands in the clear, bound by nothing.
+// A plainCopy is a field's value where the proof shows it in the clear. Nothing binds it.
 type plainCopy struct {
 	field spec.Field
 	where string // the object that holds it, for a message
@@ -83,8 +83,8 @@ func (list plainCopies) first() (values spec.Values) {
 	return values
 }
 
-// appendRemarks appends the record's informational values.
-func (r *record) appendRemarks(fields check.Fields) check.Fields {
+// appendInformational appends the record's informational values.
+func (r *record) appendInformational(fields check.Fields) check.Fields {
 	add := func(name string, value canon.Value) {
 		if value != nil && fields.Get(name) == nil {
 			fields = append(fields, check.Field{Name: name, Value: []byte(value)})

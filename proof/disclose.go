@@ -16,7 +16,7 @@ import (
 	"github.com/proofkit/proofkit/internal/verdict"
 )
 
-// All stands for every field that a proof can open, in [Proof.Public] and [Proof.Disclose].
+// All is the name that [Proof.Public] and [Proof.Disclose] take for every field that a proof can open.
 const All = "all"
 
 // A disclosure is the JSON of a disclosure file.
@@ -29,12 +29,12 @@ type disclosure struct {
 // place of any that it was given before. They are checked when the proof is
 // verified. The error is a malformed [*check.Error].
 func (p *Proof) WithDisclosure(data []byte) (*Proof, error) {
-	extra, err := parseDisclosure(data)
+	opened, err := parseDisclosure(data)
 	if err != nil {
-		return nil, verdict.Malformedf(check.ReasonInvalidDisclosure, "the disclosure file: %v", verdict.Of(err).Detail)
+		return nil, verdict.Malformedf(check.ReasonInvalidDisclosure, "the disclosure file: %v", err)
 	}
 	changed := *p
-	changed.extra = extra
+	changed.disclosure = *opened
 	return &changed, nil
 }
 
@@ -67,7 +67,7 @@ func (d *disclosure) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return in.Err
 }
 
-// unwrapped is a disclosure file whose openings stand at the top.
+// unwrapped is a disclosure file whose openings are at the top level.
 type unwrapped disclosure
 
 func (u *unwrapped) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -83,14 +83,14 @@ func (u *unwrapped) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 // Disclose returns a disclosure file that opens the named fields and no others.
 // It takes an owner's view of version 3.0 or later.
 func (p *Proof) Disclose(fields ...string) ([]byte, error) {
-	e := p.examine()
-	if e.rules.Algorithm != spec.Commitments {
-		return nil, errors.New("a proof from before version 3.0 cannot open single fields: it shows all of them or none")
+	v := p.newVerification()
+	if v.rules.Algorithm != spec.Commitments {
+		return nil, errors.New("a proof from before version 3.0 cannot open single fields: it shows all or none")
 	}
 	if len(fields) == 0 {
 		return nil, errors.New("no field to disclose")
 	}
-	d, err := e.disclose(fields, 0)
+	d, err := v.disclose(fields, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -98,67 +98,74 @@ func (p *Proof) Disclose(fields ...string) ([]byte, error) {
 }
 
 // disclose opens the named fields, and as many of those in also as it can.
-func (e *examination) disclose(names []string, also spec.Set) (*disclosure, error) {
-	if result := e.checkDisclosure(); result.Status == check.StatusFail {
+func (v *verification) disclose(names []string, also spec.Set) (*disclosure, error) {
+	if result := v.checkDisclosure(); result.Status == check.StatusFail {
 		return nil, &check.Error{Verdict: check.VerdictFailed, Reason: result.Reason, Detail: result.Detail}
 	}
-	wanted, openable := also, e.bound.Present()
+	wanted := also
+	openable := v.bound.Present()
 	for _, name := range names {
 		switch f, ok := spec.FieldNamed(name); {
 		case name == All && openable&spec.Core == 0:
-			return nil, errors.New("this copy of the proof has no nonces to open its fields with: that takes the owner's view")
+			return nil, errors.New("this copy has no nonces to open its fields with: that takes the owner's view")
 		case name == All:
 			wanted = spec.Every
 		case !ok:
 			return nil, fmt.Errorf("%s is not a field; the fields are %v", safetext.Quote(name), spec.Every)
-		case !e.record.Commitments.fields().Has(f):
+		case !v.record.Commitments.fields().Has(f):
 			return nil, fmt.Errorf("the proof has no commitment to %v", f)
 		case !openable.Has(f):
-			return nil, fmt.Errorf("this copy of the proof has no nonce to open %v with: that takes the owner's view", f)
+			return nil, fmt.Errorf("this copy has no nonce to open %v with: that takes the owner's view", f)
 		default:
 			wanted.Add(f)
 		}
 	}
 	d := &disclosure{Disclosed: new(byField[commit.Opening])}
-	for f, opening := range e.openings {
+	for f, opening := range v.openings {
 		if wanted.Has(f) {
 			d.Disclosed.set(f, opening)
 		}
 	}
 	for _, s := range sides {
-		if d.Disclosed.has.Has(s.hash) {
-			*s.data(&d.exchangeData) = e.data(s)
+		if d.Disclosed.has.Has(s.hashField()) {
+			*d.of(s) = v.data(s)
 		}
 	}
 	return d, nil
 }
 
-// Public returns the view that anyone may see, with the named fields opened too.
+// Public returns the view of the proof that anyone may see. It opens the four
+// identity fields, the fields that were disclosed already, and the named ones;
+// where it opens a request or response hash, the document behind that comes too.
+//
+// Before version 3.0 a proof is shown whole or not at all, so the only name is [All].
 func (p *Proof) Public(open ...string) (*Proof, error) {
-	e := p.examine()
+	v := p.newVerification()
 	public := &Proof{record: p.record}
 	r := &public.record
-	if e.rules.Algorithm != spec.Commitments && len(open) > 0 {
+	if v.rules.Algorithm != spec.Commitments && len(open) > 0 {
 		if slices.ContainsFunc(open, func(name string) bool { return name != All }) {
 			return nil, fmt.Errorf("a proof from before version 3.0 cannot open single fields, only %q", All)
 		}
-		if e.recompute().Reason == check.ReasonFieldsWithheld {
+		if v.recomputeChain().Reason == check.ReasonFieldsWithheld {
 			return nil, errors.New("this copy of the proof withholds its fields: opening them takes the owner's view")
 		}
 		return public, nil
 	}
 
-	r.secrets, r.exchangeData = secrets{}, exchangeData{}
+	r.secrets = secrets{}
+	r.exchangeData = exchangeData{}
 	if p.record.Parties != nil {
 		r.fill(p.record.Parties.publicParties)
 	}
-	if e.rules.Algorithm == spec.Commitments {
-		published := p.published()
-		d, err := e.disclose(open, spec.Identity|published[0].fields()|published[1].fields())
+	if v.rules.Algorithm == spec.Commitments {
+		openAlready := p.record.Disclosed.fields() | p.disclosure.Disclosed.fields()
+		d, err := v.disclose(open, spec.Identity|openAlready)
 		if err != nil {
 			return nil, err
 		}
-		if r.exchangeData = d.exchangeData; !d.Disclosed.empty() {
+		r.exchangeData = d.exchangeData
+		if !d.Disclosed.empty() {
 			r.Disclosed = d.Disclosed
 		}
 	}

@@ -49,7 +49,8 @@ type Identity struct {
 const maxFact = 8 << 10
 
 func (f *Facts) validate() error {
-	longest := max(len(f.TransactionID), len(f.Seller), len(f.UpstreamTimestamp), len(f.Identity.Agent), len(f.Identity.DIDResolutionStatus))
+	longest := max(len(f.TransactionID), len(f.Seller), len(f.UpstreamTimestamp),
+		len(f.Identity.Agent), len(f.Identity.DIDResolutionStatus))
 	switch {
 	case f.RequestHash == digest.Hash{} || f.ResponseHash == digest.Hash{}:
 		return errors.New("a proof needs the hashes of a request and a response")
@@ -66,9 +67,9 @@ func (f *Facts) validate() error {
 		return errors.New("the request and response data are larger than the limit of 256 KiB")
 	}
 	for _, data := range [...]canon.Value{f.RequestData, f.ResponseData} {
-		// In a proof they stand one level down, and in an envelope up to three.
+		// In a proof they are one level down, and in an envelope up to three.
 		if len(data) > jsonio.MaxDepth && jsonio.CheckDepth(slices.Concat([]byte("[[["), data)) != nil {
-			return errors.New("the request or response data nests too deep to stand in a proof")
+			return errors.New("the request or response data nests too deep to fit in a proof")
 		}
 	}
 	return nil

@@ -30,14 +30,15 @@ var (
 	identity  = []string{"agent_identity", "agent_identity_verified", "did_resolution_status", "identity_consistent"}
 )
 
-func policyOf(t trust.Trust) proof.Policy {
-	return proof.Policy{Issuers: pt.Must(keyring.New(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
+func policyOf(t trust.Trust) proof.Options {
+	return proof.Options{Issuers: pt.Must(keyring.New(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
 }
 
 // An input is a document with what is held beside it. Each member is a doc, text or nil.
 type input struct {
 	document, disclosure, request, response any
-	policy                                  *proof.Policy
+	policy                                  *proof.Options
+	expect                                  proof.Expect
 }
 
 func bytesOf(v any) []byte {
@@ -78,7 +79,10 @@ func verify(v any) *check.Report {
 	if err != nil {
 		return verdict.Refused(check.KindProof, err)
 	}
-	return p.Verify(context.Background(), *in.policy, bodyOf(in.request), bodyOf(in.response))
+	opts := *in.policy
+	opts.Request, opts.Response = bodyOf(in.request), bodyOf(in.response)
+	opts.Expect = in.expect
+	return proof.Verify(context.Background(), p, opts)
 }
 
 // A row is an input for verify, and its report as [pt.Mismatch] takes it.

@@ -10,6 +10,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -47,7 +48,7 @@ func expectOnline(ctx context.Context, t *testing.T, trusted trust.Trust, d doc,
 	t.Helper()
 	policy := policyOf(trusted)
 	policy.Issuers = pt.Must(keyring.New(trusted, false, nil))
-	report := parse(d).Verify(ctx, policy, nil, nil)
+	report := proof.Verify(ctx, parse(d), policy)
 	if err := pt.Mismatch(report, want); err != nil {
 		t.Error(err)
 	}

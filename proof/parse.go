@@ -1,19 +1,24 @@
 package proof
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
-// Parse reads a proof in any of its shapes. Its error is a malformed [*check.Error].
+// Parse reads a proof in any of its shapes: a public or an owner's view, a
+// stored record, or a proxy's envelope, in UTF-8 or in UTF-16 with a byte order
+// mark. It verifies nothing. Its error matches [check.ErrMalformed].
+//
+// A proof is at most 1 MiB and 64 levels deep. An envelope is at most 32 MiB,
+// and the response body in it at most 1,000 levels deep.
 func Parse(data []byte) (*Proof, error) {
 	p, err := parse(data)
 	if err != nil {
@@ -34,9 +39,9 @@ func parse(data []byte) (*Proof, error) {
 	return parseOther(text, p, err)
 }
 
-// parseOther reads an envelope. Failing that, it returns what parseRecord
-// did, or says what kind of JSON stands in place of a proof.
-func parseOther(text []byte, p *Proof, err error) (*Proof, error) {
+// parseOther reads an envelope. If text is none, it returns the outcome of
+// parseRecord, p and recordErr, or says what other kind of JSON it is.
+func parseOther(text []byte, p *Proof, recordErr error) (*Proof, error) {
 	var outer envelope
 	outerErr := jsonio.Unmarshal(text, &outer)
 	switch inner := outer.holder(); {
@@ -45,16 +50,13 @@ func parseOther(text []byte, p *Proof, err error) (*Proof, error) {
 	case inner != nil:
 		return outer.open(text, inner)
 	case outerErr != nil || outer.isDocument():
-		return p, err
+		return p, recordErr
 	case web.ErrorMessage(text) != "":
-		return nil, verdict.Malformedf(check.ReasonNotAProof, "this is an API's error, not a proof: %s", web.ErrorMessage(text))
-	case outer.ID != nil:
-		return nil, err
+		return nil, jsonio.Errorf(jsonio.ErrOtherDocument, "this is an API's error, not a proof: %s", web.ErrorMessage(text))
+	case outer.ID != nil || !errors.Is(recordErr, jsonio.ErrMember):
+		return nil, recordErr
 	}
-	if why := verdict.Refused("", err); why.Reason != check.ReasonInvalidMember {
-		return nil, err
-	}
-	return nil, verdict.Malformedf(check.ReasonNotAProof, "this is not a proof: it has no hashes.chain")
+	return nil, jsonio.Errorf(jsonio.ErrOtherDocument, "this is not a proof: it has no hashes.chain")
 }
 
 // parseRecord reads a bare proof, and reports whether it may hold another.
@@ -106,15 +108,20 @@ func (e *envelope) holder() *envelope {
 // open reads the proof in inner, which is e or its result.
 func (e *envelope) open(text []byte, inner *envelope) (*Proof, error) {
 	// With two documents in one, a reader could take the one that was not verified.
-	if e.isDocument() || inner.isDocument() || inner.Result.value != nil && (inner.Result.value.holder() != nil || inner.Result.value.isDocument()) {
-		return nil, jsonio.Invalid("proof", "stands beside another proof or a certificate, so the document is ambiguous")
+	further := inner.Result.value
+	if e.isDocument() || inner.isDocument() || further != nil && (further.holder() != nil || further.isDocument()) {
+		return nil, jsonio.Invalid("proof", "is next to another proof or a certificate, so the document is ambiguous")
 	}
 	var body span
 	if inner.Response.value != nil {
 		body = inner.Response.value.Body
 	}
-	// The body has a depth limit of its own.
-	if err := jsonio.CheckDepth(slices.Concat(text[:body.start], []byte("0")[:min(1, body.end)], text[body.end:])); err != nil {
+	// The body has a depth limit of its own, so a number takes its place here.
+	rest := text
+	if body.end > 0 {
+		rest = slices.Concat(text[:body.start], []byte("0"), text[body.end:])
+	}
+	if err := jsonio.CheckDepth(rest); err != nil {
 		return nil, err
 	}
 	p, _, err := parseRecord(inner.Proof)

@@ -203,6 +203,6 @@ func TestHostileSizesAreRefusedBriefly(t *testing.T) {
 		{"a long key id", owner.With("arkforge_kid", long), "failed signature:fail:key_mismatch"},
 		{"a long status", owner.With("batch_anchor.status", long), "malformed"},
 		{"a long name", owner.With(long, 1).Twice(long, 1), "malformed duplicate_member"},
-		{"a long token", owner.With("timestamp_authority.tsr_base64", long), "failed timestamp:fail:bad_token"},
+		{"a long token", owner.With("timestamp_authority.tsr_base64", long), "incomplete unsupported_witness | 64 KiB"},
 	})
 }

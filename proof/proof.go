@@ -11,6 +11,8 @@
 package proof
 
 import (
+	"fmt"
+	"io"
 	"log/slog"
 
 	"github.com/proofkit/proofkit/anchor"
@@ -23,8 +25,8 @@ import (
 // once made, so it is safe for concurrent use. Get one from [Parse] or [Seal].
 type Proof struct {
 	record record
-	// extra is the openings that came in a disclosure file.
-	extra *disclosure
+	// disclosure is the disclosure file that was given with the proof, if any.
+	disclosure disclosure
 	// envelopeBody is the response body that came with the proof.
 	envelopeBody *exchange.Body
 }
@@ -33,7 +35,11 @@ type Proof struct {
 func (p *Proof) ID() string { return p.record.ID }
 
 // ChainHash returns the hash that the issuer signs, which identifies the proof.
-func (p *Proof) ChainHash() digest.Hash { return digest.Hash(*p.record.Hashes.Chain) }
+// Its String is the ChainHash of the proof's report.
+func (p *Proof) ChainHash() digest.Prefixed { return *p.record.Hashes.Chain }
+
+// HasSecrets reports whether this is an owner's view, which must not be handed out or overwritten.
+func (p *Proof) HasSecrets() bool { return p.record.secrets != secrets{} }
 
 // Pending reports whether the proof says that it is waiting for its batch.
 func (p *Proof) Pending() bool {
@@ -70,7 +76,7 @@ func (p *Proof) Updated(later *Proof) (*Proof, bool) {
 }
 
 // MarshalJSON writes the proof on one line, with every member that this package
-// knows, an owner's secrets included.
+// knows. An owner's view includes its secrets: hand over [Proof.Public] instead.
 func (p *Proof) MarshalJSON() ([]byte, error) { return jsonio.Marshal(&p.record) }
 
 // UnmarshalJSON is [Parse].
@@ -83,7 +89,22 @@ func (p *Proof) UnmarshalJSON(data []byte) error {
 }
 
 // String returns the id, so that printing a proof gives away none of its secrets.
-func (p *Proof) String() string { return p.ID() }
+func (p Proof) String() string { return p.ID() }
+
+// Format prints the id for every verb, since %#v and %x would otherwise show the secrets.
+func (p Proof) Format(f fmt.State, _ rune) { io.WriteString(f, p.ID()) } //nolint:errcheck // fmt keeps the error
 
 // LogValue returns the id, so that logging a proof gives away none of its secrets.
-func (p *Proof) LogValue() slog.Value { return slog.StringValue(p.ID()) }
+func (p Proof) LogValue() slog.Value { return slog.StringValue(p.ID()) }
+
+// A List is several proofs. Unlike a plain slice, which log/slog writes as JSON, it logs only their ids.
+type List []*Proof
+
+// LogValue returns the ids.
+func (l List) LogValue() slog.Value {
+	ids := make([]string, len(l))
+	for i, p := range l {
+		ids[i] = p.ID()
+	}
+	return slog.AnyValue(ids)
+}

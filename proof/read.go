@@ -54,7 +54,9 @@ func (r *recordReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		case "proof", "result":
 			r.wraps = r.wraps || dec.PeekKind() == '{'
 		default:
-			_ = r.publicParties.read(in, name) || r.informational.read(in, name) || r.secrets.read(in, name) || r.exchangeData.read(in, name)
+			// The first group that knows the name reads the member. Unknown members are skipped.
+			_ = r.publicParties.read(in, name) || r.informational.read(in, name) ||
+				r.secrets.read(in, name) || r.exchangeData.read(in, name)
 		}
 	}
 	return in.Err
@@ -73,7 +75,7 @@ func (h *hashes) read(in *jsonio.Reader) {
 	}
 }
 
-// Each group of members reads the named one if that is its own, and reports whether it was.
+// The read method of each group of members reads the named member, and reports whether it belongs to the group.
 
 func (p *publicParties) read(in *jsonio.Reader, name []byte) bool {
 	switch string(name) {
@@ -201,7 +203,7 @@ func readReceipt(in *jsonio.Reader) *receipt {
 	return r
 }
 
-// readPlain reads a value of one kind, and readAny one of any. Null is absent for both.
+// readPlain reads a value of the given kind, and readAny a value of any kind. Both take null as absent.
 func readPlain(in *jsonio.Reader, kind jsontext.Kind, v *canon.Value) {
 	if in.Is(kind) {
 		in.Into(v)
@@ -245,10 +247,11 @@ func (b *byField[T]) read(in *jsonio.Reader, name []byte, read func(*jsonio.Read
 		if read(in, &b.values[f]) {
 			b.has.Add(f)
 		}
-	} else if b.strayName == nil {
-		if stray := string(name); !in.Null() {
-			b.strayName = new(stray)
-		}
+		return
+	}
+	unknown := string(name) // the next read overwrites name
+	if b.unknown == nil && !in.Null() {
+		b.unknown = new(unknown)
 	}
 }
 

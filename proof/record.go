@@ -37,13 +37,14 @@ type record struct {
 	anchor.Witnesses `json:",embed"`
 }
 
-// A version is a spec_version that the table has.
+// A version is a known spec_version.
 type version string
 
 func (v *version) UnmarshalText(label []byte) error {
 	if _, ok := spec.Lookup(string(label)); !ok || len(label) == 0 {
 		return jsonio.Errorf(jsonio.ErrVersion,
-			"spec_version: %s is not a known version of a proof (the latest is %s)", safetext.Quote(string(label)), spec.Latest)
+			"spec_version: %s is not a known version of a proof (the latest is %s)",
+			safetext.Quote(string(label)), spec.Latest)
 	}
 	*v = version(label)
 	return nil
@@ -55,7 +56,7 @@ type hashes struct {
 	Chain    *digest.Prefixed `json:"chain"`
 }
 
-// publicParties stands at the top of a public view, and inside an owner's parties.
+// publicParties appears at the top of a public view, and inside the parties of an owner's view.
 type publicParties struct {
 	Seller                canon.Value `json:"seller,omitzero"`
 	AgentIdentity         canon.Value `json:"agent_identity,omitzero"`
@@ -111,7 +112,7 @@ type payment struct {
 	Currency      canon.Value `json:"currency,omitzero"`
 }
 
-// checkForm refuses what the types of the members let through.
+// checkForm applies the rules that the types of the members do not enforce.
 func (r *record) checkForm() error {
 	if r.Hashes.Chain == nil {
 		return jsonio.Invalid("hashes.chain", "is missing")

@@ -28,11 +28,12 @@ func Seal(id string, facts Facts, signer crypto.Signer, keyID string) (*Proof, e
 	r := &p.record
 	r.commitTo(rules.Select(stated))
 
-	sig, err := signature.Sign(signer, signedMessage(p.ChainHash()))
+	sig, err := signature.Sign(signer, signedMessage(digest.Hash(p.ChainHash())))
 	if err != nil {
 		return nil, err
 	}
-	r.ID, r.Signature, r.Key, r.KeyID = id, &sig, &key, keyID
+	r.ID = id
+	r.Signature, r.Key, r.KeyID = &sig, &key, keyID
 	return p, nil
 }
 
@@ -81,5 +82,5 @@ func (r *record) commitTo(values *spec.Values) {
 			r.Disclosed.set(f, opening)
 		}
 	}
-	r.Hashes.Chain = new(digest.Prefixed(chainRoot(r.Commitments)))
+	r.Hashes.Chain = new(chainRoot(r.Commitments))
 }

@@ -31,7 +31,7 @@ func facts() proof.Facts {
 func seal(f proof.Facts) *proof.Proof { return pt.Must(proof.Seal("prf_1", f, world.Key, pt.KeyID)) }
 
 func anchored(p *proof.Proof) *proof.Proof {
-	batch := anchor.NewBatch("batch_1", []digest.Hash{p.ChainHash()})
+	batch := anchor.NewBatch("batch_1", []digest.Hash{digest.Hash(p.ChainHash())})
 	var w anchor.Witnesses
 	return p.Anchored(batch.Inclusion(0), *pt.Must(&w, json.Unmarshal(world.Witnesses(batch.Root()).JSON(), &w)))
 }
@@ -128,10 +128,11 @@ func TestSealRefusesWhatCouldNotVerify(t *testing.T) {
 func TestPrintingShowsNoSecret(t *testing.T) {
 	p := seal(facts())
 	var out strings.Builder
-	fmt.Fprintf(&out, "%v %+v %s", p, p, p)
-	slog.New(slog.NewTextHandler(&out, nil)).Info("sealed", "proof", p)
-	slog.New(slog.NewJSONHandler(&out, nil)).Info("sealed", "proof", p)
-	if strings.Contains(out.String(), "secret") || strings.Count(out.String(), "prf_1") != 5 {
+	fmt.Fprintf(&out, "%v %+v %s %#v %x %v", p, *p, p, p, p, proof.List{p})
+	for _, handler := range []slog.Handler{slog.NewTextHandler(&out, nil), slog.NewJSONHandler(&out, nil)} {
+		slog.New(handler).Info("sealed", "proof", p, "copy", *p, "proofs", proof.List{p})
+	}
+	if strings.Contains(out.String(), "secret") || strings.Count(out.String(), "prf_1") != 12 || out.Len() > 500 {
 		t.Errorf("printed %.300s", out.String())
 	}
 }

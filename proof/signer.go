@@ -37,8 +37,8 @@ func notSigned(reason check.Reason, format string, args ...any) check.Result {
 
 // findSigner returns the trusted key that the proof names, if any, and whether
 // that key signed it. checkSigningTime then checks when it did.
-func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) (keyring.Signer, check.Result) {
-	r := &e.record
+func (v *verification) findSigner(ctx context.Context, issuers *keyring.Keyring) (keyring.Signer, check.Result) {
+	r := &v.record
 	if r.Signature == nil {
 		return keyring.Signer{}, notSigned(check.ReasonUnsigned,
 			"the proof carries no signature, so anyone could have made it")
@@ -51,7 +51,7 @@ func (e *examination) findSigner(ctx context.Context, issuers *keyring.Keyring) 
 		}
 		return allowsID(key, r.KeyID)
 	}
-	message := signedMessage(e.ChainHash())
+	message := signedMessage(digest.Hash(v.ChainHash()))
 	var tried keyring.Signer
 	for signer := range issuers.Signers(ctx, named) {
 		if signer.HistoryErr != nil && ctx.Err() != nil {
@@ -118,14 +118,14 @@ func describeSigner(signer keyring.Signer) string {
 }
 
 // checkSigningTime completes the signature result with what the witnesses say.
-func (e *examination) checkSigningTime(signer keyring.Signer, signed check.Result, w anchor.Findings) check.Result {
+func (v *verification) checkSigningTime(signer keyring.Signer, signed check.Result, w anchor.Findings) check.Result {
 	if signed.Status == check.StatusFail {
 		return signed
 	}
 	if signed.Status == check.StatusPass {
 		signed = checkKeyWindow(signer, signed, w)
 	}
-	value := e.value(spec.Timestamp)
+	value := v.value(spec.Timestamp)
 	if w.Time.IsZero() || value == nil {
 		return signed
 	}

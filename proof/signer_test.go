@@ -185,6 +185,7 @@ func TestEachWitnessCountsOnce(t *testing.T) {
 	need := func(n int, without string) input {
 		policy := policyOf(twice)
 		policy.MinWitnesses = n
+		policy.UnsafeAllowUnwitnessed = n == 0
 		return input{document: owner.Without(strings.Fields(without)...), policy: &policy}
 	}
 	run(t, []row{

@@ -12,111 +12,154 @@ import (
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
+	"github.com/proofkit/proofkit/trust"
 )
 
-// A Policy is what a proof is verified against.
-type Policy struct {
+// Options say whom a reader trusts, and what it holds beside a proof. The zero
+// value checks a proof offline against the built-in trust.
+type Options struct {
+	// Issuers holds the trusted issuers' keys, and Witnesses checks timestamps and
+	// log entries. Both cache their work, so share them between calls.
 	Issuers   *keyring.Keyring
 	Witnesses *anchor.Verifier
-	// MinWitnesses is how many independent witnesses must pass.
+
+	// MinWitnesses is how many independent witnesses must pass: one if zero.
 	MinWitnesses int
+	// UnsafeAllowUnwitnessed verifies a proof on its issuer's word alone, unless MinWitnesses is set.
+	UnsafeAllowUnwitnessed bool
+
+	// Request and Response, if not nil, are bodies that the proof must be about.
+	Request, Response *exchange.Body
+	// Expect is what the proof must prove.
+	Expect Expect
 }
 
-// Verify runs every check on the proof. The request and response are bodies to
-// compare with it, and may be nil.
-func (p *Proof) Verify(ctx context.Context, policy Policy, request, response *exchange.Body) *check.Report {
-	e := p.examine()
-	report, err := e.run(ctx, policy, request, response)
+// Verify runs every check on a proof. The report is never nil.
+func Verify(ctx context.Context, p *Proof, opts Options) *check.Report {
+	v := p.newVerification()
+	report, err := v.run(ctx, opts)
+	if cancelled := verdict.Cancelled(ctx); cancelled != nil {
+		err = cancelled
+	}
 	if err != nil {
 		report = verdict.Refused(check.KindProof, err)
 	}
-	report.ID, report.SpecVersion = p.record.ID, string(p.record.Version)
+	report.ID = p.record.ID
+	report.SpecVersion = string(p.record.Version)
 	return report
 }
 
-// An examination is the state that the checks of one proof share.
-type examination struct {
+func (o *Options) setDefaults() (err error) {
+	if o.MinWitnesses <= 0 && !o.UnsafeAllowUnwitnessed {
+		o.MinWitnesses = 1
+	}
+	if o.Witnesses == nil {
+		o.Witnesses = anchor.NewVerifier(trust.Trust{}, true, nil)
+	}
+	if o.Issuers == nil {
+		o.Issuers, err = keyring.New(trust.Trust{}, true, nil)
+	}
+	return err
+}
+
+// A verification is the state that the checks of one proof share.
+type verification struct {
 	*Proof
 	rules  spec.Rules
 	copies plainCopies
-	// stated is the plain value of each field. bound is each value that a
-	// recomputed hash or a matching opening has tied to the chain hash.
-	stated, bound spec.Values
+	// stated is the value of each field as the proof shows it in the clear.
+	stated spec.Values
+	// bound is each value that a recomputed hash or a matching opening has tied to the chain hash.
+	bound spec.Values
+	// hashesBodies is whether the signer is ArkForge, which hashes bodies and not documents that stand for them.
+	hashesBodies bool
 }
 
-func (p *Proof) examine() examination {
+func (p *Proof) newVerification() verification {
 	copies := p.record.plainCopies()
-	return examination{Proof: p, rules: p.record.rules(), copies: copies, stated: copies.first()}
+	return verification{Proof: p, rules: p.record.rules(), copies: copies, stated: copies.first()}
 }
 
 // value returns a field's bound value, or failing that its stated one.
-func (e *examination) value(f spec.Field) canon.Value {
-	if e.bound[f] != nil {
-		return e.bound[f]
+func (v *verification) value(f spec.Field) canon.Value {
+	if v.bound[f] != nil {
+		return v.bound[f]
 	}
-	return e.stated[f]
+	return v.stated[f]
 }
 
-func (e *examination) run(ctx context.Context, policy Policy, request, response *exchange.Body) (*check.Report, error) {
-	chain := e.checkChain()
-	disclosure := e.checkDisclosure()
-	// The signer says whose log entry to expect, and the witnesses when it signed.
-	signer, signed := e.findSigner(ctx, policy.Issuers)
-	batch, witnesses, err := e.checkAnchor(ctx, policy.Witnesses, submitterPolicy(ctx, signer.Issuer))
+func (v *verification) run(ctx context.Context, opts Options) (*check.Report, error) {
+	if err := opts.setDefaults(); err != nil {
+		return nil, err
+	}
+	chain := v.checkChain()
+	disclosure := v.checkDisclosure()
+	// The signer says whose log entry to expect, and the witnesses say when it signed.
+	signer, signed := v.findSigner(ctx, opts.Issuers)
+	genuine := signed.Status == check.StatusPass
+	batch, witnesses, err := v.checkAnchor(ctx, opts.Witnesses, submitterPolicy(ctx, signer.Issuer))
 	if err != nil {
 		return nil, err
 	}
-	report := &check.Report{Kind: check.KindProof, ChainHash: e.record.Hashes.Chain.String(), WitnessedAt: witnesses.Time}
-	genuine := signed.Status == check.StatusPass
-	if signed = e.checkSigningTime(signer, signed, witnesses); genuine {
+	signed = v.checkSigningTime(signer, signed, witnesses)
+
+	report := &check.Report{Kind: check.KindProof, ChainHash: v.ChainHash().String(), WitnessedAt: witnesses.Time}
+	if genuine {
 		report.Issuer = signer.Issuer.Name
 		report.Key = signer.Key.String()
 		signed.Supplied = !signer.Issuer.BuiltIn
+		v.hashesBodies = signer.Issuer.HashesBodies
 	}
 	report.Checks = slices.Concat([]check.Result{chain, disclosure, signed, batch}, witnesses.Results())
-
-	exchanged, err := e.checkExchange(request, response)
-	if err != nil {
+	if err := v.checkExchange(report, opts); err != nil {
 		return nil, err
 	}
-	if exchanged.Name != "" {
-		report.Checks = append(report.Checks, exchanged)
+	if err := v.checkExpected(report, opts); err != nil {
+		return nil, err
 	}
-
-	report.Proven, report.Claimed = e.fields()
-	verdict.Decide(report, policy.MinWitnesses)
+	report.Notes = v.notes(witnesses.Time)
+	report.Proven, report.Claimed = v.fields()
+	verdict.Decide(report, opts.MinWitnesses)
 	return report, nil
 }
 
 // checkAnchor follows the chain hash to the hash that was witnessed, and checks its witnesses.
-func (e *examination) checkAnchor(ctx context.Context, v *anchor.Verifier, policy anchor.SubmitterPolicy) (check.Result, anchor.Findings, error) {
-	witnessed := e.ChainHash()
-	batch := verdict.Because(check.NameBatchAnchor, check.ReasonNotPresent, "the proof is not part of a batch, so its witnesses must be of its own chain hash")
-	if inclusion := e.record.Batch; inclusion != nil {
-		if batch = inclusion.Check(witnessed); batch.Status != check.StatusPass {
+func (v *verification) checkAnchor(
+	ctx context.Context, verifier *anchor.Verifier, policy anchor.SubmitterPolicy,
+) (check.Result, anchor.Findings, error) {
+	witnessed := digest.Hash(v.ChainHash())
+	batch := verdict.Because(check.NameBatchAnchor, check.ReasonNotPresent,
+		"the proof is not part of a batch, so its witnesses must be of its own chain hash")
+	if inclusion := v.record.Batch; inclusion != nil {
+		batch = inclusion.Check(witnessed)
+		if batch.Status != check.StatusPass {
 			return batch, anchor.Unchecked(batch), nil
 		}
 		witnessed = digest.Hash(*inclusion.Root)
 	}
-	findings, err := v.Verify(ctx, witnessed, e.record.Witnesses, policy)
+	findings, err := verifier.Verify(ctx, witnessed, v.record.Witnesses, policy)
 	return batch, findings, err
 }
 
 // fields sorts the proof's values into those that are bound and those that are only stated.
-func (e *examination) fields() (bound, stated check.Fields) {
-	bound, stated = make(check.Fields, 0, e.bound.Present().Len()), make(check.Fields, 0, spec.NumFields)
-	add := func(f spec.Field, name string, value canon.Value) {
-		if field := (check.Field{Name: name, Value: []byte(value)}); e.bound[f] != nil && value != nil {
+func (v *verification) fields() (bound, stated check.Fields) {
+	bound = make(check.Fields, 0, v.bound.Present().Len())
+	stated = make(check.Fields, 0, spec.NumFields)
+	add := func(name string, value canon.Value, isBound bool) {
+		field := check.Field{Name: name, Value: []byte(value)}
+		switch {
+		case value == nil:
+		case isBound:
 			bound = append(bound, field)
-		} else if value != nil {
+		default:
 			stated = append(stated, field)
 		}
 	}
 	for f := range spec.Every.All() {
-		add(f, f.String(), e.value(f))
+		add(f.String(), v.value(f), v.bound[f] != nil)
 	}
 	for _, s := range sides {
-		add(s.hash, s.dataName, e.data(s))
+		add(s.dataName(), v.data(s), v.document(s) != nil)
 	}
-	return bound, e.record.appendRemarks(stated)
+	return bound, v.record.appendInformational(stated)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,7 @@ func bundleCommand() *cobra.Command {
 	var target string
 	cmd := &cobra.Command{
 		Use:   "bundle [ID | FILE | DIR | -]...",
-		Short: "Make a copy of a proof that can be verified offline for good",
+		Short: "Make a copy of a proof that can be verified offline forever",
 		Long: `Write the public view of each verified proof, one a line, with its log entry inside. A
 pending proof is first fetched again from its issuer. A proof that is not verified is left
 out and named on standard error; the exit codes are those of verify.
@@ -42,13 +41,15 @@ from before version 3.0 opens all its fields or none.`,
 			return err
 		}
 		var sum summary
-		write := func(w io.Writer) error {
-			return writeBundles(newOutput(w, cmd.ErrOrStderr()), verifier.BundleAll(cmd.Context(), inputs, open...), &sum)
+		write := func(w io.Writer) (wrote bool, err error) {
+			out := newOutput(w, cmd.ErrOrStderr())
+			err = writeBundles(out, verifier.BundleAll(cmd.Context(), inputs, open...), &sum)
+			return out.written, err
 		}
 		if target == "" || target == "-" {
-			err = write(cmd.OutOrStdout())
-		} else if err = checkExpendable(target, slices.Concat(args, flags.files, flags.issuers, []string{flags.file.String(), flags.disclose.String()})); err == nil {
-			err = replaceFile(target, write)
+			_, err = write(cmd.OutOrStdout())
+		} else {
+			err = replaceFile(target, flags.paths(args), write)
 		}
 		return sum.finish(cmd.ErrOrStderr(), err)
 	}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,25 +26,9 @@ type checkFlags struct {
 	minWitnesses int
 	signers      []string
 
-	disclose, request, response fileFlag
-}
+	expect []string
 
-// A fileFlag names one file. Were it to take an empty name, which is mostly a
-// shell variable that was not set, or a second one, a check would be dropped unnoticed.
-type fileFlag string
-
-func (f *fileFlag) String() string { return string(*f) }
-func (f *fileFlag) Type() string   { return "file" }
-
-func (f *fileFlag) Set(name string) error {
-	switch {
-	case name == "":
-		return errors.New("the file name is empty")
-	case *f != "":
-		return errors.New("it takes one file, and was given twice")
-	}
-	*f = fileFlag(name)
-	return nil
+	disclose, request, response, bodies cli.Path
 }
 
 func (f *checkFlags) register(cmd *cobra.Command) {
@@ -56,7 +41,9 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 
 // prepare reads what the flags name, and returns the verifier and its inputs.
 func (f *checkFlags) prepare(cmd *cobra.Command, args []string) (*proofkit.Verifier, iter.Seq[proofkit.Input], error) {
-	inputs, err := interruptible(cmd.Context(), func() (iter.Seq[proofkit.Input], error) { return f.inputs(args, cmd.InOrStdin()) })
+	inputs, err := interruptible(cmd.Context(), func() (iter.Seq[proofkit.Input], error) {
+		return f.inputs(args, cmd.InOrStdin())
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -92,31 +79,48 @@ func (f *checkFlags) inputs(args []string, stdin io.Reader) (iter.Seq[proofkit.I
 	if len(args)+len(f.files) == 0 {
 		return nil, errors.New("no input: name a proof's id, a file, a directory, or - for standard input")
 	}
-	var disclosure []byte
-	if f.disclose != "" {
-		var err error
-		if disclosure, err = cli.ReadFile(f.disclose.String()); err != nil {
-			return nil, fmt.Errorf("--disclose: %w", err)
-		}
-	}
-	request, err := readBody(f.request.String())
+	common, err := f.commonInput()
 	if err != nil {
-		return nil, fmt.Errorf("--request: %w", err)
-	}
-	response, err := readBody(f.response.String())
-	if err != nil {
-		return nil, fmt.Errorf("--response: %w", err)
+		return nil, err
 	}
 	return func(yield func(proofkit.Input) bool) {
 		for i, name := range slices.Concat(args, f.files) {
-			for in := range documents(name, i < len(args), stdin) {
-				in.Disclosure, in.RequestBody, in.ResponseBody = disclosure, request, response
+			for document := range documents(name, i < len(args), stdin) {
+				in := common
+				in.Document, in.ID, in.Source, in.Err = document.Document, document.ID, document.Source, document.Err
 				if !yield(in) {
 					return
 				}
 			}
 		}
 	}, nil
+}
+
+// commonInput returns what the flags add to every document.
+func (f *checkFlags) commonInput() (in proofkit.Input, err error) {
+	for _, expectation := range f.expect {
+		if err := in.Expect.Set(expectation); err != nil {
+			return in, fmt.Errorf("--expect: %w", err)
+		}
+	}
+	if f.disclose != "" {
+		if in.Disclosure, err = cli.ReadFile(f.disclose.String()); err != nil {
+			return in, fmt.Errorf("--disclose: %w", err)
+		}
+	}
+	if in.RequestBody, err = readBody(f.request.String()); err != nil {
+		return in, fmt.Errorf("--request: %w", err)
+	}
+	if in.ResponseBody, err = readBody(f.response.String()); err != nil {
+		return in, fmt.Errorf("--response: %w", err)
+	}
+	if f.bodies != "" {
+		if info, err := os.Stat(f.bodies.String()); err != nil || !info.IsDir() {
+			return in, fmt.Errorf("--bodies: %s is not a directory", f.bodies)
+		}
+		in.Bodies = os.DirFS(f.bodies.String())
+	}
+	return in, nil
 }
 
 func documents(name string, mayBeID bool, stdin io.Reader) iter.Seq[proofkit.Input] {
@@ -140,4 +144,15 @@ func readBody(path string) (*exchange.Body, error) {
 		return nil, err
 	}
 	return exchange.ReadBody(file) // which may read on until the command ends
+}
+
+// paths returns every name under which the command may read a file.
+func (f *checkFlags) paths(args []string) []string {
+	paths := slices.Concat(args, f.files, f.issuers, []string{f.file.String(), f.disclose.String()})
+	for _, issuer := range f.issuers {
+		if _, file, named := strings.Cut(issuer, "="); named {
+			paths = append(paths, file)
+		}
+	}
+	return paths
 }

@@ -25,6 +25,7 @@ type output struct {
 	mu      sync.Mutex
 	buffer  *bufio.Writer
 	flusher *time.Timer // not nil while something waits in the buffer
+	written bool
 
 	messages io.Writer
 	progress bool
@@ -49,6 +50,7 @@ func (o *output) Write(p []byte) (int, error) {
 	if o.sharesScreen {
 		o.hideBar()
 	}
+	o.written = true
 	if o.flusher == nil {
 		o.flusher = time.AfterFunc(flushDelay, func() {
 			o.mu.Lock()
@@ -71,14 +73,19 @@ func (o *output) say(line string) {
 
 // advance counts one document.
 func (o *output) advance() {
-	if o.done++; !o.progress || time.Since(o.drawn) < barInterval {
+	o.done++
+	if !o.progress || time.Since(o.drawn) < barInterval {
 		return
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.bar == nil {
-		o.bar = progressbar.NewOptions(-1, progressbar.OptionSetWriter(o.messages), progressbar.OptionSetDescription("checking"),
-			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("documents"),
+		o.bar = progressbar.NewOptions(-1,
+			progressbar.OptionSetWriter(o.messages),
+			progressbar.OptionSetDescription("checking"),
+			progressbar.OptionShowCount(),
+			progressbar.OptionShowIts(),
+			progressbar.OptionSetItsString("documents"),
 			progressbar.OptionSetSpinnerChangeInterval(0))
 	}
 	_ = o.buffer.Flush()

@@ -23,7 +23,7 @@ const baseVariable = "TRUST_LAYER_BASE"
 
 // trustFlags is the flags that say whom to trust.
 type trustFlags struct {
-	file    fileFlag
+	file    cli.Path
 	issuers []string
 	offline bool
 }

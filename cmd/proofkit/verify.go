@@ -13,6 +13,10 @@ import (
 const verifyHelp = `Verify proofs and certificates. An input is a proof's id, a file, a directory (every .json
 and .jsonl file below it), or - for standard input.
 
+Before you act on a proof, say what it must prove with --expect. The names are issuer,
+seller, agent, transaction, method, target (the URL with its query, if it had one), status,
+after and before (a time in RFC 3339, or a date).
+
 Exit codes; with several documents, that of the first row that occurred:
   2  malformed   not a document that can be checked, or a wrong call
   1  failed      the document is false
@@ -40,13 +44,19 @@ func verifyCommand() *cobra.Command {
 		Example: `  proofkit verify prf_20260923_072144_2ad720
   proofkit verify --offline --min-witnesses 2 bundle.json
   proofkit verify --issuer their-keys.json --disclose opened.json --response body.json proof.json
-  proofkit verify --offline --quiet archive/`,
+  proofkit verify --issuer acme=keys.json --expect issuer=acme --expect status=200 proof.json
+  proofkit verify --offline --quiet --bodies bodies/ archive/`,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringArrayVar(&flags.signers, "signer", nil,
 		"accept certificates that this key signed (`KEY|FINGERPRINT|any`, repeatable)")
 	cmd.Flags().Var(&flags.request, "request", "a `file` with the request that the proof must be about")
 	cmd.Flags().Var(&flags.response, "response", "a `file` with the response that the proof must be about")
+	cmd.Flags().Var(&flags.bodies, "bodies",
+		"a `directory` with ID.request and ID.response for each proof, as --keep-bodies writes it")
+	cmd.MarkFlagsMutuallyExclusive("bodies", "request")
+	cmd.MarkFlagsMutuallyExclusive("bodies", "response")
+	cmd.Flags().StringArrayVar(&flags.expect, "expect", nil, "a value that each proof must prove (`NAME=VALUE`, repeatable)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each document")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the documents that are not verified")
 
@@ -56,28 +66,20 @@ func verifyCommand() *cobra.Command {
 			return err
 		}
 		out := newOutput(cmd.OutOrStdout(), cmd.ErrOrStderr())
-		var sum summary
-		printed := false
-		for report, stopped := range verifier.Audit(cmd.Context(), inputs) {
-			if err = stopped; err != nil {
-				break
-			}
-			sum.add(report)
-			out.advance()
-			switch {
-			case quiet && report.Verdict == check.VerdictVerified:
-			case asJSON:
-				err = cli.WriteJSON(out, report)
-			default:
-				if printed {
-					fmt.Fprintln(out)
-				}
-				printed, err = true, cli.WriteText(out, report)
-			}
-			if err != nil {
-				break
-			}
+		sum := summary{always: flags.bodies != ""}
+		write := cli.WriteText
+		if asJSON {
+			write = cli.WriteJSON
 		}
+		err = sum.collect(verifier.Audit(cmd.Context(), inputs), out, func(report *check.Report) error {
+			if quiet && report.Verdict == check.VerdictVerified {
+				return nil
+			}
+			if !asJSON && out.written {
+				fmt.Fprintln(out)
+			}
+			return write(out, report)
+		})
 		return sum.finish(cmd.ErrOrStderr(), cmp.Or(err, out.close()))
 	}
 	return cmd

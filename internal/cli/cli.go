@@ -31,7 +31,7 @@ const maxMessage = 1000
 // An ExitError ends a command with a code of its own.
 type ExitError struct {
 	Code int
-	Err  error // nil if all has been said
+	Err  error // nil if the command has printed its own message
 }
 
 func (e *ExitError) Error() string {
@@ -43,7 +43,7 @@ func (e *ExitError) Error() string {
 
 func (e *ExitError) Unwrap() error { return e.Err }
 
-// Exit returns the error that ends a command, in silence, with the code of a verdict.
+// Exit returns the error that ends a command, without a message, with the code of a verdict.
 func Exit(verdict check.Verdict) error {
 	if verdict == check.VerdictVerified {
 		return nil
@@ -66,6 +66,7 @@ func Main(root *cobra.Command) {
 func Run(ctx context.Context, root *cobra.Command) int {
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
+	refuseRepeatedFlags(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/fatih/color"
@@ -71,7 +72,8 @@ func paint(format string, worse, better bool) string {
 }
 
 func (t *text) head(r *check.Report) {
-	verdict := paint("%s", r.Verdict == check.VerdictFailed || r.Verdict == check.VerdictMalformed, r.Verdict == check.VerdictVerified)
+	bad := r.Verdict == check.VerdictFailed || r.Verdict == check.VerdictMalformed
+	verdict := paint("%s", bad, r.Verdict == check.VerdictVerified)
 	t.line(verdict+"  %s", strings.ToUpper(string(r.Verdict)), r.Source)
 	switch r.Verdict {
 	case check.VerdictVerified:
@@ -86,6 +88,9 @@ func (t *text) head(r *check.Report) {
 	default:
 		t.line("  It cannot be checked: %s.", r.Detail)
 	}
+	for _, note := range r.Notes {
+		t.line("  Note: %s", note)
+	}
 	if r.Duplicate {
 		t.line("  It is a copy of a proof that came earlier, and is counted once.")
 	}
@@ -94,8 +99,13 @@ func (t *text) head(r *check.Report) {
 	}
 	t.line("")
 	if r.Kind == check.KindProof {
-		t.line("  Proof       %s, format version %s (neither label is signed)", safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), safetext.Clip(cmp.Or(r.SpecVersion, "not stated"), maxShown))
-		t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
+		t.line("  Proof       %s, format version %s (neither label is signed)",
+			safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), cmp.Or(r.SpecVersion, "not stated"))
+		if r.Check(check.NameSignature).Supplied {
+			t.line("  Issuer      %s (your label for a key that you supplied)", r.Issuer)
+		} else {
+			t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
+		}
 		t.line("  Chain hash  %s", r.ChainHash)
 	} else {
 		t.line("  Certificate %s", safetext.Clip(r.ID, maxShown))
@@ -115,7 +125,12 @@ func (t *text) meaning(r *check.Report) {
 	if r.Kind != check.KindProof {
 		return
 	}
-	t.line("  %s signed this record of a call to an API.", r.Issuer)
+	if r.Check(check.NameSignature).Supplied {
+		t.line("  The key %s signed this record of a call to an API.", r.Key)
+		t.line("  You supplied that key, under the label %s. Nothing here shows whose key it is.", strconv.Quote(r.Issuer))
+	} else {
+		t.line("  %s signed this record of a call to an API.", r.Issuer)
+	}
 	switch {
 	case r.WitnessedAt.IsZero():
 		t.line("  No independent witness confirms it, so it rests on the issuer's word alone.")
@@ -137,7 +152,8 @@ func (t *text) checks(results []check.Result) {
 		if c.Independent {
 			name += "*"
 		}
-		t.line("    "+paint("%-11s", c.Status == check.StatusFail, c.Status == check.StatusPass)+" %-17s  %s", string(c.Status), name, c.Detail)
+		status := paint("%-11s", c.Status == check.StatusFail, c.Status == check.StatusPass)
+		t.line("    "+status+" %-17s  %s", string(c.Status), name, c.Detail)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -54,19 +55,46 @@ func Explain(text []byte, err error) error {
 func explainSyntax(text []byte, err *jsontext.SyntacticError) error {
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return Errorf(ErrDuplicate, "%s: stands twice, so readers could disagree on its value", dotted(err.JSONPointer))
+		return Errorf(ErrDuplicate, "%s: appears twice, so readers could disagree on its value",
+			dotted(err.JSONPointer))
 	case len(bytes.TrimSpace(text)) == 0:
 		return Errorf(ErrSyntax, "the document is empty")
 	case IsHTML(text):
 		return Errorf(ErrSyntax, "this is an HTML page, not JSON")
 	case strings.Count(string(err.JSONPointer), "/") > maxBodyDepth:
-		return Errorf(ErrTooDeep, "the document nests deeper than the limit of %d levels (%d in a body)", MaxDepth, maxBodyDepth)
+		return Errorf(ErrTooDeep, "the document nests deeper than the limit of %d levels (%d in a body)",
+			MaxDepth, maxBodyDepth)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return Errorf(ErrSyntax, "the JSON breaks off after %d bytes", len(text))
 	default:
-		line := 1 + bytes.Count(text[:min(int(err.ByteOffset), len(text))], []byte("\n"))
-		return Errorf(ErrSyntax, "not JSON: line %d: %s", line, clip(err.Err))
+		at := min(int(err.ByteOffset), len(text))
+		line := 1 + bytes.Count(text[:at], []byte("\n"))
+		return Errorf(ErrSyntax, "not JSON: line %d: %s", line, SyntaxCause(text, at, err))
 	}
+}
+
+// SyntaxCause says what is wrong at an offset of text. It knows the mistakes that
+// tools and people commonly make, and otherwise gives the words of err.
+func SyntaxCause(text []byte, at int, err *jsontext.SyntacticError) string {
+	const space = " \t\r\n"
+	before, rest := bytes.TrimRight(text[:at], space), text[at:]
+	startsWith := func(text []byte, prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(text, []byte(prefix)) })
+	}
+	// The decoder points at a trailing comma or at the bracket after it.
+	afterComma, isComma := bytes.CutPrefix(rest, []byte(","))
+	isComma = isComma || bytes.HasSuffix(before, []byte(","))
+	switch {
+	case startsWith(rest, "NaN", "Infinity", "-Infinity"):
+		return "NaN and Infinity are not JSON, though Python writes them; write null or a string in their place"
+	case isComma && startsWith(bytes.TrimLeft(afterComma, space), "}", "]"):
+		return "there is a trailing comma after the last member or element"
+	case startsWith(rest, "'", "None", "True", "False"):
+		return "this is a value as Python prints it; write it with json.dumps"
+	case startsWith(rest, "//", "/*"):
+		return "JSON has no comments"
+	}
+	return clip(err.Err)
 }
 
 func clip(err error) string { return safetext.Escape(safetext.Clip(err.Error(), 200)) }

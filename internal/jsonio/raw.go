@@ -5,7 +5,8 @@ type Raw []byte
 
 // UnmarshalJSON keeps a copy of text.
 func (r *Raw) UnmarshalJSON(text []byte) error {
-	if *r = nil; string(text) != "null" {
+	*r = nil
+	if string(text) != "null" {
 		*r = append(*r, text...)
 	}
 	return nil

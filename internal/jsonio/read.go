@@ -27,6 +27,9 @@ const (
 // It would admit raw bytes that are not UTF-8 too, so Text checks for those.
 var loneSurrogates = jsontext.AllowInvalidUTF8(true)
 
+// Lenient is the option for finding one's way through a document whose faults are for another reader to name.
+var Lenient = json.JoinOptions(loneSurrogates, jsontext.AllowDuplicateNames(true))
+
 // Read decodes a whole document, as a user saved it, into v.
 func Read(data []byte, v any, opts ...json.Options) error {
 	text, err := Text(data, MaxDocument)
@@ -45,10 +48,11 @@ func Text(data []byte, limit int) ([]byte, error) {
 		return nil, TooLarge(limit)
 	}
 	if !utf8.Valid(data) || bytes.HasPrefix(data, []byte("\ufeff")) {
-		var err error
-		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || !utf8.Valid(data) {
+		decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		if err != nil || !utf8.Valid(decoded) {
 			return nil, Errorf(ErrSyntax, "the text is neither UTF-8 nor UTF-16 with a byte order mark")
 		}
+		data = decoded
 	}
 	if len(data) > limit {
 		return nil, TooLarge(limit)
@@ -79,7 +83,7 @@ func CheckDepth(text []byte) error {
 	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
 		return nil
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text), loneSurrogates, jsontext.AllowDuplicateNames(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), Lenient)
 	for dec.StackDepth() <= MaxDepth {
 		if _, err := dec.ReadToken(); err != nil {
 			return nil //nolint:nilerr // the end of the text, or a fault that Unmarshal words better

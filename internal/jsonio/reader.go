@@ -16,38 +16,41 @@ import (
 // method. It is for the parts of a proof, which are read by the million, and
 // for which struct tags would cost half as much as the signature does.
 //
-// After a fault its methods do nothing, and Err has what [Unmarshal] explains.
+// After an error its methods do nothing. Return Err, and [Unmarshal] explains it.
 type Reader struct {
 	Dec *jsontext.Decoder
 	Err error
 }
 
 // Members yields each name of the next value, which must be an object or null.
-// A name is good until its value is read. A value that is not read is passed over.
+// A name is valid until its value is read. A value that is not read is skipped.
 func (r *Reader) Members() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for open := r.enter('{'); open && r.more('}'); {
 			name := unquote(r.value())
-			if at := r.Dec.InputOffset(); r.Err != nil || !yield(name) {
+			valueStart := r.Dec.InputOffset()
+			if r.Err != nil || !yield(name) {
 				return
-			} else if r.Err == nil && r.Dec.InputOffset() == at {
+			}
+			if r.Err == nil && r.Dec.InputOffset() == valueStart {
 				r.Err = r.Dec.SkipValue()
 			}
 		}
 	}
 }
 
-// Null reports whether the next value is null, which as a rule is an absent one.
+// Null reports whether the next value is null, which usually counts as absent.
 func (r *Reader) Null() bool { return r.Dec.PeekKind() == 'n' }
 
 // Is reports whether the next value is of a kind, with 't' for either boolean.
-// Another kind, except null, is a fault.
+// Another kind, except null, is an error.
 func (r *Reader) Is(want jsontext.Kind) bool {
 	kind := r.Dec.PeekKind()
 	if kind == want || kind == 'f' && want == 't' {
 		return r.Err == nil
 	}
-	if r.value(); r.Err == nil && kind != 'n' {
+	r.value()
+	if r.Err == nil && kind != 'n' {
 		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: kind, GoType: goTypes[want]}
 	}
 	return false
@@ -91,7 +94,7 @@ func (r *Reader) Text(v encoding.TextUnmarshaler) bool {
 	return r.Err == nil
 }
 
-// Raw reads any value as it is written, or returns nil for null. It is good until the next read.
+// Raw reads any value as it is written, or returns nil for null. It is valid until the next read.
 func (r *Reader) Raw() Raw {
 	if r.Null() {
 		return nil
@@ -104,12 +107,11 @@ func (r *Reader) Into(v json.UnmarshalerFrom) {
 	if r.Err != nil {
 		return
 	}
-	if r.Err = v.UnmarshalJSONFrom(r.Dec); r.Err != nil {
-		switch r.Err.(type) { //nolint:errorlint // only an error that is itself of these types has a place
-		case *json.SemanticError, *jsontext.SyntacticError:
-		default:
-			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: r.Err}
-		}
+	r.Err = v.UnmarshalJSONFrom(r.Dec)
+	switch r.Err.(type) { //nolint:errorlint // only an error that is itself of these types has a position
+	case nil, *json.SemanticError, *jsontext.SyntacticError:
+	default:
+		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: r.Err}
 	}
 }
 
@@ -149,7 +151,8 @@ func TextList[T any, P textPointer[T]](r *Reader) []T {
 	list := make([]T, 0, 8)
 	for r.more(']') {
 		var element T
-		if list = append(list, element); !r.Text(P(&list[len(list)-1])) && r.Err == nil {
+		list = append(list, element)
+		if !r.Text(P(&list[len(list)-1])) && r.Err == nil {
 			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: 'n', GoType: goTypes['"']}
 		}
 	}

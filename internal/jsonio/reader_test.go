@@ -92,7 +92,7 @@ func TestReaderNamesTheMember(t *testing.T) {
 		`{"id":1e3}`:                             "id: is not a whole number of 64 bits",
 		`{"hand":{"list":["",null]}}`:            "hand.list.1: is null, want a string",
 		`{"hand":{"bytes":"!"}}`:                 "hand.bytes: not standard padded base64",
-		`{"hand":{"x":1,"x":1}}`:                 "hand.x: stands twice, so readers could disagree on its value",
+		`{"hand":{"x":1,"x":1}}`:                 "hand.x: appears twice, so readers could disagree on its value",
 	} {
 		if got := fmt.Sprint(Read([]byte(input), new(outer))); got != want {
 			t.Errorf("%s: got %s, want %s", input, got, want)

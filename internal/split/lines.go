@@ -26,9 +26,10 @@ const (
 	mark       = "\ufeff"
 )
 
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+// A Func cuts a stream into documents.
+type Func func(*bufio.Reader) iter.Seq[Piece]
 
-// A Piece is the text of one document, or why it could not be had.
+// A Piece is the text of one document, or why it could not be read.
 type Piece struct {
 	// Place is ":" and a line number, "#" and a position, or empty for the only document.
 	Place string
@@ -37,14 +38,36 @@ type Piece struct {
 }
 
 func tooLarge(more string) error {
-	return jsonio.Errorf(jsonio.ErrTooLarge, "the document is larger than the limit of %d MiB (%d MiB for a proxy's envelope)%s",
+	return jsonio.Errorf(jsonio.ErrTooLarge,
+		"the document is larger than the limit of %d MiB (%d MiB for a proxy's envelope)%s",
 		jsonio.MaxDocument>>20, jsonio.MaxBody>>20, more)
 }
 
 const restUnread = "; what follows it was not read"
 
-// Lines yields each line that is not blank. A bad line spoils no other.
-func Lines(r *bufio.Reader) iter.Seq[Piece] { return linesFrom(r, 1) }
+// Lines yields each line that is not blank. A bad line affects no other. A file
+// that was indented after it was written is read as [Values].
+func Lines(r *bufio.Reader) iter.Seq[Piece] {
+	first, number, whole, err := peekLine(r)
+	first = bytes.TrimRight(first, whiteSpace)
+	switch {
+	case err != nil:
+		return slices.Values([]Piece{{Err: err}})
+	case string(first) == "{":
+		return Values(whole)
+	case startsArray(first):
+		return slices.Values([]Piece{{Err: jsonio.Errorf(jsonio.ErrSyntax,
+			"this is one JSON array, not JSON Lines: give the file a name that ends in .json")}})
+	}
+	return linesFrom(whole, number)
+}
+
+// startsArray reports whether a first line opens an array of documents that goes on in the next lines.
+func startsArray(line []byte) bool {
+	rest, ok := bytes.CutPrefix(line, []byte("["))
+	rest = bytes.TrimLeft(rest, whiteSpace)
+	return ok && (len(rest) == 0 || rest[0] == '{' && !bytes.HasSuffix(rest, []byte("]")))
+}
 
 func linesFrom(r *bufio.Reader, first int) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
@@ -58,11 +81,16 @@ func linesFrom(r *bufio.Reader, first int) iter.Seq[Piece] {
 			piece := Piece{Place: ":" + strconv.Itoa(number), Text: line}
 			if errors.Is(err, bufio.ErrBufferFull) {
 				piece.Err = tooLarge("")
-				if err = skipLine(r); errors.Is(err, bufio.ErrBufferFull) {
+				err = skipLine(r)
+				if errors.Is(err, bufio.ErrBufferFull) {
 					piece.Err = tooLarge(restUnread)
 				}
 			} else if err != nil && !errors.Is(err, io.EOF) {
 				piece.Err = err
+			}
+			if piece.Err == nil && bytes.HasPrefix(line, []byte("[")) && jsontext.Value(line).IsValid(jsonio.Lenient) {
+				piece.Err = jsonio.Errorf(jsonio.ErrOtherDocument,
+					"this line is a JSON array, not one document: if it is the whole file, give that a name that ends in .json")
 			}
 			if piece.Err != nil {
 				piece.Text = nil
@@ -90,7 +118,8 @@ func skipBlank(r *bufio.Reader) (lines int, err error) {
 		n, _ = r.Discard(cmp.Or(n, len(mark)))
 		skipped += n
 	}
-	return lines, jsonio.Errorf(jsonio.ErrTooLarge, "there is more white space than the limit of %d MiB%s", jsonio.MaxBody>>20, restUnread)
+	return lines, jsonio.Errorf(jsonio.ErrTooLarge, "there is more white space than the limit of %d MiB%s",
+		jsonio.MaxBody>>20, restUnread)
 }
 
 // atMark reports whether a byte order mark comes next.
@@ -125,23 +154,30 @@ func skipLine(r *bufio.Reader) (err error) {
 
 // Stream is [Lines] if the first line that is not blank is a whole object, and otherwise [Values].
 func Stream(r *bufio.Reader) iter.Seq[Piece] {
-	var head []byte
-	skipped, err := skipBlank(r)
-	if errors.Is(err, jsonio.ErrTooLarge) {
+	first, number, whole, err := peekLine(r)
+	if err != nil {
 		return slices.Values([]Piece{{Err: err}})
 	}
+	if value := jsontext.Value(first); value.Kind() == '{' && value.IsValid(jsonio.Lenient) {
+		return linesFrom(whole, number)
+	}
+	return Values(whole)
+}
+
+// peekLine returns the first line that is not blank, its number, and a reader that starts at that line.
+func peekLine(r *bufio.Reader) (line []byte, number int, whole *bufio.Reader, err error) {
+	skipped, err := skipBlank(r)
+	if errors.Is(err, jsonio.ErrTooLarge) {
+		return nil, 0, nil, err
+	}
 	if err == nil {
-		head, err = readLine(r)
+		line, err = readLine(r)
 	}
 	rest := io.Reader(r)
 	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 		rest = ended{err} // a terminal would wait for a second end of input
 	}
-	whole := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(head), rest), r.Size())
-	if first := jsontext.Value(head); first.Kind() == '{' && first.IsValid(lenient...) {
-		return linesFrom(whole, 1+skipped)
-	}
-	return Values(whole)
+	return line, 1 + skipped, bufio.NewReaderSize(io.MultiReader(bytes.NewReader(line), rest), r.Size()), nil
 }
 
 type ended struct{ err error }

@@ -137,7 +137,7 @@ func FuzzSplit(f *testing.F) {
 				continue
 			}
 			var found bool
-			if _, rest, found = strings.Cut(rest, strings.TrimSpace(string(piece.Text))); !found || !jsontext.Value(piece.Text).IsValid(lenient...) {
+			if _, rest, found = strings.Cut(rest, strings.TrimSpace(string(piece.Text))); !found || !jsontext.Value(piece.Text).IsValid(jsonio.Lenient) {
 				t.Errorf("%q is not the next JSON value of the input", piece.Text)
 			}
 		}

@@ -19,10 +19,10 @@ var (
 	errMark = errors.New("a byte order mark may come next")
 )
 
-// decoders spares each of many small files the growing of a buffer.
+// decoders lets many small files share a buffer that has grown.
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
-// maxMarks is how many byte order marks may stand between two documents.
+// maxMarks is how many byte order marks may come between two documents.
 const maxMarks = 16
 
 // A meter refuses to read on once the current document has passed the limit.
@@ -56,33 +56,34 @@ func (m *meter) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// document is [next], less the byte order marks that joined files have between their documents.
+// document is [next], but skips the byte order marks that joined files have between their documents.
 func (m *meter) document(dec *jsontext.Decoder, sawArray *bool) (jsontext.Value, error) {
 	m.start, m.inside = dec.InputOffset(), false
 	for marks := 0; ; marks++ {
 		value, err := next(dec, sawArray)
 		if err != nil && m.err != nil && !errors.Is(m.err, io.EOF) {
-			err = m.err // the decoder can dress it as a fault of syntax
+			err = m.err // the decoder may report it as a syntax error
 		}
 		if !errors.Is(err, errMark) {
 			return value, err
 		}
 		// A decoder can try again after an error of its reader.
-		m.inside = marks == maxMarks || len(bytes.TrimLeft(dec.UnreadBuffer(), whiteSpace+",")) > 0 || !atMark(m.r)
+		begun := len(bytes.TrimLeft(dec.UnreadBuffer(), whiteSpace+",")) > 0
+		m.inside = marks == maxMarks || begun || !atMark(m.r)
 		if !m.inside {
 			_, _ = m.r.Discard(len(mark)) // they have been seen in the buffer
 		}
 	}
 }
 
-// Values yields one document, or several that stand in a row or in an array.
-// Text that is not JSON spoils the document before it and ends the sequence.
+// Values yields one document, or several that come in a row or in an array.
+// Text that is not JSON invalidates the document before it and ends the sequence.
 // There is always at least one piece.
 func Values(r *bufio.Reader) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {
 		m := &meter{r: r}
 		dec := decoders.Get().(*jsontext.Decoder)
-		dec.Reset(m, lenient...)
+		dec.Reset(m, jsonio.Lenient)
 		defer func() {
 			if m.read <= jsonio.MaxDocument {
 				decoders.Put(dec)
@@ -101,8 +102,8 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 				held = Piece{Place: "#" + strconv.Itoa(count), Text: bytes.Clone(value)}
 				continue
 			}
-			_, syntax := errors.AsType[*jsontext.SyntacticError](err)
-			if count == 1 && !inArray && (syntax || errors.Is(err, io.EOF)) {
+			syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+			if count == 1 && !inArray && (isSyntax || errors.Is(err, io.EOF)) {
 				held.Place = ""
 			}
 			switch {
@@ -112,16 +113,15 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 				if held.Place == "" && m.read > jsonio.MaxDocument { // the limit is on the file, with its white space
 					held.Text = append(held.Text, bytes.Repeat([]byte(" "), int(m.read)-len(held.Text))...)
 				}
-			case syntax && count == 0:
-				held.Err = jsonio.Explain(dec.UnreadBuffer(), err)
-			case syntax:
-				held.Text, held.Err = nil, jsonio.Errorf(jsonio.ErrSyntax,
-					"text that is not JSON follows the document, after byte %d%s", m.start, restUnread)
+			case isSyntax:
+				held.Text = nil
+				held.Err = explain(dec, syntax, count > 0)
 			default:
 				if count > 0 && !yield(held) {
 					return
 				}
-				if held = (Piece{Err: err}); errors.Is(err, errFull) {
+				held = Piece{Err: err}
+				if errors.Is(err, errFull) {
 					held.Err = tooLarge(restUnread)
 				}
 				if count > 0 {
@@ -134,7 +134,19 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 	}
 }
 
-// next returns the next value, looking inside an array that stands at the top.
+// explain words a syntax error, which may have come after a whole document.
+func explain(dec *jsontext.Decoder, err *jsontext.SyntacticError, afterDocument bool) error {
+	unread := dec.UnreadBuffer()
+	local := *err
+	local.ByteOffset = min(max(err.ByteOffset-dec.InputOffset(), 0), int64(len(unread)))
+	if !afterDocument {
+		return jsonio.Explain(unread, &local)
+	}
+	return jsonio.Errorf(jsonio.ErrSyntax, "text that is not JSON follows the document, after byte %d: %s%s",
+		dec.InputOffset(), jsonio.SyntaxCause(unread, int(local.ByteOffset), err), restUnread)
+}
+
+// next returns the next value, looking inside an array at the top level.
 func next(dec *jsontext.Decoder, sawArray *bool) (jsontext.Value, error) {
 	for {
 		kind := dec.PeekKind()

@@ -62,5 +62,5 @@ func Cancelled(ctx context.Context) error {
 	if ctx.Err() == nil {
 		return nil
 	}
-	return Incompletef(check.ReasonCancelled, "the check was cancelled before it finished: %v", context.Cause(ctx))
+	return Incompletef(check.ReasonCancelled, "the check was cancelled before it finished")
 }

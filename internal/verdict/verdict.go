@@ -29,6 +29,17 @@ func isWitness(name check.Name) bool {
 	return name == check.NameTimestamp || name == check.NameTransparencyLog
 }
 
+// Worst returns the first of results that has the worst status. There must be at least one.
+func Worst(results []check.Result) check.Result {
+	worst := results[0]
+	for _, result := range results[1:] {
+		if sofar := ofStatus(worst.Status); sofar.Worse(ofStatus(result.Status)) != sofar {
+			worst = result
+		}
+	}
+	return worst
+}
+
 // Decide sets a report's verdict from its checks, of which at least minWitnesses
 // independent ones must have passed. Unless the verdict is verified, it moves
 // Proven into Claimed.

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 
+	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 )
@@ -61,4 +62,18 @@ func NewSalt() string {
 	var salt [16]byte
 	rand.Read(salt[:])
 	return hex.EncodeToString(salt[:])
+}
+
+// ParseRequest reads a proof's request_data, and reports whether that is a [Request].
+func ParseRequest(data canon.Value) (Request, bool) {
+	var doc Request
+	ok := data != nil && jsonio.Unmarshal(data, &doc) == nil && doc.Type == Type
+	return doc, ok
+}
+
+// ParseResponse reads a proof's response_data, and reports whether that is a [Response].
+func ParseResponse(data canon.Value) (Response, bool) {
+	var doc Response
+	ok := data != nil && jsonio.Unmarshal(data, &doc) == nil && doc.Type == Type
+	return doc, ok
 }

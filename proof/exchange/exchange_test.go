@@ -11,7 +11,6 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -22,10 +21,13 @@ func sum(text string) digest.Hash { return digest.Sum([]byte(text)) }
 
 func nested(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
 
-// expect takes "" for a match, or words of the error. Only a limit makes a body malformed.
+// expect takes "" for a match, or words of the error. They start with "uncompared" unless the error is a mismatch.
 func expect(t *testing.T, err error, want string) {
 	t.Helper()
-	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, check.ErrMalformed) != strings.HasPrefix(want, "malformed") {
+	words, uncompared := strings.CutPrefix(want, "uncompared")
+	mismatch := want != "" && !uncompared
+	if (err == nil) != (want == "") || errors.Is(err, exchange.ErrMismatch) != mismatch ||
+		!strings.Contains(fmt.Sprint(err), strings.TrimPrefix(words, ": ")) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }
@@ -45,7 +47,7 @@ func TestBodiesThatArkForgeHashed(t *testing.T) {
 		{"attested", `{"_arkforge_attestation":{},"a":1}`, `{"a":1}`, other, ""},
 		{"attested further down", `{"a":{"_arkforge_attestation":1}}`, `{"a":{}}`, other, other},
 		{"hashed with its attestation", `{"_arkforge_attestation":1}`, `{"_arkforge_attestation":1}`, "", ""},
-		{"as deep as text", nested(1001), `{"_raw_text":"` + nested(1001) + `"}`, "malformed", "malformed"},
+		{"as deep as text", nested(1001), `{"_raw_text":"` + nested(1001) + `"}`, "uncompared", "uncompared"},
 		{"empty", ``, `{"error":null}`, notJSON, ""},
 		{"empty and attested", `{"_arkforge_attestation":{}}`, `{"error":null}`, other, ""},
 		{"not empty", `{"a":1}`, `{"error":null}`, other, other},
@@ -57,7 +59,7 @@ func TestBodiesThatArkForgeHashed(t *testing.T) {
 		{"NaN", `NaN`, `NaN`, notJSON, notJSON},
 		{"a float that overflows", `1e400`, `Infinity`, notJSON, notJSON},
 		{"1,000 levels", nested(1000), nested(1000), "", ""},
-		{"1,001 levels", nested(1001), nested(1001), "malformed", "malformed"},
+		{"1,001 levels", nested(1001), nested(1001), "uncompared", "uncompared"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			body := exchange.NewBody([]byte(c.body))
@@ -88,7 +90,7 @@ func TestBodiesBehindADocument(t *testing.T) {
 		{"another type is a body", foreign, foreign, ""},
 		{"another type names no body", `{"a":1}`, foreign, "another hash"},
 		{"a document that cannot be read names no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"z":`, "another hash"},
-		{"no hash matches no body", `1`, blank, "another hash"},
+		{"no hash matches no body", `1`, blank, "uncompared: no digest"},
 		{"a misspelt hash matches no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"bytes_sha256":"x"}`, "another hash"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -106,22 +108,22 @@ func TestLargeBodies(t *testing.T) {
 	content := bytes.Repeat([]byte(" "), int(jsonio.MaxEncoded(exchange.MaxJSON))+10)
 	content[0] = '1'
 	expect(t, exchange.NewBody(content[:32<<20]).MatchRequest(sum("1"), nil), "")
-	expect(t, exchange.NewBody(content[:32<<20+1]).MatchRequest(sum("1"), nil), "malformed: the document is larger than the limit of 32 MiB")
+	expect(t, exchange.NewBody(content[:32<<20+1]).MatchRequest(sum("1"), nil), "uncompared: the document is larger than the limit of 32 MiB")
 
 	body, err := exchange.ReadBody(bytes.NewReader(content))
 	expect(t, err, "")
 	data := fmt.Sprintf(`{"bytes_sha256":"%v","type":"proofkit.http/1"}`, digest.Sum(content))
 	expect(t, body.MatchResponse(sum(data), canon.Value(data)), "")
-	expect(t, body.MatchResponse(sum("1"), nil), "malformed") // what was kept of it must not pass for the whole
+	expect(t, body.MatchResponse(sum("1"), nil), "uncompared") // what was kept of it must not pass for the whole
 
 	broken := iotest.ErrReader(io.ErrClosedPipe)
 	_, err = exchange.ReadBody(iotest.TimeoutReader(strings.NewReader("1")))
-	expect(t, err, "timeout")
+	expect(t, err, "uncompared: timeout")
 	// The rest is read only for the hash of the bytes, so a refusal for size does not wait for it.
 	body, err = exchange.ReadBody(io.MultiReader(bytes.NewReader(content), broken))
 	expect(t, err, "")
-	expect(t, body.MatchResponse(sum("1"), nil), "malformed: the document is larger")
-	expect(t, body.MatchResponse(sum(data), canon.Value(data)), "malformed: io: read/write on closed pipe")
+	expect(t, body.MatchResponse(sum("1"), nil), "uncompared: the document is larger")
+	expect(t, body.MatchResponse(sum(data), canon.Value(data)), "uncompared: io: read/write on closed pipe")
 }
 
 func TestDocumentsAsTheyAreHashed(t *testing.T) {

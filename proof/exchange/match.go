@@ -9,18 +9,28 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/resave"
-	"github.com/proofkit/proofkit/internal/verdict"
 )
 
-var errOtherJSON = errors.New("its JSON has another hash")
+var (
+	// ErrMismatch matches the error of a body that was compared, and is not the recorded one.
+	ErrMismatch = errors.New("the body is not the recorded one")
+	// ErrNoDigest says that the proof's document records no body to compare with.
+	ErrNoDigest = errors.New("the proof records no digest of that body")
+)
+
+// A mismatch says how a body differs from the recorded one.
+type mismatch string
+
+func (m mismatch) Error() string { return string(m) }
+func (m mismatch) Unwrap() error { return ErrMismatch }
 
 // MatchRequest returns nil if b is the request behind a proof's request hash.
 // The proof's request_data is data, or nil if it has none; the caller has checked
-// that it has that hash. A body that is over a limit or cannot be read gives a
-// malformed [*check.Error]. Any other error says why b is not that request.
+// that it has that hash. Only an error that matches [ErrMismatch] shows that b is
+// another request. Any other says why the two could not be compared.
 func (b *Body) MatchRequest(hash digest.Hash, data canon.Value) error {
-	if recorded, ok := recordedBody(data); ok {
-		return b.matchDigest(recorded)
+	if doc, ok := ParseRequest(data); ok {
+		return b.matchDigest(doc.BodyDigest)
 	}
 	return b.matchJSON(hash)
 }
@@ -28,48 +38,47 @@ func (b *Body) MatchRequest(hash digest.Hash, data canon.Value) error {
 // MatchResponse is like [Body.MatchRequest], for the response. It allows for the
 // ways in which ArkForge records a response that is empty, text or attested.
 func (b *Body) MatchResponse(hash digest.Hash, data canon.Value) error {
-	if recorded, ok := recordedBody(data); ok {
-		return b.matchDigest(recorded)
+	if doc, ok := ParseResponse(data); ok {
+		return b.matchDigest(doc.BodyDigest)
 	}
-	unattested, err := b.unattested()
-	if overLimit(err) {
-		return verdict.Of(err)
+	unattested, err := b.unattestedSum()
+	if cannotCompare(err) {
+		return err
 	}
 	if err == nil && unattested == hash {
 		return nil
 	}
-	mismatch := b.matchJSON(hash)
-	if mismatch == nil {
+	if b.isWrappedAs(hash) {
 		return nil
 	}
-	empty := len(b.content) == 0 || unattested == digest.Sum([]byte(`{}`))
-	if empty && hash == digest.Sum([]byte(`{"error":null}`)) {
-		return nil
-	}
-	if text, err := jsonio.Text(b.content, MaxJSON); err == nil {
-		if hash == digest.Sum(slices.Concat([]byte(`{"_raw_text":`), canon.String(string(text)), []byte(`}`))) {
-			return nil
-		}
-	}
-	return mismatch
+	return b.matchJSON(hash)
 }
 
-// recordedBody returns the digest in data, if that is a Request or a Response.
-func recordedBody(data canon.Value) (BodyDigest, bool) {
-	var doc struct {
-		Type       string `json:"type"`
-		BodyDigest `json:",embed"`
-	}
-	ok := data != nil && jsonio.Unmarshal(data, &doc) == nil && doc.Type == Type && doc.BodyDigest != BodyDigest{}
-	return doc.BodyDigest, ok
+// isWrappedAs reports whether hash is that of the object which ArkForge records
+// in place of a response that is empty or is not JSON.
+func (b *Body) isWrappedAs(hash digest.Hash) (wrapped bool) {
+	unattested, _ := b.unattestedSum() // zero if the body is not JSON
+	// A body that is not text is wrapped in neither way.
+	_ = b.withText(func(text []byte) error {
+		empty := len(text) == 0 || unattested == digest.Sum([]byte(`{}`))
+		asText := slices.Concat([]byte(`{"_raw_text":`), canon.String(string(text)), []byte(`}`))
+		wrapped = hash == digest.Sum(asText) || empty && hash == digest.Sum([]byte(`{"error":null}`))
+		return nil
+	})
+	return wrapped
 }
 
 func (b *Body) matchDigest(recorded BodyDigest) error {
+	if recorded == (BodyDigest{}) {
+		return ErrNoDigest
+	}
 	if recorded.Bytes != nil {
-		if sum, err := b.bytesSum(); err != nil {
+		sum, err := b.bytesSum()
+		if err != nil {
 			return err
-		} else if sum != *recorded.Bytes {
-			return errors.New("its bytes have another hash" + b.damage(*recorded.Bytes))
+		}
+		if sum != *recorded.Bytes {
+			return b.explain("its bytes have another hash", *recorded.Bytes, resave.Explain)
 		}
 	}
 	if recorded.JSON != nil {
@@ -80,24 +89,35 @@ func (b *Body) matchDigest(recorded BodyDigest) error {
 
 func (b *Body) matchJSON(hash digest.Hash) error {
 	switch sum, err := b.jsonSum(); {
-	case overLimit(err):
-		return verdict.Of(err)
+	case cannotCompare(err):
+		return err
 	case err != nil:
-		return fmt.Errorf("it cannot be hashed as JSON: %w", err)
+		return mismatch(fmt.Sprintf("it cannot be hashed as JSON: %v", err))
 	case sum != hash:
-		return errOtherJSON
+		return b.explain("its JSON has another hash", hash, respelledNumbers)
 	}
 	return nil
 }
 
-func overLimit(err error) bool {
-	return errors.Is(err, jsonio.ErrTooLarge) || errors.Is(err, jsonio.ErrTooDeep)
+func respelledNumbers(content []byte, recorded digest.Hash) string {
+	text, _ := jsonio.Text(content, MaxJSON) // it has been hashed as JSON
+	return resave.Numbers(text, recorded)
 }
 
-// damage names the change, of those that saving a file makes, that would explain a mismatch.
-func (b *Body) damage(hash digest.Hash) string {
-	if cause := resave.Explain(b.content, hash); cause != "" {
-		return ", only because " + cause + " when it was saved"
-	}
-	return ""
+// cannotCompare reports whether err comes from reading the body or from a limit, and not from its content.
+func cannotCompare(err error) bool {
+	_, unread := errors.AsType[readError](err)
+	return unread || errors.Is(err, jsonio.ErrTooLarge) || errors.Is(err, jsonio.ErrTooDeep)
+}
+
+// explain returns a mismatch that names its cause, if that is something that tools do when they save a file.
+func (b *Body) explain(difference string, recorded digest.Hash, cause func([]byte, digest.Hash) string) error {
+	// If the body cannot be read again, the mismatch goes without a cause.
+	_ = b.withContent(func(content []byte) error {
+		if found := cause(content, recorded); found != "" {
+			difference += ", only because " + found + " when it was saved"
+		}
+		return nil
+	})
+	return mismatch(difference)
 }

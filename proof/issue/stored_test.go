@@ -38,10 +38,10 @@ const storedOwner = "the buyer's key"
 
 // A storedProof is what proofs.json says of one proof in a recorded store.
 type storedProof struct {
-	ID        string      `json:"id"`
-	ChainHash digest.Hash `json:"chain_hash"`
-	Request   string      `json:"request"`
-	Witnesses int         `json:"witnesses"`
+	ID        string          `json:"id"`
+	ChainHash digest.Prefixed `json:"chain_hash"`
+	Request   string          `json:"request"`
+	Witnesses int             `json:"witnesses"`
 }
 
 func TestStoresOfEarlierReleasesOpenWhole(t *testing.T) {

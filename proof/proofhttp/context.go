@@ -63,7 +63,7 @@ func Collect(ctx context.Context) (context.Context, *Collector) {
 
 // Proofs returns the owner's views so far, in the order in which they were
 // sealed. A proof is there once its response was read to its end or closed.
-func (c *Collector) Proofs() []*proof.Proof {
+func (c *Collector) Proofs() proof.List {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.proofs)

@@ -1,0 +1,42 @@
+package proofkit
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/jsonio"
+)
+
+// kindOf returns the kind that a document's spec_version names. It reads no
+// further than that member, and leaves every fault to the parser of the kind.
+// A document with no version is an old proof, or an envelope that holds a proof.
+func kindOf(document []byte) check.Kind {
+	var version specVersion
+	if text, err := jsonio.Text(document, jsonio.MaxBody); err == nil {
+		_ = json.Unmarshal(text, &version, jsonio.Lenient)
+	}
+	if strings.HasPrefix(string(version), "certificate/") {
+		return check.KindCertificate
+	}
+	return check.KindProof
+}
+
+// A specVersion reads itself from the top level of a document.
+type specVersion string
+
+var errVersionFound = errors.New("the rest of the document is not needed")
+
+func (v *specVersion) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	in := jsonio.Reader{Dec: dec}
+	for name := range in.Members() {
+		if string(name) == "spec_version" {
+			*v = specVersion(in.String())
+			return errVersionFound
+		}
+	}
+	return in.Err
+}
