@@ -25,10 +25,22 @@ func serveHistory(t *testing.T, edit func(*signature.History)) string {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
+		if r.URL.Path == "/.well-known/did.json" {
+			_, _ = w.Write(didThatRetiresTheKey())
+			return
+		}
 		_, _ = w.Write(document)
 	}))
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+// didThatRetiresTheKey returns a did.json that lists the world's key, but has only another in use.
+func didThatRetiresTheKey() []byte {
+	history := world.Trust().Issuers[0].History
+	history.Keys = append(history.Keys, signature.Key{ID: "next", Public: stranger.Trust().Issuers[0].Keys[0].Public})
+	did := pt.ParseDoc(pt.Must(history.DIDDocument("issuer.test")))
+	return did.With("assertionMethod", []string{"#next"}).JSON()
 }
 
 // trustingOnly returns the world's witnesses with these issuers.
@@ -132,6 +144,34 @@ func TestAnAddedIssuerChangesNothingForAnothersProofs(t *testing.T) {
 	// Offline, the first issuer's key is unknown, and the added issuer has a key with the same id.
 	both := first.WithIssuer(stranger.Trust().Issuers[0])
 	expect(t, input{document: owner.Without("arkforge_pubkey"), policy: new(policyOf(both))}, "incomplete unknown_key")
+}
+
+func TestAKeyThatADIDDocumentRetired(t *testing.T) {
+	owner := world.Proof("3.1")
+	const retired = "incomplete signature:unavailable:unknown_key | has retired that key"
+	saved := trustingOnly(pt.Must(trust.ParseIssuer("saved", didThatRetiresTheKey())))
+	expectOnline(t.Context(), t, saved, owner, retired)
+	expectOnline(t.Context(), t, saved.WithIssuer(world.Trust().Issuers[0]), owner, retired)
+
+	// Only the date of its retirement, from /v1/pubkey, lets its earlier proofs verify.
+	for retiredAt, want := range map[time.Time]string{
+		{}:                           retired,
+		time.Now().AddDate(50, 0, 0): retired,
+		pt.SealedAt.Add(-time.Hour):  "incomplete",
+	} {
+		url := serveHistory(t, func(h *signature.History) { h.Keys[0].RetiredAt = retiredAt })
+		fetched := trustingOnly(pt.Must(trust.IssuerAt(t.Context(), nil, url+"/.well-known/did.json")))
+		expectOnline(t.Context(), t, fetched, owner, want)
+		carried := pt.Must(trust.Parse(pt.Must(fetched.MarshalJSON())))
+		expectOnline(t.Context(), t, carried, owner, want)
+	}
+	early := *world
+	early.StampedAt = pt.StampedAt.AddDate(-1, 0, 0)
+	early.LoggedAt = early.StampedAt
+	url := serveHistory(t, func(h *signature.History) { h.Keys[0].RetiredAt = early.StampedAt.Add(time.Hour) })
+	fetched := trustingOnly(pt.Must(trust.IssuerAt(t.Context(), nil, url+"/.well-known/did.json")))
+	earlyProof := early.ProofOf("3.1", pt.Fields().With("timestamp", early.StampedAt.Format(time.RFC3339)))
+	expectOnline(t.Context(), t, fetched, earlyProof, "verified")
 }
 
 func TestAKeyWithNoIDIsTriedForAnyID(t *testing.T) {

@@ -87,6 +87,10 @@ func allowsID(key signature.Key, id string) bool { return id == "" || key.ID == 
 func checkSigner(signer keyring.Signer, id string) check.Result {
 	hasID := func(key signature.Key) bool { return allowsID(key, id) }
 	detail := "signed by " + describeSigner(signer)
+	if signer.Retired {
+		return notSigned(check.ReasonUnknownKey,
+			"%s, but the issuer's did.json has retired that key, and no date shows that it signed before then", detail)
+	}
 	if !slices.ContainsFunc(signer.Listings, hasID) {
 		reason := check.ReasonUnknownKey
 		if len(signer.Pins) > 0 && !slices.ContainsFunc(signer.Pins, hasID) {

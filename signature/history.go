@@ -1,9 +1,10 @@
 package signature
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -14,6 +15,9 @@ import (
 type History struct {
 	Keys      []Key      `json:"keys"`
 	RekorKeys []RekorKey `json:"rekor_keys"`
+	// RetiredKeys are keys that a did.json retired, which it does without a date.
+	// Such a key verifies nothing, unless Keys gives the time of its retirement.
+	RetiredKeys []PublicKey `json:"retired_keys,omitempty"`
 }
 
 // pubkeyDocument is what /v1/pubkey serves. Old servers give only the current key.
@@ -27,42 +31,27 @@ type pubkeyDocument struct {
 	History        `json:",embed"`
 }
 
-// ParseHistory reads an issuer's /v1/pubkey document or its did.json.
-func ParseHistory(data []byte) (History, error) {
-	var doc struct {
-		pubkeyDocument `json:",embed"`
-		Methods        []didMethod `json:"verificationMethod"`
+// Validate refuses a history with a signing key that [PublicKey.Verifier] refuses.
+func (h History) Validate() error {
+	keys := slices.Clone(h.RetiredKeys)
+	for _, key := range h.Keys {
+		keys = append(keys, key.Public)
 	}
-	if err := jsonio.Read(data, &doc); err != nil {
-		return History{}, err
-	}
-	undated, err := didKeys(doc.Methods)
-	if err != nil {
-		return History{}, err
-	}
-	if doc.Public != nil {
-		undated.Keys = append(undated.Keys, Key{ID: doc.ID, Public: *doc.Public})
-	}
-	if doc.RekorPublic != nil {
-		undated.RekorKeys = []RekorKey{{ID: doc.RekorID, Public: doc.RekorPublic.Key}}
-	}
-	for _, key := range undated.Keys {
-		if _, err := key.Public.Verifier(); err != nil {
-			return History{}, err
+	for _, key := range keys {
+		if _, err := key.Verifier(); err != nil {
+			return fmt.Errorf("%v: %w", key, err)
 		}
 	}
-	history := doc.Merge(undated)
-	if len(history.Keys) == 0 {
-		return History{}, errors.New("it holds no Ed25519 key: want a /v1/pubkey document or a did.json")
-	}
-	return history, nil
+	return nil
 }
 
 // Merge returns h with the keys of other added. A key that both have keeps
 // only the part of its window that both allow, so no window ever widens. Where
 // other lists a key several times, it allows the span of those windows.
 func (h History) Merge(other History) History {
-	return History{merge(h.Keys, other.Keys), merge(h.RekorKeys, other.RekorKeys)}
+	retired := slices.Concat(h.RetiredKeys, other.RetiredKeys)
+	slices.SortFunc(retired, func(a, b PublicKey) int { return bytes.Compare(a[:], b[:]) })
+	return History{merge(h.Keys, other.Keys), merge(h.RekorKeys, other.RekorKeys), slices.Compact(retired)}
 }
 
 // A listing is a pointer to a [Key] or a [RekorKey].
@@ -108,17 +97,21 @@ func merge[K any, P listing[K]](old, other []K) []K {
 }
 
 // PubkeyDocument returns the history as /v1/pubkey serves it. The newest keys
-// that are not retired stand as the current ones.
+// that are not retired are given as the current ones.
 func (h History) PubkeyDocument() ([]byte, error) {
 	doc := pubkeyDocument{History: h}
 	for _, key := range h.Keys {
 		if key.RetiredAt.IsZero() {
-			doc.Public, doc.Algorithm, doc.ID = &key.Public, "Ed25519", key.ID
+			doc.Public = &key.Public
+			doc.Algorithm = "Ed25519"
+			doc.ID = key.ID
 		}
 	}
 	for _, key := range h.RekorKeys {
 		if key.RetiredAt.IsZero() {
-			doc.RekorPublic, doc.RekorAlgorithm, doc.RekorID = &keytext.PublicKey{Key: key.Public}, "ECDSA-P256-SHA256", key.ID
+			doc.RekorPublic = &keytext.PublicKey{Key: key.Public}
+			doc.RekorAlgorithm = "ECDSA-P256-SHA256"
+			doc.RekorID = key.ID
 		}
 	}
 	return jsonio.Marshal(doc, jsonio.Indented)

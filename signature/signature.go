@@ -2,7 +2,7 @@
 // forms of keys and signatures, and the history of an issuer's keys.
 //
 // Use it to name a key, to sign with a [crypto.Signer], or to read an issuer's
-// /v1/pubkey or did.json document with [ParseHistory].
+// published keys with [ParseHistory].
 package signature
 
 import (

@@ -71,8 +71,14 @@ func TestUnsoundKeys(t *testing.T) {
 		key := PublicKey(must(hex.DecodeString(key)))
 		_, direct := key.Verifier()
 		errs := []error{direct}
-		for _, doc := range []string{`{"pubkey":"K"}`, `{"keys":[{"public":"K"}]}`, `{"verificationMethod":[{"publicKeyJwk":{"kty":"OKP","crv":"Ed25519","x":"Z"}}]}`} {
-			_, err := ParseHistory([]byte(strings.NewReplacer(`"K"`, `"`+key.String()+`"`, "Z", key.String()[len(prefix):]).Replace(doc)))
+		for _, doc := range []string{
+			key.String(),
+			`{"pubkey":"` + key.String() + `"}`,
+			`{"keys":[{"public":"` + key.String() + `"}]}`,
+			`{"retired_keys":["` + key.String() + `"]}`,
+			didOf(`"publicKeyJwk":%s`, jwkOf(key)),
+		} {
+			_, err := ParseHistory([]byte(doc))
 			errs = append(errs, err)
 		}
 		for i, err := range errs {

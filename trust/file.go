@@ -91,15 +91,18 @@ func (f file) trust() (Trust, error) {
 	return Trust{f.Issuers, authorities, logs}, nil
 }
 
-// Validate refuses an issuer with no name, or with a URL that is neither https nor on loopback.
+// Validate refuses an issuer with no name, with a URL that is neither https nor
+// on loopback, or with a key that is unsafe to trust.
 func (issuer Issuer) Validate() error {
-	switch {
-	case issuer.Name == "":
+	if issuer.Name == "" {
 		return errors.New("name is missing")
-	case issuer.URL != "":
-		return web.CheckSecure(issuer.URL)
 	}
-	return nil
+	if issuer.URL != "" {
+		if err := web.CheckSecure(issuer.URL); err != nil {
+			return err
+		}
+	}
+	return issuer.History.Validate()
 }
 
 func (a fileAuthority) authority() (tsa.Authority, error) {

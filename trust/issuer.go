@@ -16,7 +16,8 @@ const (
 	didPath    = "/.well-known/did.json"
 )
 
-// ParseIssuer returns the issuer whose keys are in a /v1/pubkey document or a did.json.
+// ParseIssuer returns the issuer whose public keys are in document: its
+// /v1/pubkey, its did.json, or another form that [signature.ParseHistory] reads.
 func ParseIssuer(name string, document []byte) (Issuer, error) {
 	history, err := signature.ParseHistory(document)
 	return Issuer{Name: name, History: history}, err

@@ -79,7 +79,7 @@ func (s *source) readSince(ctx context.Context, since time.Time) (*Issuer, error
 // refresh returns old with the live history merged in.
 func (s *source) refresh(ctx context.Context, old *Issuer) *Issuer {
 	merged, err := trust.Issuer{URL: s.config.URL, History: old.history}.Refreshed(ctx, s.client)
-	fresh, _ := s.index(merged.History, old, time.Now()) // ParseHistory has validated each new key
+	fresh := s.index(merged.History, old, time.Now())
 	if err != nil {
 		fresh.err = s.historyErr(err)
 	}
@@ -90,8 +90,8 @@ func (s *source) historyErr(cause error) error {
 	return fmt.Errorf("the key history of %s could not be read: %w", s.config.Name, cause)
 }
 
-// index returns the issuer with a history that was requested at a time, and that extends old's.
-func (s *source) index(history signature.History, old *Issuer, requested time.Time) (*Issuer, error) {
+// index returns the issuer that has a valid history, which extends old's and was read at requested.
+func (s *source) index(history signature.History, old *Issuer, requested time.Time) *Issuer {
 	issuer := &Issuer{
 		Name:         s.config.Name,
 		BuiltIn:      identical(s.builtIn, s.config),
@@ -101,30 +101,39 @@ func (s *source) index(history signature.History, old *Issuer, requested time.Ti
 		positions:    map[signature.PublicKey]int{},
 		requested:    requested,
 	}
-	for _, key := range history.Keys {
+	// A key that is only listed as retired is indexed too, so that no later issuer can claim it.
+	var retired signature.History
+	for _, key := range history.RetiredKeys {
+		retired.Keys = append(retired.Keys, signature.Key{Public: key})
+	}
+	for _, key := range history.Merge(retired).Keys {
 		if at, ok := issuer.positions[key.Public]; ok {
 			issuer.signers[at].Listings = append(issuer.signers[at].Listings, key)
 			continue
 		}
-		verifier, err := key.Public.Verifier()
-		if err != nil {
-			return nil, fmt.Errorf("%v: %w", key.Public, err)
-		}
-		signer := Signer{Verifier: verifier, Key: key.Public, firstSeen: requested}
+		signer := Signer{Key: key.Public, Issuer: issuer, Listings: []signature.Key{key}, firstSeen: requested}
 		if at, ok := old.positions[key.Public]; ok {
-			signer = old.signers[at]
+			signer.Verifier = old.signers[at].Verifier
+			signer.firstSeen = old.signers[at].firstSeen
+		} else {
+			signer.Verifier, _ = key.Public.Verifier() // the history has been validated
 		}
-		signer.Issuer = issuer
-		signer.Listings = []signature.Key{key}
-		signer.Pins = nil
 		issuer.positions[key.Public] = len(issuer.signers)
 		issuer.signers = append(issuer.signers, signer)
+	}
+	for _, key := range history.RetiredKeys {
+		signer := &issuer.signers[issuer.positions[key]]
+		signer.Retired = slices.ContainsFunc(signer.Listings, notYetRetired)
 	}
 	for _, pin := range s.pins.Keys {
 		signer := &issuer.signers[issuer.positions[pin.Public]]
 		signer.Pins = append(signer.Pins, pin)
 	}
-	return issuer, nil
+	return issuer
+}
+
+func notYetRetired(key signature.Key) bool {
+	return key.RetiredAt.IsZero() || key.RetiredAt.After(time.Now())
 }
 
 // HasRekorKeys reports whether the issuer lists any keys for its log entries.

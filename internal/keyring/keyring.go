@@ -5,7 +5,6 @@ package keyring
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -36,6 +35,8 @@ type Signer struct {
 	// Pins is the key's entries in the caller's own trust. Unlike what a server
 	// says, they are evidence against a proof.
 	Pins []signature.Key
+	// Retired is set if the issuer retired the key without saying when.
+	Retired bool
 	// HistoryErr is set if a history that might have retired or claimed the key
 	// could not be read, so that the fields above may be out of date.
 	HistoryErr error
@@ -52,15 +53,14 @@ func New(t trust.Trust, offline bool, client *http.Client) (*Keyring, error) {
 	}
 	ring := &Keyring{reserved: map[signature.PublicKey]*source{}}
 	for _, issuer := range t.Issuers {
+		if err := issuer.Validate(); err != nil {
+			return nil, fmt.Errorf("issuer %q: %w", issuer.Name, err)
+		}
 		s := &source{config: issuer, builtIn: builtIn, online: !offline && issuer.URL != "", client: client}
 		if !issuer.Fetched {
 			s.pins = issuer.History
 		}
-		state, err := s.index(issuer.History, new(Issuer), time.Time{})
-		if err = errors.Join(issuer.Validate(), err); err != nil {
-			return nil, fmt.Errorf("issuer %q: %w", issuer.Name, err)
-		}
-		s.state.Store(state)
+		s.state.Store(s.index(issuer.History, new(Issuer), time.Time{}))
 		ring.sources = append(ring.sources, s)
 		for _, pin := range s.pins.Keys {
 			if !issuer.Added && ring.reserved[pin.Public] == nil {

@@ -23,7 +23,7 @@ func readBound(dec *jsontext.Decoder, bound *time.Time) error {
 	if err := json.UnmarshalDecode(dec, &text); err != nil || text == nil {
 		return err
 	}
-	isEnd := dec.StackPointer().LastToken() == "retired_at"
+	isEnd := dec.StackPointer().LastToken() != "valid_from"
 	t, err := time.Parse(time.RFC3339, *text)
 	if err != nil {
 		t, err = time.Parse(time.DateOnly, *text)

@@ -6,10 +6,16 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // PublicKey is a public key whose text is one PEM block.
@@ -18,13 +24,56 @@ type PublicKey struct{ Key crypto.PublicKey }
 // UnmarshalText reads the block.
 func (p *PublicKey) UnmarshalText(text []byte) (err error) {
 	block, rest := pem.Decode(text)
-	if block == nil || block.Type != "PUBLIC KEY" || len(bytes.TrimSpace(rest)) > 0 {
+	switch {
+	case bytes.Contains(text, []byte("PRIVATE KEY-----")):
+		return errors.New("this is a private key: keep it secret, and give its public key")
+	case block == nil || !strings.HasSuffix(block.Type, "PUBLIC KEY") || len(bytes.TrimSpace(rest)) > 0:
 		return errors.New("not one PEM block of a PUBLIC KEY")
 	}
-	if p.Key, err = x509.ParsePKIXPublicKey(block.Bytes); err != nil {
-		return errors.New("the PEM block holds no usable public key")
+	p.Key, err = ParseDER(block.Bytes)
+	return err
+}
+
+// ErrUnsupported is the error for a well-formed public key of a type that cannot be used.
+var ErrUnsupported = errors.New("the key is not of a supported type (Ed25519, RSA, or ECDSA on a NIST curve)")
+
+// ParseDER reads a public key that can check signatures, as a SubjectPublicKeyInfo or in PKCS #1.
+func ParseDER(der []byte) (crypto.PublicKey, error) {
+	if key, err := x509.ParsePKIXPublicKey(der); err == nil {
+		switch key.(type) {
+		case *ecdsa.PublicKey, *rsa.PublicKey, ed25519.PublicKey:
+			return key, nil
+		}
 	}
-	return nil
+	if key, err := x509.ParsePKCS1PublicKey(der); err == nil {
+		return key, nil
+	}
+	// The errors of x509 do not tell an unknown type from damage.
+	var info struct {
+		Algorithm pkix.AlgorithmIdentifier
+		Key       asn1.BitString
+	}
+	if _, err := asn1.Unmarshal(der, &info); err != nil {
+		return nil, errors.New("not a public key in DER")
+	}
+	return nil, fmt.Errorf("%w: its algorithm is %v", ErrUnsupported, info.Algorithm.Algorithm)
+}
+
+// DecodeBase64 decodes standard or URL-safe base64, padded or not.
+func DecodeBase64(text string) ([]byte, error) {
+	return base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(text))
+}
+
+// Blocks returns the PEM blocks in text. Unlike [pem.Decode], it reports a damaged one.
+func Blocks(text []byte) ([]*pem.Block, error) {
+	var blocks []*pem.Block
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		blocks = append(blocks, block)
+	}
+	if len(blocks) != bytes.Count(text, []byte("-----BEGIN")) || len(blocks) == 0 && len(bytes.TrimSpace(text)) > 0 {
+		return nil, errors.New("not whole PEM blocks")
+	}
+	return blocks, nil
 }
 
 // MarshalText writes the block.
@@ -53,18 +102,15 @@ type Certificates []*x509.Certificate
 // UnmarshalText reads the blocks.
 func (c *Certificates) UnmarshalText(text []byte) error {
 	*c = nil
-	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+	blocks, err := Blocks(text)
+	for i, block := range blocks {
 		cert, err := x509.ParseCertificate(block.Bytes)
 		if err != nil {
-			return fmt.Errorf("PEM block %d is not a certificate: %w", len(*c)+1, err)
+			return fmt.Errorf("PEM block %d is not a certificate: %w", i+1, err)
 		}
 		*c = append(*c, cert)
 	}
-	// pem.Decode silently skips a damaged block.
-	if len(*c) != bytes.Count(text, []byte("-----BEGIN")) || len(*c) == 0 && len(bytes.TrimSpace(text)) > 0 {
-		return errors.New("not whole PEM blocks of certificates")
-	}
-	return nil
+	return err
 }
 
 // MarshalText writes the blocks.
