@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -46,24 +47,42 @@ type fileLog struct {
 	signature.Window `json:",embed"`
 }
 
-// Parse reads a trust file, or Sigstore's trusted_root.json as a source of logs
-// and authorities. A section that the file leaves out stays built in.
+// Parse reads a trust file, in which a section that is left out stays built in.
+//
+// It also reads Sigstore's trusted_root.json or client trust configuration. That
+// replaces both the logs and the authorities, even where it lists none. Witnesses
+// in it whose key or root certificate cannot be used are skipped.
 func Parse(data []byte) (Trust, error) {
+	text, err := jsonio.Text(data, jsonio.MaxDocument)
+	if err == nil {
+		err = jsonio.CheckDepth(text)
+	}
+	switch {
+	case err != nil:
+		return Trust{}, err
+	case isSigstore(text):
+		return parseSigstore(text)
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("-----BEGIN")):
+		return Trust{}, errors.New(`this is PEM, not a trust file: in one, a log's key goes under "logs" ` +
+			`and an authority's certificates under "timestamp_authorities"`)
+	}
 	var members map[string]jsonio.Raw
-	if err := jsonio.Read(data, &members); err != nil {
+	if err := jsonio.Unmarshal(text, &members); err != nil {
 		return Trust{}, err
 	}
-	if strings.Contains(string(members["mediaType"]), "sigstore.trustedroot") {
-		return parseTrustedRoot(data)
+	if members["signed"] != nil && members["signatures"] != nil {
+		return Trust{}, errors.New("this is TUF metadata: want the trusted_root.json that its repository distributes")
 	}
-	// A misspelt section would leave the built-in one in force unnoticed.
+	// A misspelt section would silently leave the built-in one in force.
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if name != "issuers" && name != "timestamp_authorities" && name != "logs" && !isRemark(name, members[name]) {
-			return Trust{}, fmt.Errorf(`%s is not a section of a trust file: those are "issuers", "timestamp_authorities" and "logs" (an issuer's key document is added as an issuer instead)`, safetext.Quote(name))
+			return Trust{}, fmt.Errorf(`%s is not a section of a trust file: `+
+				`those are "issuers", "timestamp_authorities" and "logs" `+
+				`(an issuer's key document is added as an issuer instead)`, safetext.Quote(name))
 		}
 	}
 	var f file
-	if err := jsonio.Read(data, &f, keytext.Dates()); err != nil {
+	if err := jsonio.Unmarshal(text, &f, keytext.Dates()); err != nil {
 		return Trust{}, err
 	}
 	return f.trust()
@@ -71,7 +90,8 @@ func Parse(data []byte) (Trust, error) {
 
 // isRemark reports whether a member is a note for people.
 func isRemark(name string, value jsonio.Raw) bool {
-	return value == nil || strings.HasPrefix(name, "_") || strings.HasPrefix(name, "$") || name == "comment" || name == "note"
+	return value == nil || strings.HasPrefix(name, "_") || strings.HasPrefix(name, "$") ||
+		name == "comment" || name == "note"
 }
 
 func (f file) trust() (Trust, error) {
@@ -111,7 +131,12 @@ func (a fileAuthority) authority() (tsa.Authority, error) {
 	}
 	signers, err := convert("signers", a.Signers, fileSigner.signer)
 	return tsa.Authority{
-		Name: a.Name, Roots: a.Roots, RootKeys: a.RootKeys, Certificates: a.Certificates, Signers: signers, Window: a.Window,
+		Name:         a.Name,
+		Roots:        a.Roots,
+		RootKeys:     a.RootKeys,
+		Certificates: a.Certificates,
+		Signers:      signers,
+		Window:       a.Window,
 	}, err
 }
 

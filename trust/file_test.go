@@ -71,7 +71,7 @@ func TestSectionsReplaceOrStay(t *testing.T) {
 		`{}`: "1 3 1", `{"issuers":[]}`: "0 3 1", `{"timestamp_authorities":[]}`: "1 0 1", `{"logs":[]}`: "1 3 0",
 		"\ufeff{\r\n\"logs\": null, \"other\": null}\r\n":               "1 3 1",
 		`{"_doc":"a","$schema":"b","comment":"c","note":"d"}`:           "1 3 1",
-		`{"mediaType":"application/vnd.dev.sigstore.trustedroot+json"}`: "1 3 1",
+		`{"mediaType":"application/vnd.dev.sigstore.trustedroot+json"}`: "1 0 0",
 	} {
 		got := must(trust.Parse([]byte(file))).Effective()
 		if counts := fmt.Sprint(len(got.Issuers), len(got.Authorities), len(got.Logs)); counts != want {
@@ -99,8 +99,12 @@ var badFiles = map[string]string{
 	`{"timestamp_authorities":[{"name":"a","root_keys_sha256":["00"]}]}`:           "root_keys_sha256.0: not a SHA-256",
 	`{"timestamp_authorities":[{"name":"a","signers":[{"serial":"x"}]}]}`:          "signers.0: serial is not",
 	`{"timestamp_authorities":[{"name":"a","signers":[{"serial":"1f"}]}]}`:         "signers.0: public_pem is missing",
+	"-----BEGIN PUBLIC KEY-----":                                                   "this is PEM",
+	`{"signed":{},"signatures":[]}`:                                                "TUF metadata",
+	`{"mediaType":"application/vnd.dev.sigstore.signingconfig.v0.2+json"}`:         "no trusted root in it",
+	sigstoreHead + `"tlogs":[`:                                                     "breaks off",
 	sigstoreHead + `"tlogs":1}`:                                                    "tlogs: is a number",
-	sigstoreHead + `"tlogs":[{}]}`:                                                 "tlogs.0: publicKey.rawBytes",
+	sigstoreHead + `"tlogs":[{}]}`:                                                 "tlogs.0.publicKey.rawBytes: not a public key",
 	sigstoreHead + `"timestampAuthorities":[{}]}`:                                  "certChain is empty",
 	sigstoreHead + `"timestampAuthorities":[{"certChain":{"certificates":[{}]}}]}`: "x509",
 }

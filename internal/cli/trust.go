@@ -7,7 +7,8 @@ import (
 )
 
 // TrustUsage is the help text of a --trust flag.
-const TrustUsage = "a trust `file`, or Sigstore's trusted_root.json; each section in it replaces the built-in one"
+const TrustUsage = "a trust `file`, whose sections replace the built-in ones, " +
+	"or Sigstore's trusted_root.json, which replaces all witnesses"
 
 // LoadTrust reads the file of a --trust flag. With no path it returns the built-in trust.
 func LoadTrust(path string) (trust.Trust, error) {
