@@ -92,3 +92,20 @@ func TestNoHistoryIsReadOverPlainHTTP(t *testing.T) {
 		t.Errorf("got %v, %v", got.Keys, err)
 	}
 }
+
+func TestWithNamedIssuer(t *testing.T) {
+	base := trust.Trust{Issuers: []trust.Issuer{issuer("a")}}
+	got, err := base.WithNamedIssuer(issuer("b"))
+	if err != nil || len(got.Issuers) != 2 || got.Issuers[1].Name != "b" || !got.Issuers[1].Added {
+		t.Errorf("got %v, %v", got.Issuers, err)
+	}
+	for want, refused := range map[string]trust.Issuer{
+		`the name "a" is already`:            {Name: "A", History: keys(key(1, 1))},
+		`already trusted under the name "a"`: {Name: "b", URL: "https://a"},
+		"name is missing":                    {History: keys(key(1, 1))},
+	} {
+		if _, err := base.WithNamedIssuer(refused); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

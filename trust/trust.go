@@ -9,6 +9,7 @@
 package trust
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ import (
 	"github.com/proofkit/proofkit/tsa"
 )
 
-// A Trust has three sections. A nil section stands for the built-in one; to
+// A Trust has three sections. A nil section means the built-in one; to
 // trust nobody in a section, make it empty but not nil.
 type Trust struct {
 	Issuers     []Issuer
@@ -58,20 +59,42 @@ func (t Trust) Effective() Trust {
 
 // WithIssuer returns t with one more issuer after those that it has. An issuer
 // cannot pass for another: a name that is taken gets a suffix, and a key that
-// is listed twice belongs to the first issuer. One that is only the URL of an
-// issuer in t adds nothing, and is left out.
+// two issuers list, in pins or a live history, belongs to the earlier one. An
+// issuer that is only the URL of one in t adds nothing, and is left out.
 func (t Trust) WithIssuer(issuer Issuer) Trust {
 	if t.Issuers == nil {
 		t.Issuers = builtInIssuers()
 	}
-	sameURL := func(known Issuer) bool { return strings.TrimRight(known.URL, "/") == issuer.URL }
-	if issuer.URL != "" && len(issuer.Keys) == 0 && slices.ContainsFunc(t.Issuers, sameURL) {
+	if slices.ContainsFunc(t.Issuers, issuer.isOnlyURLOf) {
 		return t
 	}
-	for slices.ContainsFunc(t.Issuers, func(known Issuer) bool { return known.Name == issuer.Name }) {
+	for slices.ContainsFunc(t.Issuers, issuer.hasNameOf) {
 		issuer.Name += " (added)"
 	}
 	issuer.Added = true
 	t.Issuers = append(slices.Clip(t.Issuers), issuer)
 	return t
+}
+
+// WithNamedIssuer is [Trust.WithIssuer] for a caller that relies on the issuer's
+// name. It returns an error where WithIssuer would rename or leave out the issuer.
+func (t Trust) WithNamedIssuer(issuer Issuer) (Trust, error) {
+	if t.Issuers == nil {
+		t.Issuers = builtInIssuers()
+	}
+	for _, known := range t.Issuers {
+		if issuer.hasNameOf(known) {
+			return Trust{}, fmt.Errorf("the name %q is already that of another trusted issuer", known.Name)
+		}
+		if issuer.isOnlyURLOf(known) {
+			return Trust{}, fmt.Errorf("%s is already trusted under the name %q", issuer.URL, known.Name)
+		}
+	}
+	return t.WithIssuer(issuer), issuer.Validate()
+}
+
+func (issuer Issuer) hasNameOf(other Issuer) bool { return strings.EqualFold(issuer.Name, other.Name) }
+
+func (issuer Issuer) isOnlyURLOf(other Issuer) bool {
+	return issuer.URL != "" && len(issuer.Keys) == 0 && issuer.URL == strings.TrimRight(other.URL, "/")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -21,7 +23,7 @@ import (
 // baseVariable names an issuer's URL, as it does for ArkForge's own script.
 const baseVariable = "TRUST_LAYER_BASE"
 
-// trustFlags is the flags that say whom to trust.
+// trustFlags holds the flags that say whom to trust.
 type trustFlags struct {
 	file    cli.Path
 	issuers []string
@@ -31,7 +33,8 @@ type trustFlags struct {
 func (f *trustFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.file, "trust", cli.TrustUsage)
 	cmd.Flags().StringArrayVar(&f.issuers, "issuer", nil,
-		"also accept the issuer with this key document or base URL (`file|URL`, repeatable; $"+baseVariable+" adds one)")
+		"also accept the issuer with these public keys or this base URL, under NAME if given "+
+			"(`[NAME=]file|URL`, repeatable; $"+baseVariable+" adds one)")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "use no network")
 }
 
@@ -42,40 +45,64 @@ func (f *trustFlags) options(ctx context.Context) (proofkit.Options, error) {
 		return proofkit.Options{}, err
 	}
 	opts := proofkit.Options{Trust: t, Offline: f.offline}
-	add := func(origin string, issuer trust.Issuer, err error) error {
-		if err != nil {
-			return fmt.Errorf("%s: %w", origin, err)
-		}
-		if opts.IssuerURL == "" {
-			opts.IssuerURL = issuer.URL
-		}
-		opts.Trust = opts.Trust.WithIssuer(issuer)
-		return nil
-	}
-	for _, name := range f.issuers {
-		issuer, err := f.load(ctx, name)
-		if err := add("--issuer", issuer, err); err != nil {
-			return opts, err
+	for _, arg := range f.issuers {
+		if err := f.addIssuer(ctx, &opts, arg); err != nil {
+			return opts, fmt.Errorf("--issuer: %w", err)
 		}
 	}
 	if base := os.Getenv(baseVariable); base != "" && !f.offline {
 		issuer, err := f.fetch(ctx, base)
-		return opts, add(baseVariable, issuer, err)
+		if err != nil {
+			return opts, fmt.Errorf("%s: %w", baseVariable, err)
+		}
+		opts.IssuerURL = cmp.Or(opts.IssuerURL, issuer.URL)
+		opts.Trust = opts.Trust.WithIssuer(issuer)
 	}
 	return opts, nil
 }
 
-func (f *trustFlags) load(ctx context.Context, name string) (trust.Issuer, error) {
-	if strings.Contains(name, "://") {
-		return f.fetch(ctx, name)
+// addIssuer adds the issuer of one --issuer flag to opts.
+func (f *trustFlags) addIssuer(ctx context.Context, opts *proofkit.Options, arg string) error {
+	name, source, named := strings.Cut(arg, "=")
+	// An "=" may also be part of a URL or a path, or of the name of a file that exists.
+	if !named || strings.ContainsAny(name, `/\`) || exists(arg) {
+		source, named = arg, false
 	}
-	document, err := cli.ReadFile(name)
+	issuer, err := f.load(ctx, source)
 	if err != nil {
-		return trust.Issuer{}, err
+		return err
 	}
-	issuer, err := trust.ParseIssuer(filepath.Base(name), document)
+	opts.IssuerURL = cmp.Or(opts.IssuerURL, issuer.URL)
+	if !named {
+		opts.Trust = opts.Trust.WithIssuer(issuer)
+		return nil
+	}
+	issuer.Name = name
+	opts.Trust, err = opts.Trust.WithNamedIssuer(issuer)
+	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// load returns the issuer whose source is a URL, a file, or one key in text form.
+func (f *trustFlags) load(ctx context.Context, source string) (trust.Issuer, error) {
+	if strings.Contains(source, "://") {
+		return f.fetch(ctx, source)
+	}
+	document := []byte(source)
+	isKey := strings.HasPrefix(source, "ed25519:") || strings.HasPrefix(source, "did:key:")
+	if !isKey || exists(source) {
+		var err error
+		if document, err = cli.ReadFile(source); err != nil {
+			return trust.Issuer{}, err
+		}
+	}
+	issuer, err := trust.ParseIssuer(filepath.Base(source), document)
 	if err != nil {
-		return issuer, fmt.Errorf("%s: %w", name, err)
+		return issuer, fmt.Errorf("%s: %w", source, err)
 	}
 	return issuer, nil
 }
@@ -89,7 +116,7 @@ func (f *trustFlags) fetch(ctx context.Context, address string) (trust.Issuer, e
 	}
 	issuer, err := trust.IssuerAt(ctx, nil, address)
 	if err != nil {
-		err = &check.Error{Verdict: check.VerdictIncomplete, Reason: check.ReasonIssuerUnreachable, Detail: err.Error()}
+		err = verdict.Incompletef(check.ReasonIssuerUnreachable, "%v", err)
 	}
 	return issuer, err
 }
@@ -107,7 +134,7 @@ func trustCommand() *cobra.Command {
 		Short: "Print the trust in effect, as a trust file",
 		Long: `Print the issuers, timestamp authorities and logs that verify would trust with the same
 flags, as a trust file to carry to an offline machine. Unless it is --offline, it adds what
-each issuer's live key history says; if an issuer is down, its pins stand.`,
+each issuer's live key history says; if an issuer is down, only its pins are printed.`,
 		Example: `  proofkit trust --offline
   proofkit trust --issuer https://proofs.example.com > trust.json`,
 		Args: cobra.NoArgs,
@@ -120,14 +147,17 @@ each issuer's live key history says; if an issuer is down, its pins stand.`,
 			t := opts.Trust.Effective()
 			for i, issuer := range t.Issuers {
 				if !flags.offline {
-					if t.Issuers[i], err = issuer.Refreshed(ctx, nil); ctx.Err() != nil {
+					t.Issuers[i], err = issuer.Refreshed(ctx, nil)
+					if ctx.Err() != nil {
 						return ctx.Err()
-					} else if err != nil {
+					}
+					if err != nil {
 						cmd.PrintErrf("proofkit: only the pins of %q are printed: %v\n", issuer.Name, err)
 					}
 				}
 				if issuer.URL != "" && len(t.Issuers[i].Keys) == 0 {
-					return &cli.ExitError{Code: check.VerdictIncomplete.ExitCode(), Err: fmt.Errorf("no key of %s is known", issuer.Name)}
+					err := fmt.Errorf("no key of %s is known", issuer.Name)
+					return &cli.ExitError{Code: check.VerdictIncomplete.ExitCode(), Err: err}
 				}
 			}
 			text, err := t.MarshalJSON()
