@@ -73,6 +73,8 @@ func TestExpect(t *testing.T) {
 		{"another transaction", expecting(owner, "transaction=order-"), differs},
 		{"a DELETE", expecting(charge().with("request.method", "DELETE").proof(), "method=POST"), differs},
 		{"a 500", expecting(charge().with("response.status", 500).proof(), "status=200"), differs + " | records 500"},
+		{"no answer", expecting(charge().with("response", doc{"unanswered": "no_response"}).proof(), "status=200"),
+			differs + " | no answer"},
 		{"another path", expecting(owner, "target="+chargeURL+"/"), differs},
 		{"another scheme", expecting(owner, "target=http://api.example.com/v1/charges"), differs},
 		{"a query where none is expected", expecting(dryRun, "target="+chargeURL), differs + " | with a query"},

@@ -122,6 +122,9 @@ func (v *verification) compareCall(opts Options) (list []comparison, err error) 
 		c.needs = "that takes an opened response_hash with the response_data of a recorded HTTP call"
 		if response, ok := exchange.ParseResponse(v.document(responseSide)); ok {
 			c.got = strconv.Itoa(response.Status)
+			if response.Unanswered != "" {
+				c.got = "no answer (" + string(response.Unanswered) + ")"
+			}
 			c.holds = response.Status == want.Status
 		}
 		list = append(list, c)

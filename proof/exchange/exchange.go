@@ -24,28 +24,62 @@ const MaxJSON = jsonio.MaxBody
 
 // A Request stands for an HTTP request. It holds no header and no query.
 type Request struct {
-	Type   string `json:"type"`
-	Salt   string `json:"salt"`
+	Type string `json:"type"`
+	Salt string `json:"salt"`
+	// Began is when the recorder took the call, in the layout [BeganLayout].
+	Began  string `json:"began,omitzero"`
 	Method string `json:"method"`
 	// Target is the URL without its query and user info.
 	Target string `json:"target"`
+	// Host is the Host header that was sent, if that is not the URL's host.
+	Host string `json:"host,omitzero"`
 	// Query is the hash of the raw query, if there is one.
-	Query      *digest.Hash `json:"query_sha256,omitzero"`
+	Query *digest.Hash `json:"query_sha256,omitzero"`
+	// RPC describes a message of MCP over standard input and output.
+	RPC *RPC `json:"rpc,omitzero"`
+	// Attempts is how often the request was sent, if that was more than once.
+	Attempts int `json:"attempts,omitzero"`
+	// BodyDigest is empty if the recorder died before it had seen the whole body.
 	BodyDigest `json:",embed"`
 	// Truncated marks a body that broke off, or had not ended soon after the
-	// response did. The digest is of what came.
+	// response did. The digest is of the part that arrived.
 	Truncated bool `json:"truncated,omitzero"`
 }
 
-// A Response stands for an HTTP response.
+// BeganLayout is RFC 3339 with milliseconds, for a time in UTC.
+const BeganLayout = "2006-01-02T15:04:05.000Z"
+
+// An RPC says what a JSON-RPC message asks for.
+type RPC struct {
+	Direction string `json:"direction"`
+	Method    string `json:"method"`
+	// Name is the tool, prompt or resource, if the message has one.
+	Name string `json:"name,omitzero"`
+}
+
+// A Response stands for an HTTP response, or says why there was none.
 type Response struct {
-	Type       string `json:"type"`
-	Salt       string `json:"salt"`
-	Status     int    `json:"status"`
+	Type   string `json:"type"`
+	Salt   string `json:"salt"`
+	Status int    `json:"status,omitzero"`
+	// Unanswered, if not empty, takes the place of the status and the digest.
+	Unanswered Unanswered `json:"unanswered,omitzero"`
+	// Redirect is the origin that a redirect names, if that leads away from the recorder.
+	Redirect   string `json:"redirect,omitzero"`
 	BodyDigest `json:",embed"`
-	// Truncated marks a body that broke off. The digest is of what came.
+	// Truncated marks a body that broke off. The digest is of the part that arrived.
 	Truncated bool `json:"truncated,omitzero"`
 }
+
+// Unanswered is why a call has no response.
+type Unanswered string
+
+// The reasons why a call has no response.
+const (
+	NotSent     Unanswered = "not_sent"    // it is certain that the upstream got nothing
+	NoResponse  Unanswered = "no_response" // the upstream may have acted
+	Interrupted Unanswered = "interrupted" // the recorder died, and the caller may have had an answer
+)
 
 // A BodyDigest identifies a decompressed body by one of two hashes.
 type BodyDigest struct {
