@@ -70,6 +70,14 @@ func (c Case) arguments(dir string) (args []string, err error) {
 	for _, signer := range c.Signers {
 		args = append(args, "--signer", signer)
 	}
+	for _, expectation := range c.Expect {
+		args = append(args, "--expect", expectation)
+	}
+	if c.Bodies != nil {
+		bodies := filepath.Join(dir, "bodies")
+		err = errors.Join(err, os.CopyFS(bodies, c.Bodies))
+		args = append(args, "--bodies", bodies)
+	}
 	for _, file := range []struct {
 		flag    string
 		content []byte

@@ -31,13 +31,18 @@ type Case struct {
 	Offline bool
 
 	Disclosure, Request, Response []byte
-	// MinWitnesses is how many witnesses a proof needs: one if zero.
+	// Bodies holds the proof's bodies as the files ID.request and ID.response.
+	Bodies fs.FS
+	// Expect lists what the proof must prove, each as NAME=VALUE.
+	Expect []string
+	// MinWitnesses is how many witnesses must pass. Zero means one for a proof, and none for a certificate.
 	MinWitnesses int
-	// Signers lists the keys whose certificates are accepted, in text form, or "any".
+	// Signers lists the keys whose certificates are accepted, each in text form,
+	// as a fingerprint, or as "any".
 	Signers []string
 
 	// CertificateOnly asks for the checks of package certificate, which accept
-	// any signer. ServedRows and Transcript come only with it.
+	// any signer if Signers is empty. ServedRows and Transcript come only with it.
 	CertificateOnly        bool
 	ServedRows, Transcript []byte
 }
@@ -117,7 +122,7 @@ func load(v format.Vector, files fs.FS) (c Case, r replies, err error) {
 	c = Case{
 		Document: read(v.Document), ID: v.ID, Trust: read(v.Trust), Offline: !v.Online,
 		Disclosure: read(v.Disclosure), Request: read(v.Request), Response: read(v.Response),
-		MinWitnesses: v.MinWitnesses, Signers: v.Signers,
+		MinWitnesses: v.MinWitnesses, Signers: v.Signers, Expect: v.Require,
 		ServedRows: read(v.ServedRows), Transcript: read(v.Transcript),
 	}
 	if placeholder := []byte(format.Mebibyte); bytes.Contains(c.Document, placeholder) {
@@ -126,6 +131,12 @@ func load(v format.Vector, files fs.FS) (c Case, r replies, err error) {
 	r = replies{}
 	for _, listed := range v.Replies {
 		r[listed.Path] = reply{listed.Status, listed.ContentType, read(listed.Body)}
+	}
+	if err != nil || v.Bodies == "" {
+		return c, r, err
+	}
+	if c.Bodies, err = fs.Sub(files, v.Bodies); err == nil {
+		_, err = fs.ReadDir(files, v.Bodies) // without the directory, every body would only seem to be missing
 	}
 	return c, r, err
 }

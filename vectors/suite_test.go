@@ -66,7 +66,7 @@ func TestSuiteDoesNotDependOnTheDate(t *testing.T) {
 }
 
 func TestEveryReasonHasAVector(t *testing.T) {
-	expected := map[string]bool{}
+	expected := map[string]bool{string(check.ReasonCancelled): true} // no document can cause it
 	for _, v := range allVectors() {
 		expected[string(v.Expect.Reason)] = true
 		for _, want := range v.Expect.Checks {

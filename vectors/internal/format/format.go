@@ -35,7 +35,8 @@ const (
 type Manifest struct {
 	Format string `json:"format"`
 	About  string `json:"about,omitzero"`
-	// CertificatesOnly marks vectors for a verifier that takes no proofs, and so has no signer check.
+	// CertificatesOnly marks vectors for a verifier that takes no proofs, and accepts
+	// any signer unless a vector names some.
 	CertificatesOnly bool     `json:"certificates_only,omitzero"`
 	Vectors          []Vector `json:"vectors"`
 }
@@ -51,6 +52,7 @@ type Vector struct {
 	Disclosure string `json:"disclosure,omitzero"`
 	Request    string `json:"request,omitzero"`
 	Response   string `json:"response,omitzero"`
+	Bodies     string `json:"bodies,omitzero"` // a directory
 	ServedRows string `json:"served_rows,omitzero"`
 	Transcript string `json:"transcript,omitzero"`
 
@@ -58,6 +60,8 @@ type Vector struct {
 	Replies      []Reply  `json:"replies,omitzero"`
 	MinWitnesses int      `json:"min_witnesses,omitzero"`
 	Signers      []string `json:"signers,omitzero"`
+	// Require is what the caller expects of the proof, each as NAME=VALUE.
+	Require []string `json:"require,omitzero"`
 
 	Expect Expect `json:"expect"`
 }
@@ -134,7 +138,7 @@ func (v Vector) validate(certificatesOnly bool) error {
 		return errors.New("its id does not start with prf_")
 	case v.MinWitnesses < 0:
 		return errors.New("min_witnesses is negative")
-	case certificatesOnly && (v.ID+v.Disclosure+v.Request+v.Response != "" || v.MinWitnesses > 0 || len(v.Signers) > 0):
+	case certificatesOnly && (v.ID+v.Disclosure+v.Request+v.Response+v.Bodies != "" || len(v.Require) > 0):
 		return errors.New("it has an option that does not go with certificates_only")
 	case !certificatesOnly && v.ServedRows+v.Transcript != "":
 		return errors.New("served_rows and transcript need certificates_only")

@@ -67,9 +67,16 @@ func (c certificate) text() []byte {
 	return fmt.Appendf(nil, "{\"spec_version\":\"certificate/1\",\"body\":%s,%s\n", c.body, c.members.JSON()[1:])
 }
 
+func fingerprint(name string) string {
+	key := edPublic(name)
+	return digest.Sum(key[:]).String()[:16]
+}
+
 func certified(body doc) expect {
-	key := edPublic("harness")
-	return verified(doc{"body": body, "public_key": key.String(), "fingerprint": digest.Sum(key[:]).String()[:16]}).
+	return verified(doc{
+		"body": body, "public_key": edPublic("harness").String(),
+		"fingerprint": fingerprint("harness"),
+	}).
 		and("body_digest=pass receipt_body=pass signature=pass")
 }
 
@@ -128,6 +135,7 @@ func (w world) certificates(l *list) {
 		sign(body.With("arms", []string{"dated,undated"})).text(), malformed("invalid_member").class("malformed"))
 	l.addText("cert-too-large", "Over 1 MiB.", c.with(doc{"note": format.Mebibyte}).text(),
 		malformed("too_large").class("too_large"))
+	w.certificatePolicy(l, "cert-")
 }
 
 func (w world) signers(l *list) {
@@ -145,4 +153,26 @@ func (w world) signers(l *list) {
 		Signers = []string{"any"}
 	l.addText("signer-none-carries-proof", "A genuine proof inside a certificate does not vouch for it.",
 		c.with(doc{"proof": w.smallStamped()}).text(), unnamed)
+	w.certificatePolicy(l, "signer-")
+}
+
+// certificatePolicy adds what a caller can require of a certificate, which holds in both commands.
+func (w world) certificatePolicy(l *list, prefix string) {
+	add := func(name, about string, c certificate, signer string, minWitnesses int, want expect) {
+		d := l.addText(prefix+name, about, c.text(), want)
+		d.Signers = []string{fingerprint(signer)}
+		d.MinWitnesses = minWitnesses
+	}
+	body := certificateBody()
+	plain := sign(body)
+	witnesses := w.Witnesses(digest.Sum(plain.message))
+	ok, tooFew := certified(body).and("signer=pass"), incomplete("too_few_witnesses").and("signer=pass")
+	add("fingerprint", "The caller names the key by its fingerprint.", plain, "harness", 0, ok)
+	add("other-fingerprint", "The caller names another key by its fingerprint.", plain, "stranger", 0,
+		unavailable("signer", "signer_not_named"))
+	add("no-witness", "The caller requires a witness, and there is none.", plain, "harness", 1, tooFew)
+	add("one-of-two-witnesses", "The caller requires two witnesses, and there is one.",
+		plain.with(witnesses.Without("transparency_log")), "harness", 2, tooFew)
+	add("two-witnesses", "The caller requires two witnesses, and both pass.",
+		plain.with(witnesses), "harness", 2, ok.at(stampedAt))
 }

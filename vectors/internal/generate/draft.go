@@ -20,7 +20,8 @@ func must[T any](value T, err error) T { return prooftest.Must(value, err) }
 type draft struct {
 	format.Vector
 	document, disclosure, request, response, servedRows, transcript []byte
-	bodies                                                          [][]byte // one for each reply
+	bodies                                                          [][]byte          // one for each reply
+	keptBodies                                                      map[string][]byte // the files of its bodies directory, by name
 }
 
 type list []*draft
@@ -65,6 +66,10 @@ func (d *draft) stored(r *record) format.Vector {
 	v.ServedRows, v.Transcript = store(".rows", d.servedRows), store(".transcript", d.transcript)
 	for i, body := range d.bodies {
 		v.Replies[i].Body = store(fmt.Sprintf(".reply%d", i+1), body)
+	}
+	for name, content := range d.keptBodies {
+		v.Bodies = "bodies/" + v.Name
+		r.keep(v.Bodies+"/"+name, content)
 	}
 	return v
 }

@@ -38,11 +38,14 @@ func generate(dir string) error {
 	r := &record{dir: dir, added: map[string][]byte{}}
 	w := newWorld(r)
 	r.manifest("proofs.json", format.Manifest{About: "Proofs, verified offline."},
-		w.honest, w.undecided, w.forgedContent, w.forgedSignatures, w.forgedWitnesses, w.exchanges, w.malformed)
-	r.manifest("proofs-3.1.json", format.Manifest{About: "The vectors of proofs.json again, with proofs of version 3.1."},
+		w.honest, w.undecided, w.forgedContent, w.forgedSignatures, w.forgedWitnesses, w.exchanges, w.malformed,
+		w.tokenEncodings)
+	r.manifest("proofs-3.1.json", format.Manifest{About: "Proofs of version 3.1, verified offline."},
 		w.inLatestVersion(world.shapes, world.honestKeys, world.honestWitnesses, world.undecided,
-			world.forgedContent, world.forgedSignatures, world.forgedWitnesses, world.exchanges, world.malformed))
-	r.manifest("online.json", format.Manifest{About: "Proofs whose verification asks an issuer or a log."}, w.online)
+			world.forgedContent, world.forgedSignatures, world.forgedWitnesses, world.exchanges, world.malformed,
+			world.tokenEncodings, world.requirements, world.keptBodies))
+	r.manifest("online.json", format.Manifest{About: "Proofs whose verification asks an issuer or a log."},
+		w.online, w.inLatestVersion(world.fetchedEntries, world.fetchedKeys))
 	r.manifest("signers.json", format.Manifest{About: "Certificates, given to a verifier that also takes proofs."},
 		w.signers)
 	r.manifest("certificates.json", format.Manifest{
