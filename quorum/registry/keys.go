@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -14,8 +15,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/gofrs/flock"
+
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/internal/safetext"
 )
 
@@ -33,56 +37,45 @@ type KeyEntry struct {
 }
 
 // AddKey makes an API key and adds its entry to the keys file at path, which
-// it creates with mode 0600 if need be. The file is replaced in one step, so a
-// server can be reading it. The key is stored nowhere.
+// it creates with mode 0600 if needed. The file is replaced atomically, so a
+// server can be reading it. The key itself is not stored.
+//
+// Concurrent calls wait for a lock on path + ".lock", so that none loses another's key.
 func AddKey(path, account string, paid bool) (apiKey string, entry KeyEntry, err error) {
 	if err := checkName("account", account); err != nil {
 		return "", KeyEntry{}, err
 	}
-	apiKey = "pk_" + rand.Text()
-	entry = KeyEntry{"key_" + strings.ToLower(rand.Text()[:12]), account, digest.Sum([]byte(apiKey)), paid}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	// The next version doubles as a lock, so that two calls cannot lose a key.
-	next, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		err = fmt.Errorf("another key is being added; if none is, remove %s.new", path)
-	}
-	if err != nil {
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
 		return "", KeyEntry{}, err
 	}
-	if err = errors.Join(copyKeys(next, path, entry), next.Close()); err == nil {
-		err = os.Rename(next.Name(), path)
-	}
+	defer lock.Close()
+	apiKey = "pk_" + rand.Text()
+	entry = KeyEntry{"key_" + strings.ToLower(rand.Text()[:12]), account, digest.Sum([]byte(apiKey)), paid}
+	err = privatefile.Save(path, privatefile.Options{KeepPerm: true}, func(w io.Writer) error {
+		return writeKeys(w, path, entry)
+	})
 	if err != nil {
-		os.Remove(next.Name())
 		return "", KeyEntry{}, err
 	}
 	return apiKey, entry, nil
 }
 
-// copyKeys writes the entries at path as they stand, notes of the operator's included, and one more.
-func copyKeys(next *os.File, path string, entry KeyEntry) error {
+// writeKeys writes the entries at path, with any members that the operator added, and then entry.
+func writeKeys(w io.Writer, path string, entry KeyEntry) error {
 	old, err := readKeys(path)
-	if err == nil {
-		err = next.Chmod(old.info.Mode().Perm())
-	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	added, err := jsonio.Marshal(entry)
-	if err != nil {
-		return err
-	}
+	added, _ := jsonio.Marshal(entry) // strings and a boolean always encode
 	text, err := jsonio.Marshal(append(old.entries, added), jsonio.Indented)
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = w.Write(append(text, '\n'))
 	}
-	if _, err := next.Write(append(text, '\n')); err != nil {
-		return err
-	}
-	return next.Sync()
+	return err
 }
 
 // A KeyFile is an [Authenticator] that knows the bearer keys in a JSON array of

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -71,10 +72,22 @@ func TestAddKeyMakesAPrivateFile(t *testing.T) {
 	if info, err := os.Stat(path); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("%v, %v", info, err)
 	}
-	certtest.NoError(t, os.WriteFile(path+".new", nil, 0o600))
-	if _, _, err := AddKey(path, "b", true); err == nil || !strings.Contains(err.Error(), "being added") {
-		t.Errorf("beside another call: %v", err)
+}
+
+func TestConcurrentAddKeyLosesNoKey(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "keys.json")
+	var adders sync.WaitGroup
+	for range 8 {
+		adders.Go(func() {
+			if _, _, err := AddKey(path, "a", true); err != nil {
+				t.Error(err)
+			}
+		})
 	}
+	adders.Wait()
+	kept, err := readKeys(path)
+	certtest.NoError(t, err)
+	certtest.Equal(t, len(kept.entries), 8)
 }
 
 func TestBadKeyFileIsRefusedAndLeftAlone(t *testing.T) {
@@ -139,7 +152,7 @@ func TestEachKindOfChangeRevokesAKey(t *testing.T) {
 		if err := admit("old"); !errors.Is(err, c.want) {
 			t.Errorf("%s: %v", name, err)
 		}
-		// The hash of an unset shell variable admits nobody.
+		// The hash of an unset shell variable must not authenticate anyone.
 		if err := admit(""); !errors.Is(err, ErrUnauthenticated) {
 			t.Errorf("%s, with no key: %v", name, err)
 		}
