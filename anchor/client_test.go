@@ -3,7 +3,6 @@ package anchor_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -47,52 +46,39 @@ func onAFakeClock(t *testing.T, test func(*testing.T)) {
 func TestObtainedWitnessesVerifyOffline(t *testing.T) {
 	onAFakeClock(t, func(t *testing.T) {
 		client, _ := clientOf(failing(2, "", world.Authority), failing(3, "", world.Log))
-		var logged strings.Builder
-		client.Logger = slog.New(slog.NewTextHandler(&logged, nil))
 		w := pt.Must(client.Witness(t.Context(), hash, world.RekorKey))
 		expect(t, anchor.NewVerifier(world.Trust(), true, nil), hash, w, "timestamp:pass transparency_log:pass")
 		if w.Timestamp.Status != "verified" || w.Timestamp.Provider != "tsa.test" || w.Log.Status != "verified" || w.Log.LogIndex == nil || w.Log.IntegratedTime == nil {
 			t.Errorf("got %+v and %+v", w.Timestamp, w.Log)
 		}
-		if text := logged.String(); strings.Count(text, "no timestamp yet") != 2 || strings.Count(text, "no log entry yet") != 3 {
-			t.Errorf("logged %s", text)
-		}
 	})
 }
 
-func TestPausesBetweenAttempts(t *testing.T) {
-	const faults = 20
-	type span struct{ least, most time.Duration }
-	for _, c := range []struct {
-		firstPause  time.Duration
-		retryAfter  string
-		first, last span
-	}{
-		{0, "", span{time.Second / 2, 2 * time.Second}, span{30 * time.Second, 91 * time.Second}},
-		{-1, "", span{time.Second / 2, 2 * time.Second}, span{30 * time.Second, 91 * time.Second}},
-		{time.Millisecond, "", span{time.Millisecond / 2, 2 * time.Millisecond}, span{30 * time.Millisecond, 91 * time.Millisecond}},
-		{0, "600", span{10 * time.Minute, 10 * time.Minute}, span{10 * time.Minute, 10 * time.Minute}},
-		{0, "999999", span{time.Hour, time.Hour}, span{time.Hour, time.Hour}},
-	} {
+func TestOneAttemptAndRetryAfter(t *testing.T) {
+	proposal := pt.Must(anchor.Propose(world.RekorKey, hash))
+	for header, wait := range map[string]time.Duration{"": 0, "600": 10 * time.Minute, "999999": time.Hour} {
 		onAFakeClock(t, func(t *testing.T) {
-			client, network := clientOf(nil, failing(faults, c.retryAfter, world.Log))
-			client.FirstPause = c.firstPause
-			pt.Must(client.Submit(t.Context(), pt.Must(anchor.Propose(world.RekorKey, hash))))
-			network.wantCalls(t, faults+1)
-			for call, want := range map[int]span{1: c.first, faults: c.last} {
-				if pause := network.calls[call].Sub(network.calls[call-1]); pause < want.least || pause > want.most {
-					t.Errorf("%+v: pause %d is %v", c, call, pause)
+			client, network := clientOf(failing(1, header, world.Authority), failing(1, header, world.Log))
+			attempt := func(wantCalls int, wantError bool) {
+				t.Helper()
+				_, stampedAt, stampErr := client.Timestamp(t.Context(), hash)
+				_, loggedAt, logErr := client.Submit(t.Context(), proposal)
+				network.wantCalls(t, wantCalls)
+				if (stampErr != nil) != wantError || (logErr != nil) != wantError ||
+					stampedAt.IsZero() != wantError || loggedAt.IsZero() != wantError {
+					t.Errorf("Retry-After %q: got %v, %v and %v, %v", header, stampedAt, stampErr, loggedAt, logErr)
 				}
 			}
+			attempt(2, true)
+			if wait > 0 {
+				time.Sleep(wait - time.Second)
+				attempt(2, true)
+				time.Sleep(time.Second)
+			}
+			proposal = pt.Must(anchor.Propose(world.RekorKey, hash)) // a duplicate would take two calls
+			attempt(4, false)
 		})
 	}
-	onAFakeClock(t, func(t *testing.T) {
-		client, network := clientOf(failing(1, "600", world.Authority), nil)
-		pt.Must(client.Timestamp(t.Context(), hash))
-		if network.wantCalls(t, 2); time.Since(network.calls[0]) < 10*time.Minute {
-			t.Error("the authority was asked again too soon")
-		}
-	})
 }
 
 func TestALostAnswerMakesNoSecondEntry(t *testing.T) {
@@ -100,8 +86,9 @@ func TestALostAnswerMakesNoSecondEntry(t *testing.T) {
 		proposal := pt.Must(anchor.Propose(world.RekorKey, hash))
 		stored := pt.Must(world.Log.Add(proposal, pt.LoggedAt))
 		client, _ := clientOf(nil, world.Log)
-		if entry := pt.Must(client.Submit(t.Context(), proposal)); entry.UUID != stored.UUID || *entry.IntegratedTime != pt.LoggedAt.Unix() {
-			t.Errorf("got %s at %d, want %s", entry.UUID, *entry.IntegratedTime, stored.UUID)
+		entry, at, err := client.Submit(t.Context(), proposal)
+		if err != nil || entry.UUID != stored.UUID || *entry.IntegratedTime != at.Unix() || !at.Equal(pt.LoggedAt) {
+			t.Errorf("got %+v at %v (%v), want %s", entry, at, err, stored.UUID)
 		}
 	})
 }
@@ -131,7 +118,7 @@ func TestOneWitnessIsKeptWhenTheOtherNeverComes(t *testing.T) {
 }
 
 func TestAClientThatCannotWorkSaysSoAtOnce(t *testing.T) {
-	if _, err := new(anchor.Client).Witness(t.Context(), hash, world.RekorKey); err == nil || strings.Count(err.Error(), "to ask") != 2 {
+	if _, err := new(anchor.Client).Witness(t.Context(), hash, world.RekorKey); err == nil || !strings.Contains(err.Error(), "to ask") {
 		t.Errorf("with no services: %v", err)
 	}
 	client, network := clientOf(world.Authority, world.Log)

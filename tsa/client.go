@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
-	"time"
 
 	"github.com/digitorus/timestamp"
 
@@ -18,9 +17,6 @@ import (
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/tsa/internal/wire"
 )
-
-// maxRest bounds Retry-After, which anyone on a plain HTTP link can forge.
-const maxRest = time.Hour
 
 // DefaultURLs returns the public services of FreeTSA, DigiCert and Sectigo.
 // Plain HTTP does no harm, since every answer is verified.
@@ -35,20 +31,12 @@ type Client struct {
 	Authorities []Authority  // an answer must verify under one of them
 	HTTPClient  *http.Client // http.DefaultClient if nil
 
-	mu      sync.Mutex
-	resting map[string]rest // by URL
-}
-
-// A rest is a service's request to be left alone.
-type rest struct {
-	until time.Time
-	cause error
+	breakers sync.Map // from URL to *web.Breaker
 }
 
 // Stamp returns the first TimeStampResp for sum that verifies. It asks each URL
 // at most once, for up to 10 seconds, and if all fail it returns their errors
-// joined. A service that answered 429 or 503 with Retry-After is left alone for
-// that long, up to an hour.
+// joined. A service that sent Retry-After is skipped for that long, up to an hour.
 func (c *Client) Stamp(ctx context.Context, sum digest.Hash) (response []byte, stamp *Stamp, err error) {
 	if len(c.URLs) == 0 || len(c.Authorities) == 0 {
 		return nil, nil, errors.New("a timestamp client needs a URL and a trusted authority")
@@ -96,37 +84,24 @@ func (c *Client) ask(ctx context.Context, service string, sum digest.Hash) ([]by
 	return response, stamp, nil
 }
 
-// post sends a query, unless the service is resting: then it repeats the service's last error.
+// post sends a query, unless the service's Retry-After has not passed: then it repeats that error.
 func (c *Client) post(ctx context.Context, service string, query []byte) ([]byte, error) {
-	c.mu.Lock()
-	last := c.resting[service]
-	c.mu.Unlock()
-	if time.Now().Before(last.until) {
-		return nil, last.cause
-	}
-
-	answer, err := web.Do(ctx, c.HTTPClient, web.Request{
-		Method: http.MethodPost,
-		URL:    service,
-		Header: http.Header{"Content-Type": {wire.QueryType}, "Accept": {wire.ReplyType}},
-		Body:   query,
-		Limit:  maxSize,
+	breaker, _ := c.breakers.LoadOrStore(service, new(web.Breaker))
+	var answer *web.Response
+	err := breaker.(*web.Breaker).Attempt(ctx, func() (err error) {
+		answer, err = web.Do(ctx, c.HTTPClient, web.Request{
+			Method: http.MethodPost,
+			URL:    service,
+			Header: http.Header{"Content-Type": {wire.QueryType}, "Accept": {wire.ReplyType}},
+			Body:   query,
+			Limit:  maxSize,
+		})
+		return err
 	})
-	if err == nil {
-		return answer.Body, nil
+	if err != nil {
+		return nil, err
 	}
-	if status := web.Status(err); status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
-		until := time.Now().Add(min(web.RetryAfter(err), maxRest))
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.resting == nil {
-			c.resting = make(map[string]rest)
-		}
-		if until.After(c.resting[service].until) {
-			c.resting[service] = rest{until, err}
-		}
-	}
-	return nil, err
+	return answer.Body, nil
 }
 
 // accept verifies that answer is a whole response to this very request.

@@ -132,7 +132,7 @@ func TestClientHonorsRetryAfter(t *testing.T) {
 	for _, c := range []struct {
 		status int
 		header string
-		rest   time.Duration
+		wait   time.Duration
 	}{
 		{http.StatusTooManyRequests, "120", 2 * time.Minute},
 		{http.StatusServiceUnavailable, "5", 5 * time.Second},
@@ -152,8 +152,8 @@ func TestClientHonorsRetryAfter(t *testing.T) {
 				}
 			}
 			stamp()
-			if c.rest > 0 {
-				time.Sleep(c.rest - time.Nanosecond)
+			if c.wait > 0 {
+				time.Sleep(c.wait - time.Nanosecond)
 				var callers sync.WaitGroup
 				for range 4 {
 					callers.Go(stamp)
@@ -164,7 +164,7 @@ func TestClientHonorsRetryAfter(t *testing.T) {
 			before := asked.Load()
 			stamp()
 			if before != 1 || asked.Load() != 2 {
-				t.Errorf("%v: asked %d times by the end of the rest and %d after, want 1 and 2", c, before, asked.Load())
+				t.Errorf("%v: asked %d times by the end of the wait and %d after, want 1 and 2", c, before, asked.Load())
 			}
 		})
 	}

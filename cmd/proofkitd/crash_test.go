@@ -44,7 +44,7 @@ func TestSIGKILLDuringTheFirstStart(t *testing.T) {
 		first := exec.CommandContext(t.Context(), binary, devArgs(state, upstream, "--listen", ":0")...)
 		first.SysProcAttr = dieWithTest
 		ok(t, first.Start())
-		for deadline := time.Now().Add(patience); !stateDir(state).has(file) && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(patience); !has(state, file) && time.Now().Before(deadline); {
 			time.Sleep(100 * time.Microsecond)
 		}
 		ok(t, first.Process.Kill())
@@ -77,7 +77,7 @@ func TestAReplicaFinishesTheBatchesOfOneThatDied(t *testing.T) {
 	survivor.finish()
 	survivor.anchored(state, calls[0])
 	audit(t, state, calls, "--db", db.DSN)
-	if stateDir(state).has(storeFile) {
+	if has(state, storeFile) {
 		t.Error("a server on PostgreSQL made a SQLite store")
 	}
 }
@@ -157,7 +157,7 @@ func TestSIGTERM(t *testing.T) {
 		}
 		audit(t, state, []reply{call})
 		if owner := succeeds(t, "export", "--owner", "--state", state); !strings.Contains(owner, `"truncated":true`) {
-			t.Errorf("the proof does not say that the response broke off: %s", owner)
+			t.Errorf("the proof does not say that the response was cut off: %s", owner)
 		}
 	})
 	t.Run("under load", func(t *testing.T) {
@@ -171,7 +171,8 @@ func TestSIGTERM(t *testing.T) {
 		}()
 		var calls []reply
 		for call := range answered {
-			if calls = append(calls, call); len(calls) == 150 {
+			calls = append(calls, call)
+			if len(calls) == 150 {
 				s.terminate()
 			}
 		}

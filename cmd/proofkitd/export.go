@@ -10,10 +10,11 @@ import (
 
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/statedir"
 )
 
 func exportCommand() *cobra.Command {
-	var flags storeFlags
+	var at statedir.Location
 	var owner bool
 	cmd := &cobra.Command{
 		Use:   "export --state DIR [ID]...",
@@ -24,14 +25,14 @@ still printed and the exit code is 2.`,
 		Example: `  proofkitd export --state state | proofkit verify --trust state/trust.json --quiet -
   proofkitd export --state state --owner prf_20261003_101500_5d1c0e7a9b3f4c2d8e6a7b01 > mine.json`,
 	}
-	flags.register(cmd)
+	addLocationFlags(cmd, &at)
 	cmd.Flags().BoolVar(&owner, "owner", false, "print owners' views, which hold the secrets that open every field")
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		store, err := flags.openExisting(cmd.Context())
+		store, err := openStore(cmd.Context(), at)
 		if err != nil {
 			return err
 		}
-		defer store.db.Close()
+		defer store.Close()
 		view := issue.PublicView
 		if owner {
 			view = issue.OwnerView
@@ -43,7 +44,7 @@ still printed and the exit code is 2.`,
 
 func export(ctx context.Context, store *issue.Store, view issue.View, ids []string, stdout, stderr io.Writer) error {
 	out := bufio.NewWriterSize(stdout, 64<<10)
-	printed, faults := 0, 0
+	var printed, failed int
 	for p, err := range store.Export(ctx, view, ids...) {
 		var line []byte
 		if err == nil {
@@ -54,7 +55,7 @@ func export(ctx context.Context, store *issue.Store, view issue.View, ids []stri
 			return ctx.Err()
 		}
 		if err != nil {
-			faults++
+			failed++
 			fmt.Fprintln(stderr, "proofkitd:", safetext.Escape(err.Error()))
 			continue
 		}
@@ -63,8 +64,8 @@ func export(ctx context.Context, store *issue.Store, view issue.View, ids []stri
 		}
 		printed++
 	}
-	if err := out.Flush(); err != nil || faults == 0 {
+	if err := out.Flush(); err != nil || failed == 0 {
 		return err
 	}
-	return fmt.Errorf("the export is incomplete (proofs printed: %d, errors: %d)", printed, faults)
+	return fmt.Errorf("the export is incomplete (proofs printed: %d, errors: %d)", printed, failed)
 }

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/database"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/statedir"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
@@ -26,12 +30,13 @@ A proof is "waiting" until its batch has closed and a witness has answered. By d
 witnesses are public: FreeTSA, DigiCert or Sectigo, and Sigstore's Rekor log. They see one
 hash for each batch. To verify a proof: proofkit verify --trust STATE/trust.json FILE`
 
+// closeTimeout is how long a stop waits for the last witnesses. The next start asks again.
+const closeTimeout = 8 * time.Second
+
 type proxyFlags struct {
 	serverFlags
-	storeFlags
+	statedir.Options
 	upstream, ownerHeader, proofsListen, keepBodies, trust string
-	dev                                                    bool
-	issuer                                                 issue.Options
 }
 
 func proxyCommand() *cobra.Command {
@@ -48,60 +53,70 @@ func proxyCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.serverFlags.register(cmd, "127.0.0.1:8080")
-	f.storeFlags.register(cmd)
+	addLocationFlags(cmd, &f.Location)
 	flags := cmd.Flags()
 	flags.StringVar(&f.upstream, "upstream", "", "the base `URL` of the API; the proxy calls no other")
-	flags.BoolVar(&f.dev, "dev", false, "use witnesses in this process, which need no network and are not independent")
-	flags.StringVar(&f.ownerHeader, "owner-header", "", "the `name` of the header with the caller's key, whose hash says who owns a proof")
+	flags.BoolVar(&f.Dev, "dev", false, "use witnesses in this process, which need no network and are not independent")
+	flags.StringVar(&f.ownerHeader, "owner-header", "",
+		"the `name` of the header with the caller's key, whose hash says who owns a proof")
 	flags.StringVar(&f.proofsListen, "proofs-listen", "", "serve proofs, keys and /healthz on this `address` instead")
-	flags.StringVar(&f.keepBodies, "keep-bodies", "", "save the bodies of each proof in this `directory`, as ID.request and ID.response")
-	flags.IntVar(&f.issuer.BatchSize, "batch-size", 100, "close a batch at this many proofs")
-	flags.DurationVar(&f.issuer.BatchAge, "batch-age", 10*time.Minute, "close a batch this long after its first proof")
-	flags.DurationVar(&f.issuer.BatchGap, "batch-gap", 10*time.Second, "the least time between two batches; none with --dev")
-	flags.StringArrayVar(&f.issuer.TSAURLs, "tsa", nil, "the `URL` of a timestamp authority (repeatable, tried in order)")
-	flags.StringVar(&f.issuer.RekorURL, "rekor", "", "the `URL` of a Rekor log")
-	flags.StringVar(&f.trust, "trust", "", "a trust `file`, or Sigstore's trusted_root.json, under which the witnesses' answers must verify")
+	flags.StringVar(&f.keepBodies, "keep-bodies", "",
+		"save the bodies of each proof in this `directory`, as ID.request and ID.response")
+	flags.IntVar(&f.Issuer.BatchSize, "batch-size", 100, "close a batch at this many proofs")
+	flags.DurationVar(&f.Issuer.BatchAge, "batch-age", 10*time.Minute, "close a batch this long after its first proof")
+	flags.DurationVar(&f.Issuer.BatchGap, "batch-gap", 10*time.Second,
+		"the least time between two batches; none with --dev")
+	flags.StringArrayVar(&f.Issuer.TSAURLs, "tsa", nil,
+		"the `URL` of a timestamp authority (repeatable, tried in order)")
+	flags.StringVar(&f.Issuer.RekorURL, "rekor", "", "the `URL` of a Rekor log")
+	flags.StringVar(&f.trust, "trust", "",
+		"a trust `file`, or Sigstore's trusted_root.json, under which the witnesses' answers must verify")
 	return cmd
 }
 
-// check refuses a wrong call before anything is written.
+// check refuses wrong flags before anything is written.
 func (f *proxyFlags) check() error {
 	switch {
 	case f.upstream == "":
 		return errors.New("--upstream is required: the base URL of the API")
-	case f.state == "":
+	case f.Dir == "":
 		return errors.New("--state is required: a directory for the keys and the store")
-	case f.dev && (f.issuer.TSAURLs != nil || f.issuer.RekorURL != "" || f.trust != ""):
+	case f.Dev && (f.Issuer.TSAURLs != nil || f.Issuer.RekorURL != "" || f.trust != ""):
 		return errors.New("--dev has its own witnesses, so it takes no --tsa, --rekor or --trust")
-	case f.issuer.BatchSize < 1:
+	case f.Issuer.BatchSize < 1:
 		return errors.New("--batch-size must be at least 1")
-	case f.issuer.BatchAge <= 0:
+	case f.Issuer.BatchAge <= 0:
 		return errors.New("--batch-age must be more than 0")
-	case f.issuer.BatchGap < 0 || f.stopTimeout < 0:
+	case f.Issuer.BatchGap < 0 || f.stopTimeout < 0:
 		return errors.New("--batch-gap and --stop-timeout cannot be negative")
-	case !matches("^[-!#$%&'*+.^_`|~0-9A-Za-z]*$", f.ownerHeader):
+	case !regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]*$").MatchString(f.ownerHeader):
 		return errors.New("--owner-header takes only the name of a header, such as Authorization")
 	}
-	_, err := f.database()
-	return err
+	if _, err := database.Parse(f.DB, ""); err != nil {
+		return fmt.Errorf("--db: %w", err)
+	}
+	return nil
 }
 
 func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 	if err := f.check(); err != nil {
 		return err
 	}
-	log, opts := f.logger(cmd), f.issuer
-	opts.Logger = log
-	if opts.BatchGap == 0 || f.dev && !cmd.Flags().Changed("batch-gap") {
-		opts.BatchGap = issue.NoGap
+	log := f.logger(cmd)
+	f.Issuer.Logger = log
+	if f.Issuer.BatchGap == 0 || f.Dev && !cmd.Flags().Changed("batch-gap") {
+		f.Issuer.BatchGap = issue.NoGap
 	}
-	if opts.Trust, err = cli.LoadTrust(f.trust); err != nil {
+	f.Issuer.Trust, err = cli.LoadTrust(f.trust)
+	if err != nil {
 		return err
 	}
-	d := &daemon{flags: f.storeFlags, dev: f.dev, log: log}
-	transport := &proofhttp.Transport{Issuer: d, OwnerHeader: f.ownerHeader}
+	// The issuer starts last, so that a wrong flag leaves no state directory behind.
+	var sealer struct{ proofhttp.Sealer }
+	transport := &proofhttp.Transport{Issuer: &sealer, OwnerHeader: f.ownerHeader}
 	if f.keepBodies != "" {
-		if transport.Keep, err = proofhttp.KeepIn(f.keepBodies); err != nil {
+		transport.Keep, err = proofhttp.KeepIn(f.keepBodies)
+		if err != nil {
 			return fmt.Errorf("--keep-bodies: %w", err)
 		}
 	}
@@ -118,7 +133,8 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 	defer listener.Close()
 	services := []service{{name: "proxy", listener: listener, handler: proxy}}
 	if f.proofsListen == "" {
-		routes.Next, services[0].handler = proxy, routes
+		routes.Next = proxy
+		services[0].handler = routes
 	} else {
 		public, err := listen("--proofs-listen", f.proofsListen)
 		if err != nil {
@@ -127,8 +143,37 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 		defer public.Close()
 		services = append(services, service{"proofs", public, routes, shortCall})
 	}
-	return d.run(cmd.Context(), opts, func() error {
-		routes.Issuer = d.Issuer
+	return f.withIssuer(cmd.Context(), func(issuer *issue.Issuer) error {
+		sealer.Sealer = issuer
+		routes.Issuer = issuer
 		return f.serve(cmd.Context(), log, services...)
 	})
+}
+
+// withIssuer starts the issuer, calls serve, and then stops the issuer.
+func (f *proxyFlags) withIssuer(ctx context.Context, serve func(*issue.Issuer) error) error {
+	log := f.Issuer.Logger
+	issuer, err := statedir.Start(ctx, f.Options)
+	switch {
+	case errors.Is(err, issue.ErrTestStore):
+		return fmt.Errorf("the store is for --dev only: add that flag, or use another --state or --db (%w)", err)
+	case errors.Is(err, issue.ErrRealStore):
+		return fmt.Errorf("the store is not for --dev: drop that flag, or use another --state or --db (%w)", err)
+	case err != nil:
+		return err
+	case f.Dev:
+		log.Warn("--dev: the witnesses run in this process and are not independent, " +
+			"so its proofs are no evidence to anyone else")
+	}
+	serveErr := serve(issuer.Issuer)
+
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	err = issuer.Close(ctx)
+	if errors.Is(err, issue.ErrWaiting) { // not a failure, since nothing is lost
+		log.Warn("some batches still lack a witness, which the next start or another replica will obtain")
+		err = nil
+	}
+	log.Info("stopped")
+	return errors.Join(serveErr, err)
 }

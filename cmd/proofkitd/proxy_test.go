@@ -20,7 +20,7 @@ import (
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 )
 
-func TestWrongCallsCreateNothing(t *testing.T) {
+func TestWrongFlagsCreateNothing(t *testing.T) {
 	t.Parallel()
 	const password = "hunter2"
 	parent, upstream := t.TempDir(), echo(t)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit/internal/database"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
 
@@ -54,7 +55,7 @@ func (f *registryFlags) run(cmd *cobra.Command) error {
 	if f.keys == "" {
 		return errors.New("--keys is required: the file that lists the hashes of the API keys")
 	}
-	where, err := parseDatabase(f.db, filepath.Join(filepath.Dir(f.keys), registryFile))
+	where, err := database.Parse(f.db, filepath.Join(filepath.Dir(f.keys), registryFile))
 	if err != nil {
 		return err
 	}
@@ -69,14 +70,14 @@ func (f *registryFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer listener.Close()
-	db, err := where.create()
+	db, err := where.Create()
 	if err != nil {
 		return fmt.Errorf("--db: %w", err)
 	}
 	defer db.Close()
 	store, err := registry.OpenStore(cmd.Context(), db)
 	if err != nil {
-		return where.fault(err)
+		return where.Wrap(err)
 	}
 	log := f.logger(cmd)
 	log.Info("store opened", "store", where.String())

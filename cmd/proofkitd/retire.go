@@ -9,19 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/statedir"
 )
 
 func retireCommand() *cobra.Command {
-	var flags storeFlags
+	var location statedir.Location
 	var force bool
 	cmd := &cobra.Command{
 		Use:   "retire --state DIR KID",
 		Short: "Stop signing with a key, and close its window",
 		Long: `Retire a signing key or a Rekor key. KID is as /v1/pubkey, trust.json and the server's log
 give it. Nothing more is signed with the key, and its server moves to a new one without a
-restart. The key's window closes once all that it signed has a witness, so its proofs stay good.
+restart. The key's window closes once all that it signed has a witness, so its proofs stay valid.
 
 With --force, for a stolen key, the window closes now. A proof of that key that gets no
 witness within 15 minutes will then never verify.`,
@@ -34,15 +34,16 @@ witness within 15 minutes will then never verify.`,
 			return nil
 		},
 	}
-	flags.register(cmd)
+	addLocationFlags(cmd, &location)
 	cmd.Flags().BoolVar(&force, "force", false, "close the key's window now, whatever still waits for a witness")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, kid := cmd.Context(), args[0]
-		store, err := flags.openExisting(ctx)
+		ctx := cmd.Context()
+		kid := args[0]
+		store, err := openStore(ctx, location)
 		if err != nil {
 			return err
 		}
-		defer store.db.Close()
+		defer store.Close()
 		retire := store.Retire
 		if force {
 			retire = store.ForceRetire
@@ -54,19 +55,12 @@ witness within 15 minutes will then never verify.`,
 		case err != nil:
 			return err
 		case at.IsZero():
-			fmt.Fprintf(cmd.OutOrStdout(), "%s signs no more; a running server retires it once all that it signed has a witness\n", kid)
+			fmt.Fprintf(cmd.OutOrStdout(),
+				"%s signs no more; a running server retires it once all that it signed has a witness\n", kid)
 		default:
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is retired as of %s\n", kid, at.Format(time.RFC3339))
 		}
-		if store.identity == nil {
-			return nil
-		}
-		// A server would see to this, but none need be running.
-		list, err := sqlstore.OpenExisting(ctx, store.db, witnessSchema)
-		if err != nil {
-			return err
-		}
-		return (&trustKeeper{dir: flags.dir(), history: store.History, list: witnessList{list}}).refresh(ctx)
+		return nil
 	}
 	return cmd
 }

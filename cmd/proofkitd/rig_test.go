@@ -72,7 +72,7 @@ func ok(t *testing.T, err error) {
 	}
 }
 
-// eventually fails the test unless try comes to return nil.
+// eventually fails the test unless try returns nil in time.
 func eventually(t *testing.T, try func() error) {
 	t.Helper()
 	for deadline, pause := time.Now().Add(patience), 5*time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
@@ -166,7 +166,8 @@ func (s *server) logged(pattern string) string {
 	var match []string
 	eventually(s.t, func() error {
 		gone := s.gone()
-		if match = regexp.MustCompile(pattern).FindStringSubmatch(s.log()); match != nil {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(s.log())
+		if match != nil {
 			return nil
 		}
 		if gone {
@@ -227,7 +228,7 @@ type reply struct {
 
 var client = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 
-// send posts body, or gets if that is nil. The header is names and values in turn.
+// send posts body, or gets if that is nil. The header is alternating names and values.
 func send(url string, body []byte, header ...string) (reply, error) {
 	method := http.MethodPost
 	if body == nil {
@@ -298,7 +299,7 @@ func (s *server) finish() {
 }
 
 // load calls a proxy from several goroutines until it stops answering, and
-// tells of each call that was answered in full.
+// reports each call that was answered in full.
 func (s *server) load(answered func(reply)) (wait func()) {
 	var callers sync.WaitGroup
 	for caller := range 8 {
@@ -325,7 +326,8 @@ func (s *server) killAfter(n int, moment time.Duration) (calls []reply) {
 	s.load(func(r reply) {
 		mu.Lock()
 		defer mu.Unlock()
-		if calls = append(calls, r); len(calls) == n {
+		calls = append(calls, r)
+		if len(calls) == n {
 			time.AfterFunc(moment, s.kill)
 		}
 	})()

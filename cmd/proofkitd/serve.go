@@ -22,7 +22,7 @@ const (
 	shortCall = 20 * time.Second
 )
 
-// serverFlags is the flags that both servers have.
+// serverFlags holds the flags that both servers have.
 type serverFlags struct {
 	listen           string
 	stopTimeout      time.Duration
@@ -30,8 +30,10 @@ type serverFlags struct {
 }
 
 func (f *serverFlags) register(cmd *cobra.Command, listen string) {
-	cmd.Flags().StringVar(&f.listen, "listen", listen, "the `address` to serve on; a port alone is on loopback, and 0.0.0.0:PORT on every interface")
-	cmd.Flags().DurationVar(&f.stopTimeout, "stop-timeout", 20*time.Second, "how long calls in flight may go on after SIGTERM")
+	cmd.Flags().StringVar(&f.listen, "listen", listen,
+		"the `address` to serve on; a port alone is on loopback, and 0.0.0.0:PORT on every interface")
+	cmd.Flags().DurationVar(&f.stopTimeout, "stop-timeout", 20*time.Second,
+		"how long calls in flight may continue after SIGTERM")
 	cmd.Flags().BoolVar(&f.logJSON, "log-json", false, "log lines of JSON instead of key=value")
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "also log debug messages, such as each proof's id")
 }
@@ -86,8 +88,8 @@ func (f *serverFlags) serve(ctx context.Context, log *slog.Logger, services ...s
 }
 
 func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Duration) error {
-	calls, cutOff := context.WithCancel(context.Background())
-	defer cutOff()
+	calls, cancelCalls := context.WithCancel(context.Background())
+	defer cancelCalls()
 	var handlers sync.RWMutex // each holds it for reading
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -113,14 +115,14 @@ func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Dur
 	}
 
 	log.Info("stopping")
-	patience, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	grace, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
-	if errors.Is(server.Shutdown(patience), context.DeadlineExceeded) {
-		log.Warn("cutting off the calls that are still in flight")
+	if errors.Is(server.Shutdown(grace), context.DeadlineExceeded) {
+		log.Warn("canceling the calls that are still in flight")
 		server.Close()
-		cutOff()
+		cancelCalls()
 	}
-	handlers.Lock() // a call that was cut off still seals what came
+	handlers.Lock() // a canceled call still seals what it received
 	defer handlers.Unlock()
 	return err
 }

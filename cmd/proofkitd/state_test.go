@@ -21,6 +21,23 @@ import (
 	"github.com/proofkit/proofkit/signature"
 )
 
+// The files of a state directory.
+const (
+	identityFile     = "state.json"
+	lockFile         = "lock"
+	storeFile        = "proofs.db"
+	trustFile        = "trust.json"
+	signingKeyFile   = "signing.key"
+	rekorKeyFile     = "rekor.key"
+	devAuthorityFile = "dev-tsa.pem"
+	devLogKeyFile    = "dev-log.key"
+)
+
+func has(state, name string) bool {
+	_, err := os.Lstat(filepath.Join(state, name))
+	return err == nil
+}
+
 var keyFiles = []string{signingKeyFile, rekorKeyFile, devAuthorityFile, devLogKeyFile}
 
 // usedState returns a directory in which a --dev server has proved one call.
@@ -71,8 +88,7 @@ func TestTheStateDirectoryIsPrivate(t *testing.T) {
 
 		s = start(t, devArgs(state, upstream)...)
 		s.call()
-		dir := stateDir(state)
-		if mode := must(os.Stat(state)).Mode().Perm(); mode != c.want || dir.has(privatefile.Partial+"1") || !dir.has(storeFile+"-wal") {
+		if mode := must(os.Stat(state)).Mode().Perm(); mode != c.want || has(state, privatefile.Partial+"1") || !has(state, storeFile+"-wal") {
 			t.Errorf("%s: the mode is %v, and the files are %v", name, mode, must(os.ReadDir(state)))
 		}
 		for _, entry := range must(os.ReadDir(state)) {
@@ -165,7 +181,7 @@ func TestADamagedStateIsRefusedAndLeftAlone(t *testing.T) {
 	s.call()
 }
 
-func TestDevOrNotIsForGood(t *testing.T) {
+func TestDevOrNotIsPermanent(t *testing.T) {
 	t.Parallel()
 	w, upstream := newWitnesses(t), echo(t)
 	dev, _ := usedState(t, upstream)
@@ -177,7 +193,7 @@ func TestDevOrNotIsForGood(t *testing.T) {
 	refuses(t, "the store is not for --dev", devArgs(newState(t), upstream, "--listen", ":0", "--db", filepath.Join(state, storeFile))...)
 	refuses(t, "another store", w.args(state, upstream, "--listen", ":0", "--db", filepath.Join(dev, storeFile))...)
 
-	// A start that failed settles nothing.
+	// A start that failed decides nothing.
 	state = newState(t)
 	refuses(t, "not an http or https URL", w.args(state, upstream, "--listen", ":0", "--rekor", "nowhere")...)
 	start(t, devArgs(state, upstream)...).stop()

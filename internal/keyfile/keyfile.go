@@ -3,6 +3,7 @@ package keyfile
 
 import (
 	"bytes"
+	"context"
 	"crypto"
 	"errors"
 	"fmt"
@@ -24,20 +25,29 @@ const (
 // A Dir is a directory of secrets.
 type Dir struct {
 	Path string
-	// Fresh lets a file that is missing be made. A damaged one is never replaced.
+	// Fresh allows a missing file to be generated. A damaged one is never replaced.
 	Fresh bool
 	// AskPassword, if not nil, is called for an encrypted key when [PasswordVariable] is not set.
 	AskPassword PasswordFunc
 }
 
-// Load returns what parse makes of a file, which generate supplies in a fresh directory.
-func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func([]byte) (T, error)) (secret T, err error) {
+// Has reports whether the directory has an entry of that name, even an unreadable one.
+func (d Dir) Has(name string) bool {
+	_, err := os.Lstat(filepath.Join(d.Path, name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Load reads and parses a file. If it is missing from a fresh directory, Load
+// first generates it. Processes that do so at once all get the same file.
+func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func([]byte) (T, error)) (T, error) {
+	var secret T
 	path := filepath.Join(d.Path, name)
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+	if !d.Has(name) {
 		if !d.Fresh {
-			return secret, fmt.Errorf("the key file %s is missing, though the directory has been used: restore it or, if it is lost, put a new key there and retire the old one", path)
+			return secret, fmt.Errorf("the key file %s is missing, though the directory has been used: "+
+				"restore it or, if it is lost, put a new key there and retire the old one", path)
 		}
-		if err := create(path, generate); err != nil {
+		if err := d.generateIf(name, generate, func() bool { return !d.Has(name) }); err != nil {
 			return secret, err
 		}
 	}
@@ -56,12 +66,18 @@ func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func
 	return secret, nil
 }
 
-func create(path string, generate func() ([]byte, error)) error {
+// generateIf writes a new file if needed still reports true under the directory's write lock.
+func (d Dir) generateIf(name string, generate func() ([]byte, error), needed func() bool) error {
 	text, err := generate()
 	if err != nil {
 		return err
 	}
-	return privatefile.Write(path, bytes.NewReader(text))
+	return privatefile.Locked(context.Background(), d.Path, func() error {
+		if !needed() {
+			return nil
+		}
+		return privatefile.Write(filepath.Join(d.Path, name), bytes.NewReader(text))
+	})
 }
 
 // Key returns the key in the named file.
@@ -73,23 +89,27 @@ func (d Dir) Key(name string, kind Kind) (crypto.Signer, error) {
 
 // Keys returns an issuer's two keys.
 func (d Dir) Keys() (signing, rekor crypto.Signer, err error) {
-	if signing, err = d.Key(Signing, Ed25519); err == nil {
+	signing, err = d.Key(Signing, Ed25519)
+	if err == nil {
 		rekor, err = d.Key(Rekor, P256)
 	}
 	return signing, rekor, err
 }
 
-// Next puts a new key in the place of a retired one, which will never sign
-// again. If that was done before, it returns the same new key.
+// Next replaces a retired key with a new one. If the file holds another key
+// already, perhaps from another process, it returns that.
 func (d Dir) Next(retired crypto.Signer) (crypto.Signer, error) {
-	name, kind := Signing, kindOf(retired)
+	name := Signing
+	kind := kindOf(retired)
 	if kind == P256 {
 		name = Rekor
 	}
-	if key, err := d.Key(name, kind); err == nil && !keytext.Equal(key.Public(), retired.Public()) {
-		return key, nil
-	}
-	if err := create(filepath.Join(d.Path, name), kind.Generate); err != nil {
+	d.Fresh = false
+	err := d.generateIf(name, kind.Generate, func() bool {
+		key, err := d.Key(name, kind)
+		return !d.Has(name) || err == nil && keytext.Equal(key.Public(), retired.Public())
+	})
+	if err != nil {
 		return nil, err
 	}
 	return d.Key(name, kind)

@@ -19,27 +19,25 @@ var (
 
 const syntaxError = "42601"
 
-// causes knows SQLite's errors by its own words, which every driver passes on.
-var causes = [...]struct {
-	cause           error
-	sqlite, sqlCode string
-}{
-	{ErrFull, "database or disk is full", "53100"},
-	{ErrLocked, "database is locked", "55P03"},
-	{ErrReadOnly, "readonly database", "25006"},
-	{ErrNotDatabase, "file is not a database", "XX001"},
-	{ErrNotDatabase, "database disk image is malformed", "XX002"},
-	{ErrDuplicate, "UNIQUE constraint failed", "23505"},
-}
-
-// explain puts the cause of a driver's error in front of it.
+// explain wraps a driver's error in the matching error of this package. It
+// recognizes SQLite's errors by their text, which every driver passes on.
 func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	state, message := sqlState(err), err.Error()
-	for _, c := range causes {
-		if state == c.sqlCode || state == "" && strings.Contains(message, c.sqlite) {
+	state := sqlState(err)
+	for _, c := range []struct {
+		cause           error
+		sqlite, sqlCode string
+	}{
+		{ErrFull, "database or disk is full", "53100"},
+		{ErrLocked, "database is locked", "55P03"},
+		{ErrReadOnly, "readonly database", "25006"},
+		{ErrNotDatabase, "file is not a database", "XX001"},
+		{ErrNotDatabase, "database disk image is malformed", "XX002"},
+		{ErrDuplicate, "UNIQUE constraint failed", "23505"},
+	} {
+		if state == c.sqlCode || state == "" && strings.Contains(err.Error(), c.sqlite) {
 			return fmt.Errorf("%w: %w", c.cause, err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // database, so each starts the names of its tables with its own.
 type Schema struct {
 	Component string
-	// Secret has [Open] close a SQLite file to all but its owner. SQLite makes
+	// Secret has [Open] make a SQLite file private. SQLite creates
 	// files that anyone can read.
 	Secret bool
 	// Migrations are the steps from an empty database, each of one or more
@@ -22,6 +22,9 @@ type Schema struct {
 	//
 	// A column of type SERIAL_KEY is a primary key that counts up by itself.
 	Migrations []string
+	// Finish, if not nil, runs in the transaction of a migration, after its
+	// statements. If it fails, the database stays at the version that it had.
+	Finish func(*Tx) error
 }
 
 // Open brings the component's tables up to date, and returns its store. Any
@@ -31,88 +34,70 @@ type Schema struct {
 // A SQLite file is put in WAL mode, and the pool of a database in memory is cut
 // to the one connection that holds it.
 func Open(ctx context.Context, db *sql.DB, schema Schema) (*Store, error) {
-	s, version, err := inspect(ctx, db, schema)
+	s, err := connect(ctx, db, schema)
+	if err == nil && !s.postgres {
+		err = s.prepareFile(ctx)
+	}
+	if err == nil && s.outdated {
+		err = s.Write(ctx, schema.migrate)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if !s.postgres {
-		if err := s.useWAL(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if !s.postgres && schema.Secret {
-		if err := s.restrictFiles(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if version < len(schema.Migrations) {
-		if err := s.Write(ctx, schema.migrate); err != nil {
-			return nil, fmt.Errorf("setting up the %s's tables: %w", schema.Component, err)
-		}
-	}
+	s.outdated = false
 	return s, nil
 }
 
-// OpenExisting is [Open] for tools that run beside a server: it changes
-// nothing, and refuses any version but the current one.
+// OpenExisting is [Open] for tools that run beside a server. It changes nothing,
+// so the tables may be those of an earlier version: see [Tx.Version].
 func OpenExisting(ctx context.Context, db *sql.DB, schema Schema) (*Store, error) {
-	s, version, err := inspect(ctx, db, schema)
-	switch {
-	case err != nil:
+	s, err := connect(ctx, db, schema)
+	if err != nil {
 		return nil, err
-	case version == 0:
-		return nil, fmt.Errorf("%w: no %s has used this database", ErrNoSchema, schema.Component)
-	case version < len(schema.Migrations):
-		return nil, fmt.Errorf("%w for this version: start the %s once to bring it up to date", ErrNoSchema, schema.Component)
 	}
-	return s, nil
-}
-
-func inspect(ctx context.Context, db *sql.DB, schema Schema) (s *Store, version int, err error) {
-	if s, err = connect(ctx, db, schema.Component); err != nil {
-		return nil, 0, err
-	}
-	err = s.Read(ctx, func(tx *Tx) error {
-		version, err = schema.version(tx)
-		return err
+	return s, s.Read(ctx, func(tx *Tx) error {
+		if tx.Version == 0 {
+			return fmt.Errorf("%w: no %s has used this database", ErrNoSchema, schema.Component)
+		}
+		return nil
 	})
-	return s, version, err
 }
 
-func (s *Store) useWAL(ctx context.Context) error {
+// prepareFile puts a SQLite file in WAL mode and, if it is secret, makes it private.
+func (s *Store) prepareFile(ctx context.Context) error {
 	tx, err := s.newTx(ctx)
 	if err != nil {
 		return err
 	}
 	defer tx.conn.Close()
-	return tx.acquire(sqliteWait + "PRAGMA journal_mode = WAL")
-}
-
-// restrictFiles starts with the database, whose mode SQLite gives to the other two when it makes them.
-func (s *Store) restrictFiles(ctx context.Context) error {
-	var file string
-	err := s.Read(ctx, func(tx *Tx) error {
-		return tx.Row(`SELECT file FROM pragma_database_list WHERE name = 'main'`).Scan(&file)
-	})
-	if err != nil || file == "" {
+	if err := tx.acquire(sqliteWait + "PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
+	file, err := Value[string](tx, `SELECT file FROM pragma_database_list WHERE name = 'main'`)
+	if err != nil || file == "" || !s.schema.Secret {
+		return err
+	}
+	// The database comes first, since SQLite creates the other two with its mode.
 	return cmp.Or(privatefile.Restrict(file), privatefile.Restrict(file+"-wal"), privatefile.Restrict(file+"-shm"))
+}
+
+// HasTable reports whether the database has a table of that name.
+func (tx *Tx) HasTable(name string) (bool, error) {
+	if tx.store.postgres {
+		return Value[bool](tx, `SELECT to_regclass($1) IS NOT NULL`, name)
+	}
+	return Value[bool](tx, `SELECT count(*) > 0 FROM sqlite_master WHERE name = $1`, name)
 }
 
 // version returns the version in the database, which is 0 in an empty one.
 func (schema Schema) version(tx *Tx) (int, error) {
-	query := `SELECT count(*) FROM sqlite_master WHERE name = 'proofkit_schemas'`
-	if tx.store.postgres {
-		query = `SELECT count(to_regclass('proofkit_schemas'))`
-	}
-	var tables, version int
-	if err := tx.Row(query).Scan(&tables); err != nil || tables == 0 {
+	if exists, err := tx.HasTable("proofkit_schemas"); !exists {
 		return 0, err
 	}
-	err := tx.Row(`SELECT coalesce(max(version), 0) FROM proofkit_schemas WHERE component = $1`, schema.Component).Scan(&version)
-	if err == nil && version > len(schema.Migrations) {
-		err = fmt.Errorf("%w: the %s's schema has version %d, and this program knows up to %d",
+	version, err := Value[int](tx,
+		`SELECT coalesce(max(version), 0) FROM proofkit_schemas WHERE component = $1`, schema.Component)
+	if version > len(schema.Migrations) {
+		return 0, fmt.Errorf("%w: the %s's schema has version %d, and this program knows up to %d",
 			ErrNewerSchema, schema.Component, version, len(schema.Migrations))
 	}
 	return version, err
@@ -120,26 +105,30 @@ func (schema Schema) version(tx *Tx) (int, error) {
 
 func (schema Schema) migrate(tx *Tx) error {
 	serial := "INTEGER PRIMARY KEY"
+	setup := `CREATE TABLE IF NOT EXISTS proofkit_schemas (component TEXT PRIMARY KEY, version BIGINT NOT NULL)`
 	if tx.store.postgres {
 		serial = "BIGINT GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY"
 		// Two components that start at once would both create the table of versions.
-		if _, err := tx.Exec(`SELECT pg_advisory_xact_lock($1)`, lockID("")); err != nil {
-			return err
-		}
+		setup = fmt.Sprintf(`SELECT pg_advisory_xact_lock(%d); %s`, lockID(""), setup)
 	}
-	if _, err := tx.Exec(`CREATE TABLE IF NOT EXISTS proofkit_schemas (component TEXT PRIMARY KEY, version BIGINT NOT NULL)`); err != nil {
-		return err
+	if _, err := tx.Exec(setup); err != nil {
+		return fmt.Errorf("setting up the %s's tables: %w", schema.Component, err)
 	}
-	version, err := schema.version(tx) // another process may have been here first
+	// Until that statement, PostgreSQL may not have seen a table that another process just created.
+	version, err := schema.version(tx)
 	if err != nil {
 		return err
 	}
 	for _, step := range schema.Migrations[version:] {
 		if _, err := tx.Exec(strings.ReplaceAll(step, "SERIAL_KEY", serial)); err != nil {
-			return err
+			return fmt.Errorf("setting up the %s's tables: %w", schema.Component, err)
 		}
 	}
+	tx.Version = len(schema.Migrations)
 	_, err = tx.Exec(`INSERT INTO proofkit_schemas (component, version) VALUES ($1, $2)
-		ON CONFLICT (component) DO UPDATE SET version = excluded.version`, schema.Component, len(schema.Migrations))
-	return err
+		ON CONFLICT (component) DO UPDATE SET version = excluded.version`, schema.Component, tx.Version)
+	if err != nil || schema.Finish == nil {
+		return err
+	}
+	return schema.Finish(tx)
 }

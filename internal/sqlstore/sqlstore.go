@@ -7,6 +7,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -16,46 +17,45 @@ import (
 )
 
 const (
-	// lockTimeout is how long a transaction waits for another process to let go.
+	// lockTimeout is how long a transaction waits for the lock of another process.
 	lockTimeout = 10 * time.Second
 	// maxReaders keeps a burst of requests from opening a connection each.
 	maxReaders = 4
 	// serverTimeout ends a transaction on a connection that has gone silent,
-	// which would otherwise hold up every other writer of this process.
+	// which would otherwise block every other writer of this process.
 	serverTimeout = 2 * time.Minute
 	// defaultIdle is how many connections database/sql keeps unless told otherwise.
 	defaultIdle = 2
 )
 
-// A Store is one component's way into a database. It is safe for concurrent
+// A Store is one component's handle on a database. It is safe for concurrent
 // use, and holds no connection between transactions, so it needs no closing.
 type Store struct {
 	db          *sql.DB
+	schema      Schema
+	outdated    bool // whether each transaction has to look up the schema's version
 	postgres    bool
-	lockID      int64 // of PostgreSQL's advisory lock
 	lockTimeout time.Duration
 	writer      chan struct{}
 	readers     chan struct{}
 }
 
-// connect finds out which database db is. It changes nothing in it.
-func connect(ctx context.Context, db *sql.DB, component string) (*Store, error) {
+// connect finds out which database db is, and whether its schema is current. It changes nothing in it.
+func connect(ctx context.Context, db *sql.DB, schema Schema) (*Store, error) {
 	if db == nil {
 		return nil, errors.New("there is no database")
 	}
 	s := &Store{
-		db: db, lockID: lockID(component), lockTimeout: lockTimeout,
+		db: db, schema: schema, outdated: true, lockTimeout: lockTimeout,
 		writer: make(chan struct{}, 1), readers: make(chan struct{}, maxReaders),
 	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("opening the database: %w", explain(err))
 	}
-	defer conn.Close()
-
-	var seq int
-	var name, file string
-	err = conn.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA database_list").Scan(&seq, &name, &file)
+	var file string
+	err = conn.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA database_list").Scan(new(int), new(string), &file)
+	conn.Close()
 	switch {
 	case sqlState(err) == syntaxError:
 		s.postgres = true
@@ -69,7 +69,10 @@ func connect(ctx context.Context, db *sql.DB, component string) (*Store, error) 
 		db.SetConnMaxLifetime(0)
 		db.SetConnMaxIdleTime(0)
 	}
-	return s, nil
+	return s, s.Read(ctx, func(tx *Tx) error {
+		s.outdated = tx.Version < len(schema.Migrations)
+		return nil
+	})
 }
 
 func lockID(name string) int64 {
@@ -91,7 +94,7 @@ func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 		begin = fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
 			SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = '30s';
 			SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
-			SELECT pg_advisory_xact_lock(%d)`, s.lockTimeout.Milliseconds(), s.lockID)
+			SELECT pg_advisory_xact_lock(%d)`, s.lockTimeout.Milliseconds(), lockID(s.schema.Component))
 	}
 	return s.transact(ctx, s.writer, begin, do)
 }
@@ -136,14 +139,17 @@ func (s *Store) transact(ctx context.Context, slots chan struct{}, begin string,
 	if err := tx.acquire(begin); err != nil {
 		return err
 	}
-	if err := do(tx); err != nil {
+	if s.outdated {
+		if tx.Version, err = s.schema.version(tx); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(do(tx), ctx.Err()); err != nil {
 		return err
 	}
-	if err := tx.commit(); err != nil {
-		return err
-	}
-	committed = true
-	return nil
+	err = tx.finish("COMMIT")
+	committed = err == nil
+	return err
 }
 
 // release returns conn to the pool. A pool of the default size would close and

@@ -31,7 +31,7 @@ func open(t *testing.T, db *sql.DB) *sqlstore.Store {
 	return s
 }
 
-// next reads and then writes, which fails unless writers take turns.
+// next reads and then writes, which fails unless writes are serialized.
 func next(tx *sqlstore.Tx) error {
 	var n int
 	if err := tx.Row(`SELECT count(*) FROM notes`).Scan(&n); err != nil {
@@ -81,6 +81,8 @@ func TestVersions(t *testing.T) {
 		ctx, db := t.Context(), d.Open(t)
 		old := sqlstore.Schema{Component: "notes", Migrations: notes.Migrations[:1]}
 		broken := sqlstore.Schema{Component: "notes", Migrations: append(notes.Migrations[:2:2], "nonsense")}
+		vetoed := notes
+		vetoed.Finish = func(*sqlstore.Tx) error { return os.ErrPermission }
 		for n, step := range []struct {
 			open   func(context.Context, *sql.DB, sqlstore.Schema) (*sqlstore.Store, error)
 			schema sqlstore.Schema
@@ -88,7 +90,9 @@ func TestVersions(t *testing.T) {
 		}{
 			{sqlstore.OpenExisting, old, sqlstore.ErrNoSchema},
 			{sqlstore.Open, old, nil},
-			{sqlstore.OpenExisting, notes, sqlstore.ErrNoSchema},
+			{sqlstore.Open, vetoed, os.ErrPermission},
+			{sqlstore.OpenExisting, notes, nil},
+			{sqlstore.Open, old, nil}, // neither of those migrated
 			{sqlstore.Open, notes, nil},
 			{sqlstore.Open, old, sqlstore.ErrNewerSchema},
 			{sqlstore.OpenExisting, old, sqlstore.ErrNewerSchema},

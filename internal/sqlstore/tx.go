@@ -14,6 +14,9 @@ import (
 // A Tx is a transaction. It is valid until the function that it was passed to
 // returns. After a statement fails, that function must return an error.
 type Tx struct {
+	// Version is that of the tables. Only a store from [OpenExisting] can see an earlier one.
+	Version int
+
 	store *Store
 	conn  *sql.Conn
 	// ctx is the caller's, and running is the one that statements get.
@@ -25,23 +28,25 @@ func (s *Store) newTx(ctx context.Context) (*Tx, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	if s.postgres {
-		return &Tx{s, conn, ctx, ctx}, nil
+	tx := &Tx{Version: len(s.schema.Migrations), store: s, conn: conn, ctx: ctx, running: ctx}
+	if !s.postgres {
+		// The pool drops an interrupted SQLite connection, and with it a database in memory.
+		tx.running = context.WithoutCancel(ctx)
 	}
-	// The pool drops an interrupted SQLite connection, and with it a database in memory.
-	return &Tx{s, conn, ctx, context.WithoutCancel(ctx)}, nil
+	return tx, nil
 }
 
 // acquire runs a statement that takes a lock, waiting for other processes.
 func (tx *Tx) acquire(statement string) error {
 	for deadline := time.Now().Add(tx.store.lockTimeout); ; time.Sleep(time.Millisecond) {
 		_, err := tx.conn.ExecContext(tx.running, statement)
-		if err = explain(err); !errors.Is(err, ErrLocked) || tx.store.postgres || time.Now().After(deadline) {
+		err = explain(err)
+		if !errors.Is(err, ErrLocked) || tx.store.postgres || time.Now().After(deadline) {
 			return err
 		}
 		tx.rollback()
-		if cancelled := tx.ctx.Err(); cancelled != nil {
-			return errors.Join(cancelled, err)
+		if tx.ctx.Err() != nil {
+			return errors.Join(tx.ctx.Err(), err)
 		}
 	}
 }
@@ -58,15 +63,8 @@ func (tx *Tx) finish(statement string) error {
 	return explain(err)
 }
 
-func (tx *Tx) commit() error {
-	if err := tx.ctx.Err(); err != nil {
-		return err
-	}
-	return tx.finish("COMMIT")
-}
-
 func (tx *Tx) rollback() {
-	// SQLite refuses when the error has already ended the transaction, which is as good.
+	// SQLite refuses when the error has already ended the transaction, which is fine.
 	if err := tx.finish("ROLLBACK"); err != nil && tx.store.postgres {
 		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps the connection out of the pool
 	}
@@ -114,6 +112,21 @@ func (tx *Tx) Each(visit func(*sql.Rows) error, query string, args ...any) error
 	return explain(rows.Err())
 }
 
+// Value runs a query for one value. It returns [sql.ErrNoRows] if there is none.
+func Value[T any](tx *Tx, query string, args ...any) (value T, err error) {
+	err = tx.Row(query, args...).Scan(&value)
+	return value, err
+}
+
+// All runs a query and returns its rows. Columns returns the fields that a row is scanned into.
+func All[T any](tx *Tx, columns func(*T) []any, query string, args ...any) (all []T, err error) {
+	err = tx.Each(func(rows *sql.Rows) error {
+		all = append(all, *new(T))
+		return rows.Scan(columns(&all[len(all)-1])...)
+	}, query, args...)
+	return all, err
+}
+
 // Insert adds rows of equal length to a table, which is named with its columns: "notes (id, body)".
 func (tx *Tx) Insert(table string, rows [][]any) error {
 	if len(rows) == 0 {
@@ -128,7 +141,8 @@ func (tx *Tx) Insert(table string, rows [][]any) error {
 		}
 		return nil
 	}
-	statement, err := tx.conn.PrepareContext(tx.running, "INSERT INTO "+table+" VALUES (?"+strings.Repeat(",?", len(rows[0])-1)+")")
+	statement, err := tx.conn.PrepareContext(tx.running,
+		"INSERT INTO "+table+" VALUES (?"+strings.Repeat(",?", len(rows[0])-1)+")")
 	if err != nil {
 		return explain(err)
 	}
@@ -142,15 +156,13 @@ func (tx *Tx) Insert(table string, rows [][]any) error {
 }
 
 func insertion(table string, rows, columns int) string {
-	var text strings.Builder
-	text.WriteString("INSERT INTO " + table + " VALUES ($1")
+	text := []byte("INSERT INTO " + table + " VALUES ($1")
 	for n := 1; n < rows*columns; n++ {
+		separator := ",$"
 		if n%columns == 0 {
-			text.WriteString("),($")
-		} else {
-			text.WriteString(",$")
+			separator = "),($"
 		}
-		text.WriteString(strconv.Itoa(n + 1))
+		text = strconv.AppendInt(append(text, separator...), int64(n+1), 10)
 	}
-	return text.String() + ")"
+	return string(text) + ")"
 }

@@ -7,18 +7,18 @@ import (
 	"time"
 )
 
-// The rest that a service gets after it failed, unless it asks for a longer one.
 const (
-	minRest = 30 * time.Second
-	maxRest = time.Hour
+	// minCooldown is how long [Breaker.Do] skips a service after it failed.
+	minCooldown = 30 * time.Second
+	// maxCooldown caps Retry-After, which may be a mistake or, over plain HTTP, forged.
+	maxCooldown = time.Hour
+	// maxCalls limits concurrent calls to one service. The public ones are free, and rate-limited.
+	maxCalls = 8
 )
 
-// maxCalls is how many calls a service gets at once. The public ones are free, and limit their rates.
-const maxCalls = 8
-
-// A Breaker keeps a service from being flooded, and one that is down from being
-// asked again for every document. The zero value is ready, and it is safe for
-// concurrent use.
+// A Breaker is the circuit breaker of one service. It limits concurrent calls
+// and, during the cooldown after a failure, returns that failure without
+// calling. The zero value is ready, and it is safe for concurrent use.
 type Breaker struct {
 	mu    sync.Mutex
 	slots chan struct{}
@@ -26,8 +26,19 @@ type Breaker struct {
 	until time.Time
 }
 
-// Do runs call in its turn, unless the service failed lately: then it returns that failure.
+// Do runs call, unless the service is cooling down. A temporary failure starts
+// a cooldown of 30 seconds, or of its Retry-After if that is longer.
 func (b *Breaker) Do(ctx context.Context, call func() error) error {
+	return b.do(ctx, minCooldown, call)
+}
+
+// Attempt is [Breaker.Do] for a caller that has its own backoff: only
+// Retry-After starts a cooldown.
+func (b *Breaker) Attempt(ctx context.Context, call func() error) error {
+	return b.do(ctx, 0, call)
+}
+
+func (b *Breaker) do(ctx context.Context, cooldown time.Duration, call func() error) error {
 	slots, err := b.state()
 	if err != nil {
 		return err
@@ -42,23 +53,26 @@ func (b *Breaker) Do(ctx context.Context, call func() error) error {
 		return err
 	}
 	err = call()
-	// A caller that gave up says nothing about the service, nor does one huge answer.
+	// Neither a canceled call nor one oversized answer shows that the service is down.
 	if err != nil && Temporary(err) && ctx.Err() == nil && !errors.Is(err, errTooLarge) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.err, b.until = err, time.Now().Add(min(max(RetryAfter(err), minRest), maxRest))
+		if until := time.Now().Add(min(max(RetryAfter(err), cooldown), maxCooldown)); until.After(b.until) {
+			b.err, b.until = err, until
+		}
 	}
 	return err
 }
 
-func (b *Breaker) state() (slots chan struct{}, resting error) {
+// state returns the semaphore of calls and, during a cooldown, the failure that started it.
+func (b *Breaker) state() (slots chan struct{}, failure error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.slots == nil {
 		b.slots = make(chan struct{}, maxCalls)
 	}
 	if time.Now().Before(b.until) {
-		resting = b.err
+		return nil, b.err
 	}
-	return b.slots, resting
+	return b.slots, nil
 }

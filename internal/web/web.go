@@ -75,7 +75,7 @@ func Do(ctx context.Context, client *http.Client, r Request) (*Response, error) 
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		return nil, fmt.Errorf("%s could not be reached: %w", host, tamed{err})
+		return nil, fmt.Errorf("%s could not be reached: %w", host, untrustedError{err})
 	}
 	defer resp.Body.Close()
 
@@ -86,20 +86,20 @@ func Do(ctx context.Context, client *http.Client, r Request) (*Response, error) 
 	case resp.StatusCode/100 != 2:
 		return nil, &StatusError{host, answer}
 	case err != nil:
-		return nil, fmt.Errorf("the answer of %s broke off: %w", host, tamed{err})
+		return nil, fmt.Errorf("the answer of %s was cut off: %w", host, untrustedError{err})
 	case len(body) > limit:
 		return nil, fmt.Errorf("the answer of %s is %w of %d KiB", host, errTooLarge, limit>>10)
 	}
 	return &answer, nil
 }
 
-// A tamed error is one whose text may quote a server, at any length.
-type tamed struct{ error }
+// An untrustedError may quote a server at any length, so its text is clipped and escaped.
+type untrustedError struct{ error }
 
-func (t tamed) Error() string { return safetext.Escape(safetext.Clip(t.error.Error(), 300)) }
-func (t tamed) Unwrap() error { return t.error }
+func (e untrustedError) Error() string { return safetext.Escape(safetext.Clip(e.error.Error(), 300)) }
+func (e untrustedError) Unwrap() error { return e.error }
 
-// checkRedirect keeps keys from being read over a link that anyone could alter.
+// checkRedirect refuses a redirect to plain HTTP, where anyone could alter the keys that are fetched.
 func checkRedirect(req *http.Request, via []*http.Request) error {
 	first := via[0].URL
 	switch {
@@ -124,7 +124,7 @@ func CheckSecure(base string) error {
 	return nil
 }
 
-// Status returns the HTTP status that err stands for, or 0 if there was no answer.
+// Status returns the HTTP status of err, or 0 if there was no answer.
 func Status(err error) int {
 	if status, ok := errors.AsType[*StatusError](err); ok {
 		return status.Status
@@ -132,13 +132,13 @@ func Status(err error) int {
 	return 0
 }
 
-// Temporary reports whether the same call may yet succeed after it failed with err.
+// Temporary reports whether the same call may succeed if it is retried after err.
 func Temporary(err error) bool {
 	status := Status(err)
 	return status == 0 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
 }
 
-// RetryAfter returns how long the server that caused err asked to be left alone, or 0.
+// RetryAfter returns how long the server that caused err asked clients to wait, or 0.
 func RetryAfter(err error) time.Duration {
 	status, ok := errors.AsType[*StatusError](err)
 	if !ok {

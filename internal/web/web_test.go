@@ -53,7 +53,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		"too many redirects":                    {answer(302, text(""), "Location", "/again"), true},
 		"refused a redirect to plain http":      {answer(302, text(""), "Location", "http://service.test/"), true},
 		`could not be reached: \u202e\u202e`:    {func(*http.Request) (*http.Response, error) { return nil, errors.New(strings.Repeat("\u202e", 1e5)) }, true},
-		"broke off: no answer within 10s":       {func(r *http.Request) (*http.Response, error) { return answer(200, stalled{r.Context()})(r) }, true},
+		"was cut off: no answer within 10s":     {func(r *http.Request) (*http.Response, error) { return answer(200, stalled{r.Context()})(r) }, true},
 		"not be reached: no answer within 10s": {func(r *http.Request) (*http.Response, error) {
 			_, err := stalled{r.Context()}.Read(nil)
 			return nil, err
@@ -96,12 +96,12 @@ func TestCheckSecure(t *testing.T) {
 	}
 }
 
-func TestBreakerRests(t *testing.T) {
+func TestBreakerCooldown(t *testing.T) {
 	status := func(code int, retryAfter string) error {
 		return &StatusError{Response: Response{Status: code, Header: http.Header{"Retry-After": {retryAfter}}}}
 	}
-	for failure, rest := range map[error]time.Duration{
-		io.EOF: minRest, status(429, "120"): 2 * time.Minute, status(503, "999999"): maxRest, status(404, ""): 0, nil: 0,
+	for failure, cooldown := range map[error]time.Duration{
+		io.EOF: minCooldown, status(429, "120"): 2 * time.Minute, status(503, "999999"): maxCooldown, status(404, ""): 0, nil: 0,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var b Breaker
@@ -110,8 +110,8 @@ func TestBreakerRests(t *testing.T) {
 			for b.Do(t.Context(), func() error { return nil }) != nil {
 				time.Sleep(time.Second)
 			}
-			if time.Since(start) != rest {
-				t.Errorf("after %v it rested for %v, want %v", failure, time.Since(start), rest)
+			if time.Since(start) != cooldown {
+				t.Errorf("after %v the cooldown was %v, want %v", failure, time.Since(start), cooldown)
 			}
 		})
 	}
@@ -131,7 +131,8 @@ func TestBreakerSparesWaitingCallers(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); calls.Load() != maxCalls {
+		callers.Wait()
+		if calls.Load() != maxCalls {
 			t.Errorf("%d calls", calls.Load())
 		}
 	})

@@ -2,41 +2,61 @@ package issue
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/proofkit/proofkit/internal/retry"
 )
 
-// repeat runs step until ctx ends: whenever this issuer makes progress, now and
-// then for what other replicas did, and with growing pauses while it fails.
-func (i *Issuer) repeat(ctx context.Context, what string, step func(context.Context) error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = i.opts.FirstPause, i.opts.longestPause()
-	closing := i.closing.Done()
-	for ctx.Err() == nil {
-		progress, pause := i.progress.next(), i.opts.poll()
-		if err := step(ctx); err == nil {
-			pauses.Reset()
-		} else if ctx.Err() == nil {
-			progress, pause = nil, pauses.NextBackOff()
-			i.log.ErrorContext(ctx, what+" failed", "error", err, "retry_in", pause.Round(time.Millisecond))
-		}
-		select {
-		case <-progress:
-		case <-closing: // which is worth one more try at once
-			closing = nil
-		case <-time.After(pause):
-		case <-ctx.Done():
+// trustInterval is how soon the trust file shows what another process did.
+const trustInterval = 500 * time.Millisecond
+
+// runBackground does the issuer's background work until ctx ends.
+func (i *Issuer) runBackground(ctx context.Context) {
+	defer close(i.stopped)
+	var workers sync.WaitGroup
+	workers.Go(func() { i.commitGroups(ctx) })
+	workers.Go(func() { i.repeat(ctx, slog.LevelError, "closing a batch failed", i.closeIfDue) })
+	workers.Go(func() { i.repeat(ctx, slog.LevelError, "moving to a new key failed", i.followRetirements) })
+	for name, kind := range witnessKinds() {
+		workers.Go(func() { i.repeat(ctx, slog.LevelWarn, "no "+kind.label+" yet", i.witnessStep(name, kind)) })
+	}
+	for i.opts.TrustFile != "" && sleep(ctx, trustInterval, nil) {
+		i.retry(ctx, slog.LevelError, "updating the trust file failed", i.updateTrustFile)
+	}
+	workers.Wait()
+}
+
+// repeat runs step until ctx ends: whenever this issuer makes progress, and at
+// each poll for what other replicas did.
+func (i *Issuer) repeat(ctx context.Context, level slog.Level, failure string, step func(context.Context) error) {
+	for {
+		progress := i.progress.next()
+		i.retry(ctx, level, failure, step)
+		if !sleep(ctx, i.opts.pollInterval(), progress) {
+			return
 		}
 	}
 }
 
-func sleep(ctx context.Context, d time.Duration) {
+// retry runs step with backoff until it succeeds or ctx ends. [Issuer.Close] resets the backoff.
+func (i *Issuer) retry(ctx context.Context, level slog.Level, failure string, step func(context.Context) error) {
+	_ = retry.Backoff{
+		First:     i.opts.FirstPause,
+		Reset:     i.closing.Done(),
+		OnFailure: func(err error, wait time.Duration) { i.log.Log(ctx, level, failure, "error", err, "retry_in", wait) },
+	}.Do(ctx, step) // it fails only when the issuer stops
+}
+
+// sleep waits for d, or until wake is closed. It reports whether ctx is still alive.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-time.After(d):
+	case <-wake:
 	case <-ctx.Done():
 	}
+	return ctx.Err() == nil
 }
 
 // A broadcast wakes everyone who waits for it. The zero value is ready.

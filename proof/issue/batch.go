@@ -2,13 +2,10 @@ package issue
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"time"
 
-	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/commit/merkle"
-	"github.com/proofkit/proofkit/internal/sqlstore"
 )
 
 const (
@@ -19,42 +16,12 @@ const (
 	maxBatch = 1 << 18
 )
 
-// A span is the proofs from first up to end, which it leaves out.
-type span struct{ first, end int64 }
-
-func (s span) size() int64 { return s.end - s.first }
-
-// leaves returns the chain hashes in order of arrival.
-func (s span) leaves(tx *sqlstore.Tx) ([]digest.Hash, error) {
-	leaves := make([]digest.Hash, 0, s.size())
-	err := tx.Each(func(row *sql.Rows) error {
-		leaves = append(leaves, digest.Hash{})
-		return row.Scan((*storedHash)(&leaves[len(leaves)-1]))
-	}, `SELECT chain FROM issuer_proofs WHERE seq >= $1 AND seq < $2 ORDER BY seq`, s.first, s.end)
-	if err == nil && int64(len(leaves)) != s.size() {
-		err = fmt.Errorf("%w: a batch of %d proofs has %d left", errDamaged, s.size(), len(leaves))
-	}
-	return leaves, err
-}
-
 // An openBatch is the proofs that are in no closed batch, as one transaction sees them.
 type openBatch struct {
 	span
 	openedAt, lastClosedAt int64
 	now                    int64
 	closed                 []batchRow // by this transaction
-}
-
-func readOpenBatch(tx *sqlstore.Tx) (*openBatch, error) {
-	b := &openBatch{now: time.Now().UnixMilli()}
-	return b, tx.Row(`SELECT first_seq, end_seq, opened_at, last_closed_at FROM issuer_open`).
-		Scan(&b.first, &b.end, &b.openedAt, &b.lastClosedAt)
-}
-
-func (b *openBatch) save(tx *sqlstore.Tx) error {
-	_, err := tx.Exec(`UPDATE issuer_open SET first_seq = $1, end_seq = $2, opened_at = $3, last_closed_at = $4`,
-		b.first, b.end, b.openedAt, b.lastClosedAt)
-	return err
 }
 
 func (b *openBatch) grow(proofs int) {
@@ -64,51 +31,51 @@ func (b *openBatch) grow(proofs int) {
 	b.end += int64(proofs)
 }
 
-// since takes no notice of direction, so that a clock that was set back holds up no batch.
+// since is an absolute difference, so that a clock that was set back delays no batch.
 func (b *openBatch) since(t int64) time.Duration {
 	return (time.Duration(b.now-t) * time.Millisecond).Abs()
 }
 
-// close makes a batch of the first proofs, and a job for each of its witnesses.
-func (b *openBatch) close(tx *sqlstore.Tx, proofs int64, h hold) error {
+// close makes a batch of the first proofs.
+func (b *openBatch) close(q queries, proofs int64, l lease) error {
 	batch := batchRow{span: span{b.first, b.first + min(proofs, b.size(), maxBatch)}, closedAt: b.now}
-	leaves, err := batch.leaves(tx)
+	leaves, err := q.leaves(batch.span)
 	if err != nil {
 		return err
 	}
 	batch.root = merkle.Root(leaves)
-	if _, err := tx.Exec(`INSERT INTO issuer_batches (first_seq, end_seq, opened_at, closed_at, root) VALUES ($1, $2, $3, $4, $5)`,
-		batch.first, batch.end, b.openedAt, b.now, batch.root[:]); err != nil {
-		return err
-	}
-	b.first, b.lastClosedAt, b.closed = batch.end, b.now, append(b.closed, batch)
-	return tx.Insert("issuer_jobs (batch, witness, holder, held_until)", [][]any{
-		{batch.first, string(timestampWitness), h.holder, h.until},
-		{batch.first, string(logWitness), h.holder, h.until},
-	})
+	b.first = batch.end
+	b.lastClosedAt = b.now
+	b.closed = append(b.closed, batch)
+	return q.insertBatch(batch, b.openedAt, l)
 }
 
-func (b *openBatch) closeAll(tx *sqlstore.Tx, h hold) error {
-	for b.size() > 0 {
-		if err := b.close(tx, b.size(), h); err != nil {
-			return err
-		}
+func (b *openBatch) closeAll(q queries, l lease) (err error) {
+	for err == nil && b.size() > 0 {
+		err = b.close(q, b.size(), l)
 	}
-	return nil
+	return err
 }
 
-// changeOpenBatch runs change in a transaction, and announces the batches that it closed.
-func (i *Issuer) changeOpenBatch(ctx context.Context, change func(*sqlstore.Tx, *openBatch) error) error {
+// writeOpenBatch runs change in a transaction, saves the open batch, and returns it.
+func (s *Store) writeOpenBatch(ctx context.Context, change func(queries, *openBatch) error) (*openBatch, error) {
 	var open *openBatch
-	err := i.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
-		if open, err = readOpenBatch(tx); err != nil {
+	err := s.write(ctx, func(q queries) (err error) {
+		open, err = q.openBatch()
+		if err != nil {
 			return err
 		}
-		if err := change(tx, open); err != nil {
+		if err := change(q, open); err != nil {
 			return err
 		}
-		return open.save(tx)
+		return q.saveOpenBatch(open)
 	})
+	return open, err
+}
+
+// changeOpenBatch is writeOpenBatch, and also announces the batches that were closed.
+func (i *Issuer) changeOpenBatch(ctx context.Context, change func(queries, *openBatch) error) error {
+	open, err := i.writeOpenBatch(ctx, change)
 	if err != nil {
 		return err
 	}
@@ -119,60 +86,57 @@ func (i *Issuer) changeOpenBatch(ctx context.Context, change func(*sqlstore.Tx, 
 	return nil
 }
 
-// due reports whether the open batch should close and may.
-func (i *Issuer) due(tx *sqlstore.Tx, open *openBatch) (bool, error) {
-	ripe := open.size() >= int64(i.opts.BatchSize) || open.size() > 0 && open.since(open.openedAt) >= i.opts.BatchAge
-	if !ripe || open.since(open.lastClosedAt) < i.opts.BatchGap {
+// due reports whether the open batch is full or old enough, and is allowed to close.
+func (i *Issuer) due(q queries, open *openBatch) (bool, error) {
+	ready := open.size() >= int64(i.opts.BatchSize) || open.size() > 0 && open.since(open.openedAt) >= i.opts.BatchAge
+	if !ready || open.since(open.lastClosedAt) < i.opts.BatchGap {
 		return false, nil
 	}
-	var waiting int
-	err := tx.Row(`SELECT count(*) ` + unwitnessed).Scan(&waiting)
+	waiting, err := q.countUnwitnessed()
 	return err == nil && waiting < maxUnwitnessed, err
 }
 
-// closeDue closes what is due. The proofs from fresh on came with this
+// closeDue closes what is due. The proofs from firstNew on came with this
 // transaction: a batch that they fill closes at exactly its size, and one that
-// had to grow past that closes whole.
-func (i *Issuer) closeDue(tx *sqlstore.Tx, open *openBatch, fresh int64) error {
+// was already larger closes whole.
+func (i *Issuer) closeDue(q queries, open *openBatch, firstNew int64) error {
 	for {
-		if due, err := i.due(tx, open); !due {
+		if due, err := i.due(q, open); !due {
 			return err
 		}
 		proofs := int64(i.opts.BatchSize)
-		if fresh-open.first >= proofs {
+		if firstNew-open.first >= proofs {
 			proofs = open.size()
 		}
-		if err := open.close(tx, proofs, i.hold()); err != nil {
+		if err := open.close(q, proofs, i.newLease()); err != nil {
 			return err
 		}
-		if open.first >= fresh {
+		if open.first >= firstNew {
 			open.openedAt = open.now
 		}
 	}
 }
 
-// closeIfDue closes a batch for which no seal comes by. It looks before it
-// takes the write lock.
+// closeIfDue closes a batch that became due between seals. It checks before it takes the write lock.
 func (i *Issuer) closeIfDue(ctx context.Context) error {
-	var due bool
-	err := i.db.Read(ctx, func(tx *sqlstore.Tx) error {
-		open, err := readOpenBatch(tx)
-		if err == nil {
-			due, err = i.due(tx, open)
+	due, err := read(ctx, i.Store, func(q queries) (bool, error) {
+		open, err := q.openBatch()
+		if err != nil {
+			return false, err
 		}
-		return err
+		return i.due(q, open)
 	})
-	if err != nil || !due {
+	if !due {
 		return err
 	}
-	return i.changeOpenBatch(ctx, func(tx *sqlstore.Tx, open *openBatch) error { return i.closeDue(tx, open, open.end) })
+	return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error { return i.closeDue(q, open, open.end) })
 }
 
 // flush closes the open batch, and returns where it ended.
 func (i *Issuer) flush(ctx context.Context) (end int64, err error) {
-	err = i.changeOpenBatch(ctx, func(tx *sqlstore.Tx, open *openBatch) error {
+	err = i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
 		end = open.end
-		return open.closeAll(tx, i.hold())
+		return open.closeAll(q, i.newLease())
 	})
 	if err != nil {
 		return 0, fmt.Errorf("closing the open batch: %w", err)

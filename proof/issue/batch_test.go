@@ -144,7 +144,7 @@ func TestCrashesUnderLoad(t *testing.T) {
 	})
 }
 
-func TestCloseKeepsSealsUnderWay(t *testing.T) {
+func TestCloseKeepsSealsInProgress(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		i := r.start()
 		var callers sync.WaitGroup
@@ -187,8 +187,9 @@ func TestStoreBesideAnIssuer(t *testing.T) {
 			if p.Pending() != (len(exported) >= 140) {
 				t.Errorf("proof %d: pending is %v", len(exported), p.Pending())
 			}
-			if exported = append(exported, p.ID()); len(exported) == 1 {
-				r.seal(i, 1) // neither held up nor exported
+			exported = append(exported, p.ID())
+			if len(exported) == 1 {
+				r.seal(i, 1) // neither blocked nor exported
 			}
 		}
 		if !slices.Equal(slices.Sorted(slices.Values(exported)), slices.Sorted(slices.Values(ids))) || store.CachedTrees() != 1 {

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ const (
 	fullGroup = 32
 )
 
-// A sealed is a proof on its way into the store.
+// A sealed is a signed proof that is queued for the store.
 type sealed struct {
 	ctx          context.Context
 	id, keyID    string
@@ -58,14 +59,13 @@ func (i *Issuer) commitGroups(ctx context.Context) {
 		if errors.Is(err, sqlstore.ErrDuplicate) {
 			err = i.storeGroup(ctx, group, true)
 		}
-		// Whoever is sealing now will soon be back, so a lone caller never waits.
+		// Expect as many proofs as there are callers now, so that a single caller never waits.
 		expected = min(int(i.callers.Load()), fullGroup)
+		if err != nil {
+			err = fmt.Errorf("storing the proof: %w", err)
+		}
 		for _, s := range group {
-			if err != nil {
-				s.done <- fmt.Errorf("storing the proof: %w", err)
-			} else {
-				s.done <- s.refusal
-			}
+			s.done <- cmp.Or(err, s.refusal)
 		}
 	}
 }
@@ -78,7 +78,8 @@ func (i *Issuer) gather(ctx context.Context, expected int) []*sealed {
 	for len(group) < max(expected, 1) {
 		select {
 		case s := <-i.queue:
-			if group = append(group, s); timeout == nil {
+			group = append(group, s)
+			if timeout == nil {
 				timeout = time.After(linger)
 			}
 		case <-timeout:
@@ -93,52 +94,45 @@ func (i *Issuer) gather(ctx context.Context, expected int) []*sealed {
 	return group
 }
 
-// storeGroup appends a group to the open batch in one transaction. Looking for
-// ids that are taken costs a query each, so it is done only on request.
+// storeGroup appends a group to the open batch in one transaction. Checking for
+// duplicate ids costs a query each, so it is done only on request.
 func (i *Issuer) storeGroup(ctx context.Context, group []*sealed, checkIDs bool) error {
-	return i.changeOpenBatch(ctx, func(tx *sqlstore.Tx, open *openBatch) error {
-		var rows [][]any
-		var ids []string
-		keys := make(map[string]bool) // whether each may sign
+	return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
+		var accepted []*sealed
+		keys := make(map[string]error) // ErrKeyRetired or nil
 		for _, s := range group {
-			if s.refusal = s.ctx.Err(); s.refusal != nil {
-				continue
-			}
 			if _, seen := keys[s.keyID]; !seen {
-				// Retiring is a write too, so it comes wholly before or after this one.
-				usable, err := maySign(tx, s.keyID)
+				// Retiring is a write too, so it comes entirely before or after this one.
+				err := q.checkKey(s.keyID)
+				if err != nil && !errors.Is(err, ErrKeyRetired) {
+					return err
+				}
+				keys[s.keyID] = err
+			}
+			s.refusal = cmp.Or(s.ctx.Err(), keys[s.keyID])
+			if s.refusal == nil && checkIDs {
+				stored, err := q.hasProof(s.id)
 				if err != nil {
 					return err
 				}
-				keys[s.keyID] = usable
-			}
-			if !keys[s.keyID] {
-				s.refusal = ErrKeyRetired
-				continue
-			}
-			if checkIDs {
-				var stored bool
-				if err := tx.Row(`SELECT EXISTS (SELECT 1 FROM issuer_proofs WHERE id = $1)`, s.id).Scan(&stored); err != nil {
-					return err
-				}
-				if stored || slices.Contains(ids, s.id) {
+				if stored || slices.ContainsFunc(accepted, func(other *sealed) bool { return other.id == s.id }) {
 					s.refusal = fmt.Errorf("%s: %w", s.id, ErrDuplicateID)
-					continue
 				}
-				ids = append(ids, s.id)
 			}
-			rows = append(rows, []any{open.end + int64(len(rows)), s.id, s.chain[:], s.buyer[:], s.body})
+			if s.refusal == nil {
+				accepted = append(accepted, s)
+			}
 		}
-		if err := tx.Insert("issuer_proofs (seq, id, chain, buyer, body)", rows); err != nil {
+		firstNew := open.end
+		if err := q.insertProofs(firstNew, accepted); err != nil {
 			return err
 		}
-		before := open.end
-		open.grow(len(rows))
+		open.grow(len(accepted))
 		for id := range keys {
-			if _, err := tx.Exec(`UPDATE issuer_keys SET end_seq = $2 WHERE kid = $1 AND stopped_at IS NULL`, id, open.end); err != nil {
+			if err := q.noteSignedUpTo(id, open.end); err != nil {
 				return err
 			}
 		}
-		return i.closeDue(tx, open, before)
+		return i.closeDue(q, open, firstNew)
 	})
 }

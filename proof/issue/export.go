@@ -2,10 +2,8 @@ package issue
 
 import (
 	"context"
-	"database/sql"
 	"iter"
 
-	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/proof"
 )
 
@@ -20,14 +18,14 @@ const (
 )
 
 // exportPage is how many proofs are read at a time. No transaction is open
-// while they are yielded, so a slow consumer holds up nobody.
+// while they are yielded, so a slow consumer blocks nobody.
 const exportPage = 64
 
 // Export yields the proofs with the given ids or, with none given, every proof
 // that the store has now, oldest first and in bounded memory.
 //
-// An error about one proof, such as [ErrNotFound], stands in its place, and the
-// others follow if the caller goes on.
+// An error about one proof, such as [ErrNotFound], is yielded in its place, and
+// the others follow if the caller continues.
 func (s *Store) Export(ctx context.Context, view View, ids ...string) iter.Seq2[*proof.Proof, error] {
 	return func(yield func(*proof.Proof, error) bool) {
 		show := func(p *proof.Proof, err error) bool {
@@ -50,36 +48,19 @@ func (s *Store) Export(ctx context.Context, view View, ids ...string) iter.Seq2[
 }
 
 func (s *Store) exportAll(ctx context.Context, yield func(*proof.Proof, error) bool) error {
-	var open *openBatch
-	if err := s.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
-		open, err = readOpenBatch(tx)
-		return err
-	}); err != nil {
+	open, err := read(ctx, s, queries.openBatch)
+	if err != nil {
 		return err
 	}
-	for page := (span{}); page.end < open.end; {
-		page = span{page.end, min(page.end+exportPage, open.end)}
-		var rows []proofRow
-		var batch *batchRow
-		err := s.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
-			if batch, err = readBatch(tx, page.first); err != nil {
-				return err
-			}
-			if batch != nil { // a page lies in one batch
-				page.end = min(page.end, batch.end)
-			}
-			return tx.Each(func(row *sql.Rows) error {
-				var r proofRow
-				err := row.Scan(&r.seq, &r.body)
-				rows = append(rows, r)
-				return err
-			}, `SELECT seq, body FROM issuer_proofs WHERE seq >= $1 AND seq < $2 ORDER BY seq`, page.first, page.end)
-		})
+	var page proofPage
+	for page.end < open.end {
+		next := span{page.end, min(page.end+exportPage, open.end)}
+		page, err = read(ctx, s, func(q queries) (proofPage, error) { return q.proofsOfOneBatch(next) })
 		if err != nil {
 			return err
 		}
-		for _, row := range rows {
-			if !yield(s.assemble(ctx, row, batch)) {
+		for _, row := range page.rows {
+			if !yield(s.assemble(ctx, row)) {
 				return nil
 			}
 		}

@@ -1,20 +1,10 @@
 package issue
 
-import (
-	"context"
-	"time"
-)
-
 // Kill stops the issuer as a crash would: it closes no batch and hands nothing over.
 func (i *Issuer) Kill() {
 	i.refuse()
 	i.stop()
 	<-i.stopped
-}
-
-// NewWithTurn is New with a shorter turn for each batch at a witness.
-func NewWithTurn(ctx context.Context, opts Options, turn time.Duration) (*Issuer, error) {
-	return start(ctx, opts, turn)
 }
 
 // LimitTrees empties the cache of trees, and gives it room for so many leaves.
@@ -27,4 +17,4 @@ func (s *Store) CachedTrees() int { return s.trees.trees.Len() }
 func (o Options) Completed() (Options, error) { return o.complete() }
 
 // ValidID reports whether id has the form of those from NewID.
-var ValidID = validID
+func ValidID(id string) bool { return validID(id) }

@@ -10,10 +10,11 @@
 //
 // Use [Issuer.Seal] for each exchange, and [Issuer.Wait] or [Store.Public] to get
 // a proof with its witnesses. To record HTTP calls, give the issuer to package
-// proofhttp. Tools that hold no keys use [OpenStore].
+// proofhttp. Tools that hold no keys use [OpenStore]. Package statedir runs an
+// issuer in a state directory, as proofkitd does.
 //
 // By default the witnesses are public services, and the log keeps each batch's
-// root for good. In tests and trials, take the options from package issuetest.
+// root forever. In tests and trials, take the options from package issuetest.
 //
 // A proof that Seal returned is on disk, and nothing that it needs is kept only
 // in memory. Replicas on one database fill one batch together, and each
@@ -24,6 +25,7 @@
 package issue
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -36,7 +38,6 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/proof"
-	"github.com/proofkit/proofkit/trust"
 )
 
 var (
@@ -46,11 +47,15 @@ var (
 	ErrClosed = errors.New("the issuer is closed")
 	// ErrDuplicateID says that another proof has the id that an [Exchange] asks for.
 	ErrDuplicateID = errors.New("another proof has that id")
-	// ErrKeyRetired says that a key may sign no more, and that [Options.NextKey] gave no other.
+	// ErrKeyRetired says that a key may no longer sign, and that [Options.NextKey] gave no other.
 	ErrKeyRetired = errors.New("the key is retired")
 	// ErrWaiting says that time ran out before a witness answered. Nothing is
-	// lost: any issuer that runs on the store goes on asking.
+	// lost: any issuer that runs on the store keeps retrying.
 	ErrWaiting = errors.New("still waiting for a witness")
+	// ErrTestStore says that an issuer with real witnesses was started on a store that has used test witnesses.
+	ErrTestStore = errors.New("the store has used test witnesses, and cannot be used with real ones")
+	// ErrRealStore says that an issuer with [Options.TestWitnesses] was started on a store of real proofs.
+	ErrRealStore = errors.New("the store is for real witnesses: test witnesses would make its proofs unverifiable")
 )
 
 // closeTimeout bounds a Close whose context has no deadline.
@@ -62,13 +67,13 @@ type Issuer struct {
 	// Store serves the proofs and the key history, also after Close.
 	*Store
 
-	opts    Options
-	log     *slog.Logger
-	client  *anchor.Client
-	replica string        // names this run in the jobs that it holds
-	turn    time.Duration // how long one batch may keep a witness to itself
-	signing keySlot
-	logging keySlot
+	opts     Options
+	log      *slog.Logger
+	client   *anchor.Client
+	replica  string // names this run in its leases
+	keyDirID string // names opts.KeyDir in the key history
+	signing  keySlot
+	logging  keySlot
 
 	queue    chan *sealed
 	callers  atomic.Int64 // how many are inside Seal
@@ -83,64 +88,65 @@ type Issuer struct {
 	stopped   chan struct{} // closed once the background work has ended
 }
 
-// New sets up the store, adds the keys to its history, and resumes every
-// unfinished batch. The context bounds only that; the issuer runs until
-// [Issuer.Close].
+// New sets up the store or migrates it to this release, adds the keys and the
+// witnesses to its history, and resumes every unfinished batch. The context
+// bounds only that; the issuer runs until [Issuer.Close].
 func New(ctx context.Context, opts Options) (*Issuer, error) {
-	return start(ctx, opts, max(5*time.Minute, 5*opts.longestPause()))
-}
-
-func start(ctx context.Context, opts Options, turn time.Duration) (*Issuer, error) {
 	opts, err := opts.complete()
 	if err != nil {
 		return nil, err
 	}
-	if err := opts.loadKeys(); err != nil {
+	// An issuer that is refused must not migrate the store.
+	tables := schema()
+	tables.Finish = func(tx *sqlstore.Tx) error { return opts.checkWitnesses(queries{tx}) }
+	db, err := sqlstore.Open(ctx, opts.DB, tables)
+	if err != nil {
 		return nil, err
 	}
 	i := &Issuer{
-		opts: opts, log: opts.Logger, client: opts.client(), replica: rand.Text(),
-		turn:  turn,
+		Store: &Store{db, newTreeCache(cachedLeaves), opts.Name},
+		opts:  opts, log: opts.Logger, client: opts.client(), replica: rand.Text(),
 		queue: make(chan *sealed, maxGroup), stopped: make(chan struct{}),
 	}
-	if err := errors.Join(i.signing.load(signingKey, opts.Key), i.logging.load(rekorKey, opts.RekorKey)); err != nil {
+	if opts.KeyDir != "" {
+		if err := i.loadKeyDir(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := cmp.Or(i.signing.load(signingKey, i.opts.Key), i.logging.load(rekorKey, i.opts.RekorKey)); err != nil {
 		return nil, err
 	}
-	db, err := sqlstore.Open(ctx, opts.DB, schema)
-	if err != nil {
+	if err := i.write(ctx, i.register); err != nil {
 		return nil, err
 	}
-	i.Store = newStore(db)
-	if err := i.enroll(ctx); err != nil {
+	if err := cmp.Or(i.followRetirements(ctx), i.updateTrustFile(ctx)); err != nil {
 		return nil, err
 	}
+	i.log.InfoContext(ctx, "signing", "kid", i.signing.current.Load().id, "rekor_kid", i.logging.current.Load().id)
 
 	i.closing, i.refuse = context.WithCancel(context.Background())
 	i.running, i.stop = context.WithCancel(context.WithoutCancel(ctx))
-	var workers sync.WaitGroup
-	workers.Go(func() { i.commitGroups(i.running) })
-	workers.Go(func() { i.repeat(i.running, "closing a batch", i.closeIfDue) })
-	workers.Go(func() { i.repeat(i.running, "moving to a new key", i.followRetirements) })
-	workers.Go(func() { i.repeat(i.running, "obtaining a timestamp", i.rounds(timestampWitness)) })
-	workers.Go(func() { i.repeat(i.running, "obtaining a log entry", i.rounds(logWitness)) })
-	go func() {
-		workers.Wait()
-		close(i.stopped)
-	}()
+	go i.runBackground(i.running)
 	return i, nil
 }
 
-// Trust returns the trust that verifies this store's proofs: its key history as
-// the only issuer, and the witnesses of [Options.Trust], where a built-in
-// section stays nil. Ask again after a key was added or retired.
-func (i *Issuer) Trust(ctx context.Context) (trust.Trust, error) {
-	history, err := i.History(ctx)
-	if err != nil {
-		return trust.Trust{}, err
+// register adds the witnesses and the keys to the store before they are used.
+// It also takes over every job, since the holder may be a run that crashed. A
+// live one takes its jobs back when the lease ends.
+func (i *Issuer) register(q queries) error {
+	witnesses, err := i.opts.witnessFile()
+	if err := cmp.Or(err, i.opts.checkWitnesses(q)); err != nil {
+		return err
 	}
-	t := i.opts.Trust
-	t.Issuers = []trust.Issuer{{Name: i.opts.Name, History: history}}
-	return t, nil
+	if err := q.addTrust(witnesses, i.opts.TestWitnesses); err != nil {
+		return err
+	}
+	for _, slot := range []*keySlot{&i.signing, &i.logging} {
+		if err := q.registerKey(slot.current.Load(), i.keyDirID); err != nil {
+			return err
+		}
+	}
+	return q.leaseAllJobs(i.newLease())
 }
 
 // Flush closes the open batch now, whatever its size, its age and the gap. It
@@ -155,25 +161,24 @@ func (i *Issuer) Flush(ctx context.Context) error {
 }
 
 // Wait returns the owner's view of a proof once it has both its witnesses. It
-// does not hurry the batch: for that, call [Issuer.Flush] first.
+// does not close the batch early: for that, call [Issuer.Flush] first.
 //
 // If the context ends or the issuer closes first, the error matches [ErrWaiting]
 // and comes with the proof as last seen, which verifies if it has one witness.
 func (i *Issuer) Wait(ctx context.Context, id string) (*proof.Proof, error) {
 	var latest *proof.Proof
 	err := i.await(ctx, func() (bool, error) {
-		p, _, err := i.Owner(ctx, id)
+		p, row, err := i.load(ctx, id)
 		if err != nil {
 			return false, err
 		}
 		latest = p
-		w := p.Witnesses()
-		return w.Log != nil && w.Timestamp != nil && len(w.Timestamp.Token) > 0, nil
+		return row.batch != nil && row.batch.answers == len(witnessKinds()), nil
 	})
 	return latest, err
 }
 
-// Close lets the seals under way finish, closes the open batch, and waits for
+// Close lets the seals in progress finish, closes the open batch, and waits for
 // every missing witness until the context ends, or for 30 seconds if that has
 // no deadline. If one is still missing then, the error matches [ErrWaiting].
 // Either way the issuer has stopped. The database is the caller's to close.
@@ -182,29 +187,26 @@ func (i *Issuer) Close(ctx context.Context) error {
 	again := i.closing.Err() != nil
 	i.refuse()
 	i.admission.Unlock()
-	if again {
-		i.awaitStop(ctx.Done())
-		return nil
-	}
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
+	}
+	if again {
+		sleep(ctx, closeTimeout, i.stopped)
+		return nil
 	}
 	err := i.finish(ctx)
 	i.stop()
 	// Only a signer or a database that ignores its context can take this long.
 	grace, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	i.awaitStop(grace.Done())
-	return err
-}
-
-func (i *Issuer) awaitStop(giveUp <-chan struct{}) {
-	select {
-	case <-i.stopped:
-	case <-giveUp:
+	sleep(grace, time.Second, i.stopped)
+	// The last witness may have completed a retirement.
+	if err := i.updateTrustFile(grace); err != nil {
+		i.log.ErrorContext(ctx, "updating the trust file failed", "error", err)
 	}
+	return err
 }
 
 func (i *Issuer) finish(ctx context.Context) error {
@@ -222,18 +224,16 @@ func (i *Issuer) finish(ctx context.Context) error {
 		return err
 	}
 	// What other replicas seal from now on is theirs to wait for.
-	return i.await(ctx, func() (done bool, err error) {
-		err = i.db.Read(ctx, func(tx *sqlstore.Tx) error {
-			return tx.Row(`SELECT NOT EXISTS (SELECT 1 FROM issuer_jobs WHERE batch < $1)`, end).Scan(&done)
-		})
-		return done, err
+	return i.await(ctx, func() (bool, error) {
+		return read(ctx, i.Store, func(q queries) (bool, error) { return q.witnessedUpTo(end) })
 	})
 }
 
-// await asks done again whenever this issuer or another may have got further.
+// await calls done again whenever this issuer or another may have made progress.
 func (i *Issuer) await(ctx context.Context, done func() (bool, error)) error {
 	for {
-		progress, closed := i.progress.next(), i.running.Err() != nil
+		progress := i.progress.next()
+		closed := i.running.Err() != nil
 		ok, err := done()
 		switch {
 		case ok && err == nil:
@@ -247,7 +247,7 @@ func (i *Issuer) await(ctx context.Context, done func() (bool, error)) error {
 		}
 		select {
 		case <-progress:
-		case <-time.After(i.opts.poll()):
+		case <-time.After(i.opts.pollInterval()):
 		case <-i.running.Done():
 		case <-ctx.Done():
 		}

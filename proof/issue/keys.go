@@ -10,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -28,6 +28,9 @@ type key struct {
 }
 
 func signingKey(signer crypto.Signer) (*key, error) {
+	if signer == nil {
+		return nil, errors.New("no signing key: give KeyDir, or Key and RekorKey")
+	}
 	if private, ok := signer.(ed25519.PrivateKey); ok && len(private) != ed25519.PrivateKeySize {
 		return nil, fmt.Errorf("the signing key has %d bytes, want %d", len(private), ed25519.PrivateKeySize)
 	}
@@ -63,74 +66,37 @@ func rekorKey(signer crypto.Signer) (*key, error) {
 type keySlot struct {
 	current   atomic.Pointer[key]
 	check     func(crypto.Signer) (*key, error)
-	replacing chan struct{} // a lock that a context can give up on
+	replacing *semaphore.Weighted // a mutex that respects a context
 }
 
 func (s *keySlot) load(check func(crypto.Signer) (*key, error), signer crypto.Signer) error {
 	k, err := check(signer)
-	s.check, s.replacing = check, make(chan struct{}, 1)
+	s.check = check
+	s.replacing = semaphore.NewWeighted(1)
 	s.current.Store(k)
 	return err
 }
 
-// register adds k to the history, unless it is there. It comes before k signs
-// anything, so no witness can be earlier than the key's window.
-func (k *key) register(tx *sqlstore.Tx) error {
-	_, err := tx.Exec(`INSERT INTO issuer_keys (kid, public_der, valid_from) VALUES ($1, $2, $3) ON CONFLICT (kid) DO NOTHING`,
-		k.id, k.der, time.Now().UnixMilli())
-	return err
-}
-
-func maySign(tx *sqlstore.Tx, keyID string) (usable bool, err error) {
-	err = tx.Row(`SELECT stopped_at IS NULL FROM issuer_keys WHERE kid = $1`, keyID).Scan(&usable)
-	return usable, err
-}
-
-// enroll registers the keys, and takes over every job: their holder may be this
-// issuer's last run, and one that is alive takes them back when the hold ends.
-func (i *Issuer) enroll(ctx context.Context) error {
-	err := i.db.Write(ctx, func(tx *sqlstore.Tx) error {
-		if err := i.signing.current.Load().register(tx); err != nil {
-			return err
-		}
-		if err := i.logging.current.Load().register(tx); err != nil {
-			return err
-		}
-		_, err := tx.Exec(`UPDATE issuer_jobs SET holder = $1`, i.replica)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("adding the keys to the history: %w", err)
-	}
-	return i.followRetirements(ctx)
-}
-
 // followRetirements replaces the keys that were stopped, so that the history
 // shows the next ones before they are needed.
-func (i *Issuer) followRetirements(ctx context.Context) error {
-	var faults []error
+func (i *Issuer) followRetirements(ctx context.Context) (errs error) {
 	for _, slot := range []*keySlot{&i.signing, &i.logging} {
-		k, usable := slot.current.Load(), false
-		err := i.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
-			usable, err = maySign(tx, k.id)
-			return err
-		})
-		if err == nil && !usable {
-			err = i.replace(ctx, slot, k)
+		current := slot.current.Load()
+		_, err := read(ctx, i.Store, func(q queries) (any, error) { return nil, q.checkKey(current.id) })
+		if errors.Is(err, ErrKeyRetired) {
+			err = i.replace(ctx, slot, current)
 		}
-		faults = append(faults, err)
+		errs = errors.Join(errs, err)
 	}
-	return errors.Join(faults...)
+	return errs
 }
 
-// replace moves a slot on from a stopped key, unless another caller has.
+// replace puts the next key in the slot of a stopped one, unless another caller has.
 func (i *Issuer) replace(ctx context.Context, slot *keySlot, stopped *key) error {
-	select {
-	case slot.replacing <- struct{}{}:
-		defer func() { <-slot.replacing }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := slot.replacing.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer slot.replacing.Release(1)
 	if slot.current.Load() != stopped {
 		return nil
 	}
@@ -151,20 +117,25 @@ func (i *Issuer) replace(ctx context.Context, slot *keySlot, stopped *key) error
 		if next.id == last.id {
 			break
 		}
-		var usable bool
-		if err := i.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
-			if err = next.register(tx); err == nil {
-				usable, err = maySign(tx, next.id)
+		err = i.write(ctx, func(q queries) error {
+			if err := q.registerKey(next, i.keyDirID); err != nil {
+				return err
 			}
-			return err
-		}); err != nil {
+			return q.checkKey(next.id)
+		})
+		if errors.Is(err, ErrKeyRetired) {
+			slot.current.Store(next)
+			continue
+		}
+		if err == nil {
+			err = i.updateTrustFile(ctx) // before the key signs, so that the file verifies every proof
+		}
+		if err != nil {
 			return fmt.Errorf("adding a key to the history: %w", err)
 		}
 		slot.current.Store(next)
-		if usable {
-			i.log.InfoContext(ctx, "moved to a new key", "retired", stopped.id, "kid", next.id)
-			return nil
-		}
+		i.log.InfoContext(ctx, "moved to a new key", "retired", stopped.id, "kid", next.id)
+		return nil
 	}
 	return fmt.Errorf("%w, and so is the next one", retired)
 }

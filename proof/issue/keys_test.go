@@ -89,7 +89,8 @@ func TestNoProofIsSignedAfterRetirement(t *testing.T) {
 				KeyID string `json:"arkforge_kid"`
 			}
 			noError(t, json.Unmarshal(must(p.MarshalJSON()), &view))
-			if ids = append(ids, p.ID()); len(ids) > stored && view.KeyID == old {
+			ids = append(ids, p.ID())
+			if len(ids) > stored && view.KeyID == old {
 				t.Errorf("proof %d has the key that was retired at %d", len(ids), stored)
 			}
 		}
@@ -108,7 +109,7 @@ func TestRetiringARekorKey(t *testing.T) {
 		ctx, i := t.Context(), r.start()
 		for n, c := range []struct {
 			force     bool
-			proposals int // a stolen key's proposal is signed anew
+			proposals int // a stolen key's proposal is signed again
 		}{{false, 1}, {true, 2}} {
 			r.rekor.set(down)
 			_, before := r.rekor.asked()
@@ -163,7 +164,7 @@ func TestRetiredKeyWithNoNextOne(t *testing.T) {
 	})
 }
 
-func TestWindowTakesInWitnessesWhoseClocksAreAhead(t *testing.T) {
+func TestWindowIncludesWitnessesWhoseClocksAreAhead(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.set(late)
 		ctx, i := t.Context(), r.start()
@@ -216,7 +217,8 @@ func TestKeyDir(t *testing.T) {
 	}
 
 	noError(t, os.WriteFile(signing, []byte("damaged"), 0o600))
-	if refused("signing.key cannot be used"); string(must(os.ReadFile(signing))) != "damaged" {
+	refused("signing.key cannot be used")
+	if string(must(os.ReadFile(signing))) != "damaged" {
 		t.Error("a damaged key was replaced")
 	}
 }

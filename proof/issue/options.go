@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/anchor"
-	"github.com/proofkit/proofkit/internal/keyfile"
-	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
@@ -30,14 +28,15 @@ const NoGap time.Duration = -1
 type Options struct {
 	// DB is a SQLite or PostgreSQL database, as from the driver modernc.org/sqlite
 	// or github.com/jackc/pgx/v5/stdlib. Commits are durable whatever its DSN
-	// says, and a SQLite file is closed to all but its owner.
+	// says, and a SQLite file is made private.
 	DB *sql.DB
-	// Name is what [Issuer.Trust] calls the issuer: "self-issued" if empty.
+	// Name is what [Store.Trust] calls the issuer: "self-issued" if empty.
 	Name string
 
 	// KeyDir is a directory for the private keys, as signing.key and rekor.key
-	// (PKCS #8 in PEM). A missing key is made, a retired one is replaced, and a
-	// damaged one is an error. Each replica needs a directory of its own.
+	// in PEM. Missing keys are generated at its first use, and a retired one is
+	// replaced. After that, a missing or damaged key is an error. Give each
+	// replica a directory of its own.
 	//
 	// For keys that are kept elsewhere, as in a KMS, set the next three instead.
 	KeyDir string
@@ -61,6 +60,13 @@ type Options struct {
 	// HTTPClient calls the witnesses: [http.DefaultClient] if nil. It must not
 	// be a client whose calls this issuer records.
 	HTTPClient *http.Client
+	// TestWitnesses says that the witnesses are for tests, as package issuetest's
+	// are. A store is for test witnesses or for real ones, never both: see
+	// [ErrTestStore] and [ErrRealStore].
+	TestWitnesses bool
+	// TrustFile, if not empty, is a path at which the issuer keeps [Store.Trust]
+	// as a trust file. A new key is in the file before it signs.
+	TrustFile string
 
 	// BatchSize is the number of proofs at which a batch closes: 100 if zero.
 	BatchSize int
@@ -70,11 +76,11 @@ type Options struct {
 	// none if [NoGap]. During the gap, and while 16 batches have no witness, the
 	// open batch grows instead of closing.
 	BatchGap time.Duration
-	// FirstPause is the pause after a witness first fails: a second if zero.
-	// Pauses grow to 60 times that, and after 10 times that another replica steps in.
+	// FirstPause is the backoff after a witness first fails: a second if zero. It
+	// grows to 60 times that. A replica's lease on a batch lasts 10 times that.
 	FirstPause time.Duration
 
-	// Logger, if not nil, hears of batches, keys and faults. It gets no secrets.
+	// Logger, if not nil, logs batches, keys and errors. It gets no secrets.
 	Logger *slog.Logger
 }
 
@@ -85,14 +91,17 @@ func (o Options) complete() (Options, error) {
 		return o, fmt.Errorf("the batch size is %d, want 1 to %d", o.BatchSize, maxBatch)
 	case o.BatchAge < 0 || o.FirstPause < 0 || o.BatchGap < 0 && o.BatchGap != NoGap:
 		return o, errors.New("the batch age, the batch gap and the first pause cannot be negative")
+	case o.KeyDir != "" && (o.Key != nil || o.RekorKey != nil || o.NextKey != nil):
+		return o, errors.New("KeyDir takes the place of Key, RekorKey and NextKey: leave those out")
 	}
-	o.Name = cmp.Or(o.Name, "self-issued")
+	o.Name = cmp.Or(o.Name, defaultName)
 	o.BatchSize = cmp.Or(o.BatchSize, 100)
 	o.BatchAge = cmp.Or(o.BatchAge, 10*time.Minute)
 	o.BatchGap = max(cmp.Or(o.BatchGap, 10*time.Second), 0)
 	o.FirstPause = cmp.Or(o.FirstPause, time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	return o, o.completeWitnesses()
+	err := o.completeWitnesses()
+	return o, err
 }
 
 // completeWitnesses picks a public witness only if its answers would be trusted.
@@ -128,25 +137,6 @@ func (o *Options) completeWitnesses() error {
 	return nil
 }
 
-// loadKeys fills in the keys from KeyDir, if there is one.
-func (o *Options) loadKeys() (err error) {
-	switch {
-	case o.KeyDir == "" && o.Key == nil:
-		return errors.New("no signing key: give KeyDir, or Key and RekorKey")
-	case o.KeyDir == "":
-		return nil
-	case o.Key != nil || o.RekorKey != nil || o.NextKey != nil:
-		return errors.New("KeyDir takes the place of Key, RekorKey and NextKey: leave those out")
-	}
-	if err := privatefile.MakeDir(o.KeyDir); err != nil {
-		return fmt.Errorf("the directory of the keys: %w", err)
-	}
-	dir := keyfile.Dir{Path: o.KeyDir, Fresh: true}
-	o.NextKey = func(_ context.Context, retired crypto.Signer) (crypto.Signer, error) { return dir.Next(retired) }
-	o.Key, o.RekorKey, err = dir.Keys()
-	return err
-}
-
 func isHTTP(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
@@ -155,20 +145,18 @@ func isHTTP(address string) bool {
 func (o *Options) client() *anchor.Client {
 	trusted := o.Trust.Effective()
 	return &anchor.Client{
-		Timestamps: &tsa.Client{URLs: slices.Clone(o.TSAURLs), Authorities: trusted.Authorities, HTTPClient: o.HTTPClient},
-		Log:        &rekor.Client{URL: o.RekorURL, Logs: trusted.Logs, HTTPClient: o.HTTPClient},
-		FirstPause: o.FirstPause,
-		Logger:     o.Logger,
+		Timestamps: &tsa.Client{
+			URLs: slices.Clone(o.TSAURLs), Authorities: trusted.Authorities, HTTPClient: o.HTTPClient,
+		},
+		Log: &rekor.Client{URL: o.RekorURL, Logs: trusted.Logs, HTTPClient: o.HTTPClient},
 	}
 }
 
-// poll is how often the store is read for what time and other replicas have changed.
-func (o *Options) poll() time.Duration {
+// pollInterval is how often the store is read for what time and other replicas have changed.
+func (o *Options) pollInterval() time.Duration {
 	shortest := min(time.Second, o.FirstPause, o.BatchAge/10, cmp.Or(o.BatchGap/10, time.Second))
 	return max(shortest, 10*time.Millisecond)
 }
 
-func (o *Options) longestPause() time.Duration { return 60 * o.FirstPause }
-
-// lease is how long other replicas leave a job to the one that took it.
-func (o *Options) lease() time.Duration { return max(10*o.FirstPause, time.Second) }
+// leaseTime is how long other replicas leave a job to the one that took it.
+func (o *Options) leaseTime() time.Duration { return max(10*o.FirstPause, time.Second) }

@@ -47,9 +47,9 @@ func noError(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
+func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting until %s", what)
 		}
@@ -152,7 +152,8 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	f, changed := s.fault, s.changed
 	if r.Method == http.MethodPost {
-		if s.posts = append(s.posts, string(body)); string(body) == s.refused {
+		s.posts = append(s.posts, string(body))
+		if string(body) == s.refused {
 			f = down
 		}
 	}
@@ -185,7 +186,6 @@ type rig struct {
 	database   sqltest.Database
 	tsa, rekor service
 	opts       issue.Options
-	turn       time.Duration
 	logged     lockedBuffer
 }
 
@@ -207,7 +207,7 @@ func (b *lockedBuffer) String() string {
 }
 
 func newRig(t testing.TB, d sqltest.Database) *rig {
-	r := &rig{t: t, database: d, turn: time.Hour}
+	r := &rig{t: t, database: d}
 	authority, log := must(tsatest.New(tsatest.Options{Now: r.tsa.now})), must(rekortest.New(rekortest.Options{Now: r.rekor.now}))
 	r.tsa.serve(t, authority, must(tsatest.New(tsatest.Options{})))
 	r.rekor.serve(t, log, must(rekortest.New(rekortest.Options{})))
@@ -232,7 +232,7 @@ func (r *rig) start() *issue.Issuer {
 	r.t.Helper()
 	opts := r.opts
 	opts.DB = r.database.Open(r.t)
-	i, err := issue.NewWithTurn(r.t.Context(), opts, r.turn)
+	i, err := issue.New(r.t.Context(), opts)
 	noError(r.t, err)
 	r.t.Cleanup(i.Kill)
 	return i

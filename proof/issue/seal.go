@@ -32,7 +32,7 @@ type Exchange struct {
 const (
 	idLayout = "prf_20060102_150405_"
 	idRandom = 12 // bytes
-	// maxAhead is how far a stated time may lie in the future. A proof that is
+	// maxAhead is how far a stated time may be in the future. A proof that is
 	// dated long after its witnesses fails verification.
 	maxAhead = time.Minute
 )
@@ -88,7 +88,7 @@ func (i *Issuer) Seal(ctx context.Context, e Exchange) (*proof.Proof, error) {
 		if !errors.Is(err, ErrKeyRetired) {
 			return nil, err
 		}
-		// That proof is dropped unseen, and the next key signs another.
+		// Nobody has seen that proof, so drop it and sign again with the next key.
 		if err := i.replace(ctx, &i.signing, k); err != nil {
 			return nil, err
 		}
@@ -112,10 +112,10 @@ func (e *Exchange) complete() error {
 	} else if !validID(e.ID) {
 		return errors.New("the id of a proof must come from NewID")
 	}
-	if now := time.Now(); e.Time.IsZero() {
-		e.Time = now
-	} else if e.Time.After(now.Add(maxAhead)) {
-		return errors.New("the time of the exchange lies in the future")
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	} else if time.Until(e.Time) > maxAhead {
+		return errors.New("the time of the exchange is in the future")
 	}
 	if e.TransactionID == "" {
 		e.TransactionID = "txn_" + randomHex(16)

@@ -91,7 +91,7 @@ func TestStoredProofIsTheSealedOne(t *testing.T) {
 	})
 }
 
-func TestBadExchangeSpoilsNoOther(t *testing.T) {
+func TestBadExchangeAffectsNoOther(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		ctx, i := t.Context(), r.start()
 		taken, contested := r.seal(i, 1)[0], issue.NewID()
@@ -242,6 +242,7 @@ func TestOptions(t *testing.T) {
 		o.RekorURL != rekor.PublicURL || !slices.Equal(o.TSAURLs, tsa.DefaultURLs()) {
 		t.Errorf("the defaults are %+v", o)
 	}
+	r = newRig(t, sqltest.SQLite(t))
 	r.opts.Trust = trust.Trust{}
 	if got := must(r.start().Trust(t.Context())); got.Authorities != nil || got.Logs != nil || len(got.Issuers) != 1 {
 		t.Errorf("the trust is %+v", got)

@@ -66,13 +66,15 @@ func openWhole(t *testing.T, dir string) {
 	opts := issuetest.Options(database.Open(t))
 	witnesses := interruptible(&opts)
 	witnesses.down.Store(new("/"))
+	keyless := must(issue.OpenStore(t.Context(), database.Open(t)))
 	issuer := must(issue.New(t.Context(), opts))
 	t.Cleanup(issuer.Kill)
 	get := func(path string) []byte {
 		t.Helper()
 		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil)
 		r.Header.Set("Authorization", "Bearer "+storedOwner)
-		if (&proofhttp.Handler{Issuer: issuer}).ServeHTTP(w, r); w.Code != http.StatusOK {
+		(&proofhttp.Handler{Store: keyless}).ServeHTTP(w, r)
+		if w.Code != http.StatusOK {
 			t.Fatalf("%s: %d %s", path, w.Code, w.Body)
 		}
 		return w.Body.Bytes()
@@ -103,6 +105,7 @@ func openWhole(t *testing.T, dir string) {
 	for _, p := range proofs {
 		verify(p, p.Witnesses)
 	}
+	get("/healthz")
 	then, now := trusted.Issuers[0].History, must(signature.ParseHistory(get("/v1/pubkey")))
 	kept := signature.History{Keys: now.Keys[:len(now.Keys)-1], RekorKeys: now.RekorKeys[:len(now.RekorKeys)-1]}
 	if !bytes.Equal(must(kept.PubkeyDocument()), must(then.PubkeyDocument())) || kept.Keys[0].RetiredAt.IsZero() {

@@ -11,7 +11,6 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/flight"
-	"github.com/proofkit/proofkit/internal/sqlstore"
 )
 
 const (
@@ -32,7 +31,8 @@ type treeCache struct {
 
 func newTreeCache(leaves int64) *treeCache {
 	c := &treeCache{room: leaves}
-	c.trees, _ = simplelru.NewLRU(cachedTrees, func(s span, _ *anchor.Batch) { c.room += s.size() }) // the size is positive
+	// NewLRU fails only for a size that is not positive.
+	c.trees, _ = simplelru.NewLRU(cachedTrees, func(s span, _ *anchor.Batch) { c.room += s.size() })
 	return c
 }
 
@@ -47,7 +47,8 @@ func (c *treeCache) add(s span, tree *anchor.Batch) {
 	defer c.mu.Unlock()
 	c.trees.Remove(s)
 	c.trees.Add(s, tree)
-	for c.room -= s.size(); c.room < 0; {
+	c.room -= s.size()
+	for c.room < 0 {
 		c.trees.RemoveOldest()
 	}
 }
@@ -59,11 +60,8 @@ func (s *Store) tree(ctx context.Context, batch *batchRow) (*anchor.Batch, error
 	return s.trees.building.Do(ctx, string(batch.root[:]), func(ctx context.Context) (*anchor.Batch, error) {
 		ctx, cancel := context.WithTimeout(ctx, treeTimeout)
 		defer cancel()
-		var leaves []digest.Hash
-		if err := s.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
-			leaves, err = batch.leaves(tx)
-			return err
-		}); err != nil {
+		leaves, err := read(ctx, s, func(q queries) ([]digest.Hash, error) { return q.leaves(batch.span) })
+		if err != nil {
 			return nil, err
 		}
 		tree := anchor.NewBatch(batch.id(), leaves)

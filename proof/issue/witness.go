@@ -3,177 +3,153 @@ package issue
 import (
 	"context"
 	"crypto"
-	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/internal/sqlstore"
-	"github.com/proofkit/proofkit/internal/web"
-	"github.com/proofkit/proofkit/tsa"
 )
-
-// A witness is one of the two, named as its column of issuer_batches.
-type witness string
-
-const (
-	timestampWitness witness = "stamp"
-	logWitness       witness = "entry"
-)
-
-func (w witness) String() string {
-	if w == logWitness {
-		return "log entry"
-	}
-	return "timestamp"
-}
 
 const (
 	// catchUp is how many batches a witness is asked for at once after it has
-	// answered. Until then it is asked for one, however many wait.
+	// answered. Until then it is asked for one at a time, however many wait.
 	catchUp = 4
 	// maxBehind is how long before its batch closed a witness may be dated.
 	// With maxAhead, it makes up the 5 minutes that verifiers allow.
 	maxBehind = 4 * time.Minute
 )
 
-// rounds returns the step that obtains one kind of witness for the batches that are next.
-func (i *Issuer) rounds(w witness) func(context.Context) error {
-	width := 1
+// A witnessKind is all that the issuer knows about one kind of witness.
+type witnessKind struct {
+	// label names it in logs and errors.
+	label string
+	// propose, if not nil, signs the request with the Rekor key. The result is
+	// stored, so that every attempt and every replica sends the same bytes.
+	propose func(crypto.Signer, digest.Hash) ([]byte, error)
+	// obtain makes one attempt, and returns the verified answer and its time.
+	obtain func(context.Context, *anchor.Client, *job) (answer any, at time.Time, err error)
+	// member points to where a proof carries the answer.
+	member func(*anchor.Witnesses) any
+	// missing points to the count of batches that lack it.
+	missing func(*Backlog) *int
+}
+
+// witnessKinds returns the witnesses that each batch gets, by their names in the store.
+func witnessKinds() map[string]witnessKind {
+	return map[string]witnessKind{
+		"stamp": {
+			label: "timestamp",
+			obtain: func(ctx context.Context, c *anchor.Client, j *job) (any, time.Time, error) {
+				return c.Timestamp(ctx, j.root)
+			},
+			member:  func(w *anchor.Witnesses) any { return &w.Timestamp },
+			missing: func(b *Backlog) *int { return &b.MissingTimestamps },
+		},
+		"entry": {
+			label:   "log entry",
+			propose: anchor.Propose,
+			obtain: func(ctx context.Context, c *anchor.Client, j *job) (any, time.Time, error) {
+				return c.Submit(ctx, j.proposal)
+			},
+			member:  func(w *anchor.Witnesses) any { return &w.Log },
+			missing: func(b *Backlog) *int { return &b.MissingLogEntries },
+		},
+	}
+}
+
+func (i *Issuer) newLease() lease {
+	return lease{i.replica, time.Now().Add(i.opts.leaseTime()).UnixMilli()}
+}
+
+// witnessStep returns the step that makes one attempt at the next jobs of a
+// kind. It fails only if all of them fail, so that a batch that is always
+// refused does not slow the others.
+func (i *Issuer) witnessStep(name string, kind witnessKind) func(context.Context) error {
+	limit := 1
 	return func(ctx context.Context) error {
-		jobs, err := i.takeJobs(ctx, w, width)
+		jobs, err := read(ctx, i.Store, func(q queries) ([]job, error) { return q.nextJobs(name, i.replica, limit) })
 		if err != nil || len(jobs) == 0 {
 			return err
 		}
-		faults := i.round(ctx, jobs)
-		if err = errors.Join(faults...); err == nil {
-			width = catchUp
+		errs := make([]error, len(jobs))
+		var attempts sync.WaitGroup
+		for n := range jobs {
+			attempts.Go(func() { errs[n] = i.attempt(ctx, kind, &jobs[n]) })
+		}
+		attempts.Wait()
+		if slices.Contains(errs, nil) {
+			limit = catchUp
 			return nil
 		}
-		width = 1
-		var rest time.Duration
-		for _, fault := range faults {
-			rest = max(rest, web.RetryAfter(fault))
+		limit = 1
+		return errors.Join(errs...)
+	}
+}
+
+// attempt tries j once. If that fails, it moves j to the back of the queue.
+func (i *Issuer) attempt(ctx context.Context, kind witnessKind, j *job) error {
+	takeLease := func(q queries) error { return q.leaseJob(j, i.newLease()) }
+	if j.holder != i.replica {
+		if err := i.write(ctx, takeLease); err != nil {
+			return err
 		}
-		// To the back of the queue, so that a batch that is always refused holds up no other.
-		err = errors.Join(err, i.holdJobs(ctx, jobs))
-		sleep(ctx, min(rest, time.Hour))
-		return err
 	}
+	err := i.obtain(ctx, kind, j)
+	if err != nil && !errors.Is(err, errJobGone) {
+		return errors.Join(fmt.Errorf("%s: %w", j.id(), err), i.write(ctx, takeLease))
+	}
+	if err == nil {
+		i.log.InfoContext(ctx, "batch witnessed", "batch", j.id(), "witness", kind.label)
+	}
+	i.progress.send()
+	return nil
 }
 
-// round works on jobs side by side, until they are done or their turn is over.
-func (i *Issuer) round(ctx context.Context, jobs []job) []error {
-	turn, cancel := context.WithTimeout(ctx, i.turn)
-	defer cancel()
-	// Close has no time to sit out a long pause. A round that is more than a
-	// few seconds old is most likely in one, so it makes way for a new try.
-	started := time.Now()
-	defer context.AfterFunc(i.closing, func() {
-		if time.Since(started) > i.turn/60 {
-			cancel()
-		}
-	})()
-
-	faults := make([]error, len(jobs))
-	var all sync.WaitGroup
-	for n := range jobs {
-		all.Go(func() {
-			j := &jobs[n]
-			answer, err := i.ask(turn, j)
-			if err == nil {
-				err = i.keep(ctx, j, answer)
-			}
-			if err != nil && !errors.Is(err, errJobGone) {
-				faults[n] = fmt.Errorf("%s: %w", j.id(), err)
-			}
-		})
-	}
-	all.Wait()
-	return faults
-}
-
-// ask returns the JSON of a verified witness. It tries until ctx ends.
-func (i *Issuer) ask(ctx context.Context, j *job) ([]byte, error) {
-	if j.witness == logWitness {
-		return i.askLog(ctx, j)
-	}
-	answer, err := i.client.Timestamp(ctx, j.root)
-	if err != nil {
-		return nil, err
-	}
-	imprint := digest.Sum(j.root[:])
-	stamp, err := tsa.Verify(answer.Token, crypto.SHA256, imprint[:], i.client.Timestamps.Authorities)
-	if err != nil {
-		return nil, err
-	}
-	if err := j.date(stamp.Time); err != nil {
-		return nil, err
-	}
-	return jsonio.Marshal(answer)
-}
-
-func (i *Issuer) askLog(ctx context.Context, j *job) ([]byte, error) {
-	for j.proposal == nil {
+// obtain asks for j's witness and stores it.
+func (i *Issuer) obtain(ctx context.Context, kind witnessKind, j *job) error {
+	for kind.propose != nil && j.proposal == nil {
 		k := i.logging.current.Load()
-		err := i.propose(ctx, j, k)
+		err := i.propose(ctx, kind, j, k)
 		if errors.Is(err, ErrKeyRetired) {
 			err = i.replace(ctx, &i.logging, k)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	answer, err := i.client.Submit(ctx, j.proposal)
-	if err != nil {
-		return nil, err
-	}
-	if err := j.date(time.Unix(*answer.IntegratedTime, 0)); err != nil {
-		// The log would answer this proposal with the same time for good.
-		return nil, errors.Join(err, i.db.Write(ctx, func(tx *sqlstore.Tx) error {
-			_, err := tx.Exec(withdraw+`WHERE batch = $1 AND proposal = $2`, j.first, j.proposal)
-			return err
-		}))
-	}
-	return jsonio.Marshal(answer)
-}
-
-// withdraw starts the statement that has proposals signed anew.
-const withdraw = `UPDATE issuer_jobs SET proposal = NULL, proposer = NULL `
-
-// date notes the witness's time. It refuses one that is before the proofs,
-// since that would make them fail for good.
-func (j *job) date(witnessed time.Time) error {
-	j.witnessedAt = witnessed
-	if behind := time.UnixMilli(j.closedAt).Sub(witnessed); behind > maxBehind {
-		return fmt.Errorf("the %v is dated %v before the batch closed: this machine's clock or the witness's is wrong", j.witness, behind.Round(time.Second))
-	}
-	return nil
-}
-
-// propose gives j its stored proposal, which is signed with k unless another replica was first.
-func (i *Issuer) propose(ctx context.Context, j *job, k *key) error {
-	signed, err := anchor.Propose(k.signer, j.root)
+	answer, at, err := kind.obtain(ctx, i.client, j)
 	if err != nil {
 		return err
 	}
-	return i.db.Write(ctx, func(tx *sqlstore.Tx) error {
-		if usable, err := maySign(tx, k.id); err != nil {
-			return err
-		} else if !usable {
-			return ErrKeyRetired
-		}
-		if _, err := tx.Exec(`UPDATE issuer_jobs SET proposal = $3, proposer = $4 WHERE batch = $1 AND witness = $2 AND proposal IS NULL`,
-			j.first, string(logWitness), signed, k.id); err != nil {
-			return err
-		}
-		err := tx.Row(`SELECT proposal FROM issuer_jobs WHERE batch = $1 AND witness = $2`, j.first, string(logWitness)).Scan(&j.proposal)
-		if errors.Is(err, sql.ErrNoRows) {
-			return errJobGone
+	// A witness dated before the proofs would make them fail forever, and a log
+	// would answer the same proposal with the same time.
+	if behind := time.UnixMilli(j.closedAt).Sub(at); behind > maxBehind {
+		return errors.Join(
+			fmt.Errorf("the %s is dated %v before the batch closed: this machine's clock or the witness's is wrong",
+				kind.label, behind.Round(time.Second)),
+			i.write(ctx, func(q queries) error { return q.withdrawProposal(j) }))
+	}
+	text, err := jsonio.Marshal(answer)
+	if err != nil {
+		return err
+	}
+	return i.write(ctx, func(q queries) error { return q.finishJob(j, text, at) })
+}
+
+// propose gives j its stored proposal, which k signs unless another replica was first.
+func (i *Issuer) propose(ctx context.Context, kind witnessKind, j *job, k *key) error {
+	signed, err := kind.propose(k.signer, j.root)
+	if err != nil {
+		return err
+	}
+	return i.write(ctx, func(q queries) error {
+		err := q.checkKey(k.id)
+		if err == nil {
+			j.proposal, err = q.propose(j, signed, k.id)
 		}
 		return err
 	})

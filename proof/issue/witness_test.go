@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,7 +69,7 @@ func TestOutagesAcrossARestart(t *testing.T) {
 func TestRestartResumesAtOnce(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.set(down)
-		r.opts.FirstPause = time.Hour // and so the holds last ten
+		r.opts.FirstPause = time.Hour // so leases last ten hours
 		i := r.start()
 		ids := r.seal(i, 1)
 		noError(t, i.Flush(t.Context()))
@@ -104,7 +105,7 @@ func TestStoredWitnessIsNeverReplaced(t *testing.T) {
 		r.tsa.awaitFirstPost(t)
 		r.rekor.awaitFirstPost(t)
 
-		var tsa, rekor service // the same witnesses, by a road that is clear
+		var tsa, rekor service // the same witnesses, at addresses that answer
 		tsa.serve(t, r.tsa.honest, nil)
 		rekor.serve(t, r.rekor.honest, nil)
 		r.opts.TSAURLs, r.opts.RekorURL = []string{tsa.url}, rekor.url
@@ -123,7 +124,7 @@ func TestStoredWitnessIsNeverReplaced(t *testing.T) {
 	})
 }
 
-func TestWitnessThatIsDownIsAskedForOneBatch(t *testing.T) {
+func TestWitnessThatIsDownIsAskedForOneBatchAtATime(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.rekor.set(down)
 		r.opts.BatchSize = 1
@@ -133,8 +134,12 @@ func TestWitnessThatIsDownIsAskedForOneBatch(t *testing.T) {
 			ids = append(ids, r.seal(i, 1)...)
 			eventually(t, "the timestamp is there", func() bool { return r.backlog(i).Proofs == 0 })
 		}
-		if _, proposals := r.rekor.asked(); proposals > 1 || r.backlog(i).MissingLogEntries != 20 {
-			t.Errorf("asked for %d batches, with the backlog %+v", proposals, r.backlog(i))
+		posts, _ := r.rekor.asked()
+		if waits := strings.Count(r.logged.String(), "no log entry yet"); posts > waits+1 {
+			t.Errorf("the log was asked %d times with only %d waits between", posts, waits)
+		}
+		if backlog := r.backlog(i); backlog.MissingLogEntries != 20 {
+			t.Errorf("the backlog is %+v", backlog)
 		}
 
 		p, err := i.Wait(within(t, 500*time.Millisecond), ids[0])
@@ -152,25 +157,27 @@ func TestWitnessThatIsDownIsAskedForOneBatch(t *testing.T) {
 	})
 }
 
-func TestRetryAfterOutlastsATurn(t *testing.T) {
+func TestRetryAfterAppliesToEveryBatch(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.set(limiting)
-		r.opts.BatchSize, r.turn = 1, 200*time.Millisecond
+		r.opts.BatchSize = 1
 		r.seal(r.start(), 3)
-		// On a busy machine a turn can end before its answer is read, so count from a known one.
-		eventually(t, "the log's answer is read", func() bool { return bytes.Contains([]byte(r.logged.String()), []byte("retry_in=10m0s")) })
-		before, _ := r.rekor.asked()
-		time.Sleep(2 * r.turn)
-		if after, _ := r.rekor.asked(); after != before {
-			t.Errorf("the log was asked %d more times", after-before)
+		eventually(t, "several attempts have failed", func() bool {
+			logged := r.logged.String()
+			return strings.Count(logged, "no log entry yet") > 3 && strings.Count(logged, "no timestamp yet") > 3
+		})
+		stamps, _ := r.tsa.asked()
+		entries, _ := r.rekor.asked()
+		if stamps != 1 || entries != 1 {
+			t.Errorf("the authority was asked %d times and the log %d, want once each", stamps, entries)
 		}
 	})
 }
 
-func TestRefusedBatchHoldsUpNoOther(t *testing.T) {
+func TestRefusedBatchBlocksNoOther(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.rekor.set(down)
-		r.opts.BatchSize, r.turn = 1, 300*time.Millisecond
+		r.opts.BatchSize = 1
 		i := r.start()
 		r.seal(i, 1)
 		r.rekor.awaitFirstPost(t)
@@ -198,18 +205,17 @@ func TestWitnessDatedBeforeTheProofIsNotKept(t *testing.T) {
 	})
 }
 
-func TestCloseCutsAPauseShort(t *testing.T) {
+func TestCloseResetsTheBackoff(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		r.set(down)
-		r.opts.FirstPause, r.turn = time.Hour, 18*time.Second
+		r.opts.FirstPause = time.Hour
 		i := r.start()
 		ids := r.seal(i, 1)
 		noError(t, i.Flush(t.Context()))
 		r.tsa.awaitFirstPost(t)
 		r.rekor.awaitFirstPost(t)
-		time.Sleep(r.turn / 50)
 		r.set(healthy)
-		noError(t, i.Close(within(t, r.turn/2)))
+		noError(t, i.Close(within(t, patience)))
 		r.wantVerified(i, ids...)
 	})
 }

@@ -26,14 +26,16 @@ import (
 //
 // All but /full allow any origin. Errors are {"error": {"code", "message", "status"}}.
 type Handler struct {
-	// Issuer is required.
+	// Issuer is the issuer whose proofs are served. Set either it or Store.
 	Issuer *issue.Issuer
+	// Store, as from [issue.OpenStore], serves them from a process that has no private keys.
+	Store *issue.Store
 	// OwnerHeader names the header in which /full takes the buyer's key, as for
 	// [Transport.OwnerHeader]. Empty means X-Api-Key, or else Authorization.
 	OwnerHeader string
 	// Next gets every other request, untouched. Nil answers those with 404.
 	Next http.Handler
-	// Logger is told why the store could not be read. Nil logs nothing.
+	// Logger logs why the store could not be read. Nil logs nothing.
 	Logger *slog.Logger
 }
 
@@ -47,6 +49,13 @@ var (
 	errStore       = &refusal{http.StatusServiceUnavailable, "store_unavailable", "the store could not be read"}
 )
 
+func (h *Handler) store() *issue.Store {
+	if h.Issuer != nil {
+		return h.Issuer.Store
+	}
+	return h.Store
+}
+
 // A route makes the reply of one path.
 type route struct {
 	serve   func(h *Handler, r *http.Request, id string) (reply, error)
@@ -54,7 +63,7 @@ type route struct {
 }
 
 // match finds the route of a path as it was sent. A ServeMux would clean and
-// redirect paths, which are the upstream's to judge.
+// redirect paths, which must reach the upstream unchanged.
 func match(path string) (found route, id string) {
 	switch path {
 	case "/v1/pubkey":
@@ -65,7 +74,8 @@ func match(path string) (found route, id string) {
 		return route{serve: (*Handler).health}, ""
 	}
 	rest, ok := strings.CutPrefix(path, "/v1/proof/")
-	if id, _, _ = strings.Cut(rest, "/"); !ok || id == "" {
+	id, _, _ = strings.Cut(rest, "/")
+	if !ok || id == "" {
 		return route{}, ""
 	}
 	switch rest[len(id):] {
@@ -91,8 +101,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Behind a proxy's server, which has no timeouts for bodies, nothing else bounds these.
-	control, deadline := http.NewResponseController(w), time.Now().Add(clientStall)
-	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(clientStall))
+	_ = control.SetWriteDeadline(time.Now().Add(clientStall))
 
 	header := w.Header()
 	if !route.private {
@@ -131,7 +142,7 @@ func (h *Handler) explain(r *http.Request, err error) *refusal {
 }
 
 func (h *Handler) public(r *http.Request, id string) (reply, error) {
-	p, err := h.Issuer.Public(r.Context(), id)
+	p, err := h.store().Public(r.Context(), id)
 	if err != nil {
 		return reply{}, err
 	}
@@ -148,7 +159,7 @@ func (h *Handler) owner(r *http.Request, id string) (reply, error) {
 	if key == (digest.Hash{}) { // so a proof with no buyer is served to nobody
 		return reply{}, errNoKey
 	}
-	p, buyer, err := h.Issuer.Owner(r.Context(), id)
+	p, buyer, err := h.store().Owner(r.Context(), id)
 	if err != nil {
 		return reply{}, err
 	}
@@ -160,7 +171,7 @@ func (h *Handler) owner(r *http.Request, id string) (reply, error) {
 }
 
 func (h *Handler) timestamp(r *http.Request, id string) (reply, error) {
-	p, err := h.Issuer.Public(r.Context(), id)
+	p, err := h.store().Public(r.Context(), id)
 	if err != nil {
 		return reply{}, err
 	}
@@ -178,7 +189,7 @@ func token(p *proof.Proof) []byte {
 }
 
 func (h *Handler) pubkey(r *http.Request, _ string) (reply, error) {
-	history, err := h.Issuer.History(r.Context())
+	history, err := h.store().History(r.Context())
 	if err != nil {
 		return reply{}, err
 	}
@@ -187,7 +198,7 @@ func (h *Handler) pubkey(r *http.Request, _ string) (reply, error) {
 }
 
 func (h *Handler) did(r *http.Request, _ string) (reply, error) {
-	history, err := h.Issuer.History(r.Context())
+	history, err := h.store().History(r.Context())
 	if err != nil {
 		return reply{}, err
 	}
@@ -195,9 +206,9 @@ func (h *Handler) did(r *http.Request, _ string) (reply, error) {
 	return reply{body: body}, err
 }
 
-// health is 200 while the store can be read. A witness that is down stops no sealing.
+// health is 200 while the store can be read. Sealing continues while a witness is down.
 func (h *Handler) health(r *http.Request, _ string) (reply, error) {
-	backlog, err := h.Issuer.Backlog(r.Context())
+	backlog, err := h.store().Backlog(r.Context())
 	if err != nil {
 		return reply{}, err
 	}

@@ -2,7 +2,8 @@
 // it in tests and trials, which then need no network and write to no public log.
 //
 // These witnesses are not independent of the issuer. Its proofs verify under
-// [issue.Issuer.Trust], and are no evidence to anyone else.
+// [issue.Store.Trust], and are no evidence to anyone else. So [issue.New] refuses
+// them on a store of real proofs, and refuses real witnesses on a store that used them.
 package issuetest
 
 import (
@@ -37,7 +38,7 @@ func Options(db *sql.DB) issue.Options {
 	authority, authorityErr := tsatest.New(tsatest.Options{})
 	log, logErr := rekortest.New(rekortest.Options{})
 	if err := errors.Join(keyErr, rekorKeyErr, authorityErr, logErr); err != nil {
-		panic(err) // these take nothing but randomness
+		panic(err) // these need nothing but randomness
 	}
 	return WithWitnesses(issue.Options{DB: db, Key: key, RekorKey: rekorKey, BatchGap: issue.NoGap}, authority, log)
 }
@@ -45,7 +46,9 @@ func Options(db *sql.DB) issue.Options {
 // WithWitnesses returns opts with these two as its only witnesses. They are called with no socket.
 func WithWitnesses(opts issue.Options, authority *tsatest.Authority, log *rekortest.Log) issue.Options {
 	opts.Trust = trust.Trust{Authorities: []tsa.Authority{authority.Trust()}, Logs: []rekor.Log{log.Trust()}}
-	opts.TSAURLs, opts.RekorURL = []string{"http://" + authorityHost}, "http://"+logHost
+	opts.TSAURLs = []string{"http://" + authorityHost}
+	opts.RekorURL = "http://" + logHost
+	opts.TestWitnesses = true
 	opts.HTTPClient = &http.Client{Transport: inProcess{authorityHost: authority, logHost: log}}
 	return opts
 }
@@ -59,7 +62,8 @@ func (hosts inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	handler, ok := hosts[r.URL.Host]
 	if !ok {
-		return nil, fmt.Errorf("issuetest: %s is not a witness in this process: to call another, replace the HTTPClient too", r.URL.Host)
+		return nil, fmt.Errorf(
+			"issuetest: %s is not a witness in this process: to call another, replace the HTTPClient too", r.URL.Host)
 	}
 	recorder := httptest.NewRecorder()
 	handler.ServeHTTP(recorder, r.Clone(r.Context()))

@@ -1,6 +1,9 @@
-package main
+// Package database opens the SQLite file or the PostgreSQL server that a user
+// names. It links both drivers.
+package database
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -25,65 +28,69 @@ const (
 	idleConns      = 8 // a store's readers and its writer
 )
 
-// A database is what --db names: a SQLite file or a PostgreSQL server. No
+// An Address is a SQLite file or a PostgreSQL server. No
 // message repeats a DSN, which may hold a password.
-type database struct {
+type Address struct {
 	file     string
 	postgres *pgx.ConnConfig
 }
 
-// parseDatabase reads the value of --db, which stands for defaultFile if it is empty.
-func parseDatabase(value, defaultFile string) (database, error) {
+// Parse reads a PostgreSQL DSN or the path of a SQLite file. An empty value means defaultFile.
+func Parse(value, defaultFile string) (Address, error) {
 	switch {
 	case value == "":
-		return database{file: defaultFile}, nil
+		return Address{file: defaultFile}, nil
 	case matches(`^postgres(ql)?://|^\s*[a-z_]+\s*=`, value):
 		config, err := pgx.ParseConfig(value)
 		// An @ in those two is the end of a password that was not escaped.
 		if err != nil || strings.Contains(config.Host+config.Database, "@") {
-			return database{}, errors.New("--db is not a usable PostgreSQL DSN, such as postgres://user:password@host:5432/name with the password percent-encoded")
+			return Address{}, errors.New("the database is not a usable PostgreSQL DSN, such as " +
+				"postgres://user:password@host:5432/name with the password percent-encoded")
 		}
-		if config.ConnectTimeout == 0 {
-			config.ConnectTimeout = connectTimeout
-		}
-		return database{postgres: config}, nil
+		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+		return Address{postgres: config}, nil
 	case matches(`(?i)^(file|sqlite3?|postgres(ql)?|:memory):|://|:.*@|password\s*=`, value):
-		return database{}, errors.New("--db is neither the plain path of a SQLite file nor a PostgreSQL DSN such as postgres://user@host/name")
+		return Address{}, errors.New("the database is neither the plain path of a SQLite file " +
+			"nor a PostgreSQL DSN such as postgres://user@host/name")
 	}
-	return database{file: value}, nil
+	return Address{file: value}, nil
 }
 
 func matches(pattern, text string) bool { return regexp.MustCompile(pattern).MatchString(text) }
 
-func (d database) String() string {
+// String names the database without revealing its DSN.
+func (d Address) String() string {
 	if d.postgres != nil {
 		return "PostgreSQL"
 	}
 	return d.file
 }
 
-// fault names the database in an error. The driver's list of the addresses that it tried comes on one line.
-func (d database) fault(err error) error {
+// Wrap names the database in an error, and puts the driver's list of the addresses that it tried on one line.
+func (d Address) Wrap(err error) error {
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		err = errors.New(strings.ReplaceAll(err.Error(), "\n\t", " "))
 	}
 	return fmt.Errorf("%v: %w", d, err)
 }
 
-// open opens a database that exists.
-func (d database) open() (db *sql.DB, err error) {
+// Open opens a database that exists.
+func (d Address) Open() (db *sql.DB, err error) {
 	if d.postgres != nil {
 		db = stdlib.OpenDB(*d.postgres)
-	} else if db, err = openSQLite(d.file); err != nil {
+	} else {
+		db, err = openSQLite(d.file)
+	}
+	if err != nil {
 		return nil, err
 	}
 	db.SetMaxIdleConns(idleConns)
 	return db, nil
 }
 
-// create is open, but first makes a SQLite file that is missing. SQLite itself
+// Create is Open, but first creates a missing SQLite file. SQLite itself
 // would let anyone read it.
-func (d database) create() (*sql.DB, error) {
+func (d Address) Create() (*sql.DB, error) {
 	if d.postgres == nil {
 		file, err := os.OpenFile(d.file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err == nil {
@@ -93,7 +100,7 @@ func (d database) create() (*sql.DB, error) {
 			return nil, err
 		}
 	}
-	return d.open()
+	return d.Open()
 }
 
 func openSQLite(path string) (*sql.DB, error) {

@@ -1,0 +1,69 @@
+package issue
+
+import (
+	"context"
+	"crypto"
+	"crypto/x509"
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/keyfile"
+	"github.com/proofkit/proofkit/internal/privatefile"
+)
+
+// loadKeyDir fills in the keys of the options from their KeyDir. It generates a
+// missing key only if the store has never had a key from that directory.
+func (i *Issuer) loadKeyDir(ctx context.Context) (err error) {
+	dir := keyfile.Dir{Path: i.opts.KeyDir}
+	i.keyDirID, err = keyDirID(dir.Path, i.db.Postgres())
+	if err != nil {
+		return err
+	}
+	if !dir.Has(keyfile.Signing) || !dir.Has(keyfile.Rekor) {
+		known, err := read(ctx, i.Store, func(q queries) (sql.NullBool, error) {
+			return q.knowsKeyDir(i.keyDirID, remainingKey(dir))
+		})
+		if err != nil {
+			return err
+		}
+		dir.Fresh = !known.Bool
+		if known.Valid && dir.Fresh {
+			i.log.WarnContext(ctx, "generating keys for a new replica of this store", "dir", dir.Path)
+		}
+	}
+	if err := privatefile.MakeDir(dir.Path); err != nil {
+		return fmt.Errorf("the key directory: %w", err)
+	}
+	i.opts.NextKey = func(_ context.Context, retired crypto.Signer) (crypto.Signer, error) { return dir.Next(retired) }
+	i.opts.Key, i.opts.RekorKey, err = dir.Keys()
+	return err
+}
+
+// keyDirID identifies a directory to the store, even after it was deleted.
+// Replicas on PostgreSQL may use the same path, each on its own host.
+func keyDirID(path string, postgres bool) (string, error) {
+	path, err := filepath.Abs(path)
+	if err == nil && postgres {
+		var host string
+		host, err = os.Hostname()
+		path = host + ":" + path
+	}
+	return digest.Sum([]byte(path)).String(), err
+}
+
+// remainingKey returns the public half of a key in dir, or nil. It identifies a
+// directory that has moved, or that schema version 1 did not record.
+func remainingKey(dir keyfile.Dir) []byte {
+	key, err := dir.Key(keyfile.Signing, keyfile.Ed25519)
+	if err != nil {
+		key, err = dir.Key(keyfile.Rekor, keyfile.P256)
+	}
+	if err != nil {
+		return nil
+	}
+	der, _ := x509.MarshalPKIXPublicKey(key.Public()) // both kinds have this form
+	return der
+}

@@ -1,0 +1,104 @@
+package issue
+
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/sqlstore"
+	"github.com/proofkit/proofkit/signature"
+)
+
+// registerKey adds k to the history unless it is there, and notes its directory.
+// It comes before k signs anything, so no witness can be earlier than the key's window.
+func (q queries) registerKey(k *key, dirID string) error {
+	return q.exec(`INSERT INTO issuer_keys (kid, public_der, valid_from, key_dir) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (kid) DO UPDATE SET key_dir = excluded.key_dir`, k.id, k.der, time.Now().UnixMilli(), dirID)
+}
+
+// checkKey returns [ErrKeyRetired] if a key may no longer sign.
+func (q queries) checkKey(keyID string) error {
+	stopped, err := sqlstore.Value[bool](q.tx, `SELECT stopped_at IS NOT NULL FROM issuer_keys WHERE kid = $1`, keyID)
+	if stopped {
+		return ErrKeyRetired
+	}
+	return err
+}
+
+// knowsKeyDir reports whether the history has a key from that directory, or
+// this public key. It is not valid if the history is empty.
+func (q queries) knowsKeyDir(dirID string, publicDER []byte) (sql.NullBool, error) {
+	return sqlstore.Value[sql.NullBool](q.tx,
+		`SELECT max(CASE WHEN key_dir = $1 OR public_der = $2 THEN 1 ELSE 0 END) = 1 FROM issuer_keys`, dirID, publicDER)
+}
+
+// noteSignedUpTo records that all of a key's proofs come before end.
+func (q queries) noteSignedUpTo(keyID string, end int64) error {
+	return q.exec(`UPDATE issuer_keys SET end_seq = $2 WHERE kid = $1 AND stopped_at IS NULL`, keyID, end)
+}
+
+func (q queries) history() (history signature.History, err error) {
+	err = q.tx.Each(func(row *sql.Rows) error {
+		var id string
+		var der []byte
+		var window signature.Window
+		if err := row.Scan(&id, &der, (*storedTime)(&window.ValidFrom), (*storedTime)(&window.RetiredAt)); err != nil {
+			return err
+		}
+		public, err := x509.ParsePKIXPublicKey(der)
+		if err != nil {
+			return fmt.Errorf("%w: the key %s cannot be read", errDamaged, id)
+		}
+		if signing, ok := public.(ed25519.PublicKey); ok {
+			history.Keys = append(history.Keys, signature.Key{ID: id, Public: signature.PublicKey(signing), Window: window})
+		} else {
+			history.RekorKeys = append(history.RekorKeys, signature.RekorKey{ID: id, Public: public, Window: window})
+		}
+		return nil
+	}, `SELECT kid, public_der, valid_from, retired_at FROM issuer_keys ORDER BY seq`)
+	return history, err
+}
+
+// stopKey forbids a key to sign, and returns the number after that of its last proof, or [ErrNotFound].
+func (q queries) stopKey(keyID string, now int64) (end int64, err error) {
+	err = sql.ErrNoRows
+	if strings.Trim(keyID, "-0123456789abcdefghijklmnopqrstuvwxyz") == "" { // PostgreSQL refuses some bytes in text
+		end, err = sqlstore.Value[int64](q.tx,
+			`UPDATE issuer_keys SET stopped_at = coalesce(stopped_at, $2) WHERE kid = $1 RETURNING end_seq`, keyID, now)
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return 0, fmt.Errorf("the key %s was %w in the history", safetext.Quote(keyID), ErrNotFound)
+	}
+	return end, err
+}
+
+// revokeKey closes a key's window now, and has its proposals signed again.
+func (q queries) revokeKey(keyID string, now int64) error {
+	err := q.exec(`UPDATE issuer_keys SET retired_at = $2 WHERE kid = $1 AND (retired_at IS NULL OR retired_at > $2)`,
+		keyID, now)
+	if err != nil {
+		return err
+	}
+	return q.exec(`UPDATE issuer_jobs SET proposal = NULL, proposer = NULL WHERE proposer = $1`, keyID)
+}
+
+// finishRetirements closes the window of each stopped key that has nothing
+// pending. Verifiers go by the witnesses' clocks, so if ours is behind, the
+// window still includes the last witnessed time.
+func (q queries) finishRetirements() error {
+	return q.exec(`UPDATE issuer_keys SET retired_at = CASE WHEN witnessed_at > $1 THEN witnessed_at ELSE $1 END
+		WHERE stopped_at IS NOT NULL AND retired_at IS NULL
+		AND NOT EXISTS (SELECT 1 `+q.unwitnessed()+` AND first_seq < issuer_keys.end_seq)
+		AND NOT EXISTS (SELECT 1 FROM issuer_jobs WHERE proposer = issuer_keys.kid)`, time.Now().UnixMilli())
+}
+
+// retiredAt returns when a key's window closed, or the zero time.
+func (q queries) retiredAt(keyID string) (time.Time, error) {
+	at, err := sqlstore.Value[storedTime](q.tx, `SELECT retired_at FROM issuer_keys WHERE kid = $1`, keyID)
+	return time.Time(at), err
+}

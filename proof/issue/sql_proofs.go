@@ -1,0 +1,180 @@
+package issue
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/sqlstore"
+)
+
+// A proofRow is a stored proof.
+type proofRow struct {
+	seq   int64
+	buyer digest.Hash
+	body  []byte
+	batch *batchRow // nil while it is in the open batch
+}
+
+// A span is the proofs numbered from first up to, but not including, end.
+type span struct{ first, end int64 }
+
+func (s span) size() int64 { return s.end - s.first }
+
+// A batchRow is a closed batch.
+type batchRow struct {
+	span
+	closedAt  int64
+	root      digest.Hash
+	witnesses anchor.Witnesses
+	answers   int // how many witnesses it has
+}
+
+// id ends in digits of the root, since two batches can close in one millisecond.
+func (b *batchRow) id() string {
+	at := time.UnixMilli(b.closedAt).UTC()
+	return fmt.Sprintf("%s%03d_%x", at.Format("batch_20060102_150405_"), b.closedAt%1000, b.root[:4])
+}
+
+// insertProofs numbers proofs from first on.
+func (q queries) insertProofs(first int64, proofs []*sealed) error {
+	rows := make([][]any, len(proofs))
+	for n, s := range proofs {
+		rows[n] = []any{first + int64(n), s.id, s.chain[:], s.buyer[:], s.body}
+	}
+	return q.tx.Insert("issuer_proofs (seq, id, chain, buyer, body)", rows)
+}
+
+func (q queries) hasProof(id string) (bool, error) {
+	return sqlstore.Value[bool](q.tx, `SELECT EXISTS (SELECT 1 FROM issuer_proofs WHERE id = $1)`, id)
+}
+
+// proof returns the proof with that id, or [ErrNotFound].
+func (q queries) proof(id string) (row proofRow, err error) {
+	err = sql.ErrNoRows
+	if validID(id) { // PostgreSQL refuses some bytes in text
+		err = q.tx.Row(`SELECT seq, buyer, body FROM issuer_proofs WHERE id = $1`, id).
+			Scan(&row.seq, (*storedHash)(&row.buyer), &row.body)
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		return row, fmt.Errorf("the proof %s was %w", safetext.Quote(id), ErrNotFound)
+	}
+	if err == nil {
+		row.batch, err = q.batchOf(row.seq)
+	}
+	return row, err
+}
+
+// proofsOfOneBatch returns the proofs of s that are in the same batch as its first, and the span that they cover.
+func (q queries) proofsOfOneBatch(s span) (proofPage, error) {
+	batch, err := q.batchOf(s.first)
+	if err != nil {
+		return proofPage{}, err
+	}
+	if batch != nil {
+		s.end = min(s.end, batch.end)
+	}
+	rows, err := sqlstore.All(q.tx, func(row *proofRow) []any {
+		row.batch = batch
+		return []any{&row.seq, &row.body}
+	}, `SELECT seq, body FROM issuer_proofs WHERE seq >= $1 AND seq < $2 ORDER BY seq`, s.first, s.end)
+	return proofPage{s, rows}, err
+}
+
+type proofPage struct {
+	span
+	rows []proofRow
+}
+
+// leaves returns the chain hashes of s in order.
+func (q queries) leaves(s span) ([]digest.Hash, error) {
+	leaves, err := sqlstore.All(q.tx, func(leaf *digest.Hash) []any { return []any{(*storedHash)(leaf)} },
+		`SELECT chain FROM issuer_proofs WHERE seq >= $1 AND seq < $2 ORDER BY seq`, s.first, s.end)
+	if err == nil && int64(len(leaves)) != s.size() {
+		err = fmt.Errorf("%w: a batch of %d proofs has %d left", errDamaged, s.size(), len(leaves))
+	}
+	return leaves, err
+}
+
+// batchOf returns the closed batch of a proof with its witnesses, or nil if the proof is in the open one.
+func (q queries) batchOf(seq int64) (*batchRow, error) {
+	b := new(batchRow)
+	err := q.tx.Row(`SELECT first_seq, end_seq, closed_at, root FROM issuer_batches
+		WHERE first_seq <= $1 ORDER BY first_seq DESC LIMIT 1`, seq).
+		Scan(&b.first, &b.end, &b.closedAt, (*storedHash)(&b.root))
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return nil, err
+	}
+	if seq >= b.end {
+		return nil, nil
+	}
+	return b, q.tx.Each(func(row *sql.Rows) error {
+		var name string
+		var answer []byte
+		if err := row.Scan(&name, &answer); err != nil {
+			return err
+		}
+		kind, ok := witnessKinds()[name]
+		if !ok {
+			return fmt.Errorf("%w: %s has an unknown kind of witness", errDamaged, b.id())
+		}
+		b.answers++
+		return jsonio.Unmarshal(answer, kind.member(&b.witnesses))
+	}, `SELECT witness, answer FROM `+q.since2("issuer_answers", answersInVersion1)+` WHERE batch = $1`, b.first)
+}
+
+func (q queries) openBatch() (*openBatch, error) {
+	b := &openBatch{now: time.Now().UnixMilli()}
+	return b, q.tx.Row(`SELECT first_seq, end_seq, opened_at, last_closed_at FROM issuer_open`).
+		Scan(&b.first, &b.end, &b.openedAt, &b.lastClosedAt)
+}
+
+func (q queries) saveOpenBatch(b *openBatch) error {
+	return q.exec(`UPDATE issuer_open SET first_seq = $1, end_seq = $2, opened_at = $3, last_closed_at = $4`,
+		b.first, b.end, b.openedAt, b.lastClosedAt)
+}
+
+// insertBatch adds a closed batch, and a job for each kind of witness.
+func (q queries) insertBatch(b batchRow, openedAt int64, l lease) error {
+	err := q.exec(q.since2(
+		`INSERT INTO issuer_batches (first_seq, end_seq, opened_at, closed_at, root, witnessed)
+			VALUES ($1, $2, $3, $4, $5, 0)`,
+		`INSERT INTO issuer_batches (first_seq, end_seq, opened_at, closed_at, root) VALUES ($1, $2, $3, $4, $5)`,
+	), b.first, b.end, openedAt, b.closedAt, b.root[:])
+	if err != nil {
+		return err
+	}
+	var jobs [][]any
+	for kind := range witnessKinds() {
+		jobs = append(jobs, []any{b.first, kind, l.holder, l.until})
+	}
+	return q.tx.Insert("issuer_jobs (batch, witness, holder, held_until)", jobs)
+}
+
+// unwitnessed is the FROM clause of the closed batches whose proofs are still pending.
+func (q queries) unwitnessed() string {
+	return `FROM issuer_batches WHERE ` + q.since2(`witnessed = 0`, `stamp IS NULL AND entry IS NULL`)
+}
+
+func (q queries) countUnwitnessed() (int, error) {
+	return sqlstore.Value[int](q.tx, `SELECT count(*) `+q.unwitnessed())
+}
+
+func (q queries) backlog() (b Backlog, err error) {
+	for name, kind := range witnessKinds() {
+		*kind.missing(&b), err = sqlstore.Value[int](q.tx, `SELECT count(*) FROM issuer_jobs WHERE witness = $1`, name)
+		if err != nil {
+			return b, err
+		}
+	}
+	err = q.tx.Row(`SELECT CAST(coalesce(sum(end_seq - first_seq), 0) AS BIGINT), min(opened_at)
+		FROM (SELECT first_seq, end_seq, opened_at `+q.unwitnessed()+`
+			UNION ALL SELECT first_seq, end_seq, opened_at FROM issuer_open WHERE end_seq > first_seq) AS waiting`).
+		Scan(&b.Proofs, (*storedTime)(&b.Since))
+	return b, err
+}
