@@ -26,7 +26,7 @@ func TestWrongFlagsCreateNothing(t *testing.T) {
 	parent, upstream := t.TempDir(), echo(t)
 	state, taken := filepath.Join(parent, "state"), strings.TrimPrefix(upstream, "http://")
 	dev := func(more ...string) []string {
-		return devArgs(state, upstream, append([]string{"--listen", ":0"}, more...)...)
+		return withFlag(devArgs(state, upstream, "--listen", ":0"), more...)
 	}
 	for _, c := range []struct {
 		want string

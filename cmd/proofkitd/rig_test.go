@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -357,6 +358,14 @@ func newState(t *testing.T) string { return filepath.Join(t.TempDir(), "state") 
 
 func devArgs(state, upstream string, more ...string) []string {
 	return append([]string{"proxy", "--dev", "--state", state, "--upstream", upstream}, more...)
+}
+
+// withFlag appends a flag and its value to args, in place of any earlier value.
+func withFlag(args []string, flag ...string) []string {
+	if n := slices.Index(args, flag[0]); n >= 0 {
+		args = slices.Delete(args, n, n+2)
+	}
+	return append(args, flag...)
 }
 
 // verifier asks for both witnesses, offline, under a state directory's trust file.

@@ -195,7 +195,7 @@ func TestDevOrNotIsPermanent(t *testing.T) {
 
 	// A start that failed decides nothing.
 	state = newState(t)
-	refuses(t, "not an http or https URL", w.args(state, upstream, "--listen", ":0", "--rekor", "nowhere")...)
+	refuses(t, "not an http or https URL", withFlag(w.args(state, upstream, "--listen", ":0"), "--rekor", "nowhere")...)
 	start(t, devArgs(state, upstream)...).stop()
 }
 
