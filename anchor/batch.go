@@ -3,7 +3,8 @@
 //
 // Use a [Batch] to let many hashes share their witnesses, a [Client] to obtain
 // the [Witnesses] of one hash, and a [Verifier] to check them. A verifier
-// remembers what it has verified, so a batch costs no more than its first proof.
+// caches the witnesses that it has verified, so a batch's witnesses are checked
+// once, for its first proof.
 package anchor
 
 import (
@@ -61,7 +62,7 @@ type Inclusion struct {
 	Root      *digest.Prefixed `json:"root,omitzero"`
 }
 
-// checkForm returns a malformed [*check.Error] unless the members fit the status.
+// checkForm returns an error unless the members fit the status.
 func (in *Inclusion) checkForm() error {
 	switch {
 	case in.Status == Pending:
@@ -85,7 +86,8 @@ func (in *Inclusion) Check(chainHash digest.Hash) check.Result {
 		return verdict.Because(name, check.ReasonBatchPending, "the proof's batch has not been anchored yet")
 	}
 	if err := in.verify(chainHash); err != nil {
-		return verdict.Because(name, check.ReasonPathMismatch, "the chain hash is not shown to be in the batch: "+err.Error())
+		detail := "the chain hash is not shown to be in the batch: " + err.Error()
+		return verdict.Because(name, check.ReasonPathMismatch, detail)
 	}
 	return verdict.Pass(name, "the chain hash belongs to the batch whose root was sent to the witnesses")
 }

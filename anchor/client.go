@@ -73,7 +73,7 @@ func (c *Client) Submit(ctx context.Context, proposal []byte) (*LogEntry, time.T
 		UUID:           entry.UUID,
 		LogIndex:       &record.Index,
 		IntegratedTime: new(record.Time.Unix()),
-		Entry:          EntryJSON(entry.JSON),
+		Entry:          entry.JSON,
 	}, record.Time, nil
 }
 

@@ -14,20 +14,20 @@ import (
 	"github.com/proofkit/proofkit/rekor"
 )
 
-// A log's answer is shared by the proofs of a batch that come close together.
-// It is not verified, so it is not kept for long.
+// A log's answer is cached, so that the proofs of a batch share one request.
+// It is not verified, so it expires soon.
 const (
 	maxAnswers = 1 << 10
 	answerTTL  = time.Minute
-	// maxKept is several times a real entry, and bounds the memory that answers take.
-	maxKept = 16 << 10
+	// maxCachedSize is several times a real entry, and bounds the memory that answers take.
+	maxCachedSize = 16 << 10
 )
 
 // A fetcher asks the trusted logs for entries by uuid.
 type fetcher struct {
 	logs    []*logService
 	answers *lru.Cache[string, answer]
-	running flight.Group[EntryJSON]
+	running flight.Group[[]byte]
 }
 
 type logService struct {
@@ -36,7 +36,7 @@ type logService struct {
 }
 
 type answer struct {
-	entry EntryJSON
+	entry []byte
 	err   error
 	at    time.Time
 }
@@ -59,9 +59,9 @@ const notFetched = "the log entry could not be fetched"
 var errNoLogURL = fmt.Errorf("%w, or from one that has no url in the trust", rekor.ErrUnknownLog)
 
 // fetch returns one log's entry with the given uuid. Only its body is known to be right.
-func (f *fetcher) fetch(ctx context.Context, log *logService, uuid string) (EntryJSON, error) {
+func (f *fetcher) fetch(ctx context.Context, log *logService, uuid string) ([]byte, error) {
 	key := uuid + " " + log.client.URL
-	entry, err := f.running.Do(ctx, key, func(ctx context.Context) (EntryJSON, error) {
+	entry, err := f.running.Do(ctx, key, func(ctx context.Context) ([]byte, error) {
 		if a, ok := f.answers.Get(key); ok && time.Since(a.at) <= answerTTL {
 			return a.entry, a.err
 		}
@@ -75,21 +75,21 @@ func (f *fetcher) fetch(ctx context.Context, log *logService, uuid string) (Entr
 			case err != nil:
 				return err
 			default:
-				a.entry = EntryJSON(entry.JSON)
+				a.entry = entry.JSON
 			}
 			return nil
 		})
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		a.at = time.Now()
-		if len(a.entry) <= maxKept {
+		if len(a.entry) <= maxCachedSize {
 			f.answers.Add(key, a)
 		}
 		return a.entry, a.err
 	})
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", notFetched, err)
+		return nil, fmt.Errorf("%s: %w", notFetched, err)
 	}
 	return entry, nil
 }

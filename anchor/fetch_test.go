@@ -199,7 +199,7 @@ func TestEmbed(t *testing.T) {
 	online, offline := anchor.NewVerifier(logsAt("https://log.test"), false, network.client()), anchor.NewVerifier(logsAt("https://log.test"), true, network.client())
 	embedded := pt.Must(online.Embed(t.Context(), w))
 	expect(t, offline, hash, embedded, "timestamp:pass transparency_log:pass")
-	if w.Log.Entry != "" || pt.Must(offline.Embed(t.Context(), w)) != w {
+	if w.Log.Entry != nil || pt.Must(offline.Embed(t.Context(), w)) != w {
 		t.Error("only the copy that was made online has the entry")
 	}
 	down := anchor.NewVerifier(logsAt("https://down.test"), false, network.client())

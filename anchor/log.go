@@ -32,10 +32,10 @@ func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, l *LogEntry, pol
 	switch {
 	case !l.present():
 		return logFinding(check.ReasonNotPresent, "the document names no log entry"), nil
-	case l.Entry == "" && v.fetcher == nil:
+	case l.Entry == nil && v.fetcher == nil:
 		const detail = "the log entry is not in the document, and was not fetched because the check ran offline"
 		return logFinding(check.ReasonOffline, detail), nil
-	case l.Entry == "":
+	case l.Entry == nil:
 		return v.checkFetched(ctx, h, l, policy), nil
 	}
 	r, err := v.verifyEntry(h, l.Entry)
@@ -48,9 +48,9 @@ func (v *Verifier) checkLog(ctx context.Context, h digest.Hash, l *LogEntry, pol
 	return l.compare(r, policy), nil
 }
 
-func (v *Verifier) verifyEntry(h digest.Hash, entry EntryJSON) (*record, error) {
-	return v.records.do(h, entry, func() (*record, error) {
-		r, err := rekor.VerifyMessage([]byte(entry), []byte(h.String()), v.logs)
+func (v *Verifier) verifyEntry(h digest.Hash, entry []byte) (*record, error) {
+	return v.entries.do(h, entry, func() (*record, error) {
+		r, err := rekor.VerifyMessage(entry, []byte(h.String()), v.logs)
 		if err != nil {
 			return nil, err
 		}
@@ -101,8 +101,8 @@ func (l *LogEntry) compare(r *record, policy SubmitterPolicy) finding {
 // checkFetched asks each log for the entry, until an answer passes or fails.
 func (v *Verifier) checkFetched(ctx context.Context, h digest.Hash, l *LogEntry, policy SubmitterPolicy) finding {
 	// A uuid is hex and an entry is an object, so the two kinds of key never collide.
-	key := memoKey(h, l.UUID)
-	if r, ok := v.records.verified.Get(key); ok {
+	key := cacheKey(h, []byte(l.UUID))
+	if r, ok := v.entries.verified.Get(key); ok {
 		if found := v.judgeAnswer(l, r, nil, policy); found.Reason != check.ReasonLogUnreachable {
 			return found
 		}
@@ -118,7 +118,7 @@ func (v *Verifier) checkFetched(ctx context.Context, h digest.Hash, l *LogEntry,
 		default:
 			r, err := v.verifyEntry(h, entry)
 			if err == nil {
-				v.records.verified.Add(key, r)
+				v.entries.verified.Add(key, r)
 			}
 			found = v.judgeAnswer(l, r, err, policy)
 		}
@@ -163,7 +163,7 @@ func (v *Verifier) judgeAnswer(l *LogEntry, r *record, err error, policy Submitt
 // Embed returns w with its log entry inside, fetching that if need be, so that
 // it can be verified offline. It verifies nothing, and offline it changes nothing.
 func (v *Verifier) Embed(ctx context.Context, w Witnesses) (Witnesses, error) {
-	if !w.Log.present() || w.Log.Entry != "" || v.fetcher == nil {
+	if !w.Log.present() || w.Log.Entry != nil || v.fetcher == nil {
 		return w, nil
 	}
 	var failures []error

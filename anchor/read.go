@@ -1,9 +1,8 @@
 package anchor
 
 import (
+	"bytes"
 	"cmp"
-	"hash/maphash"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -65,30 +64,8 @@ func (l *LogEntry) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		case "integrated_time":
 			l.IntegratedTime = r.Int()
 		case "entry":
-			_ = l.Entry.UnmarshalJSON(r.Raw()) // it never fails
+			l.Entry = bytes.Clone(r.Raw())
 		}
 	}
 	return cmp.Or(r.Err, l.checkForm())
-}
-
-// lastEntries lets the proofs of a batch share one copy of their entry, which is half of each.
-var (
-	lastEntries [16]atomic.Pointer[EntryJSON]
-	entrySeed   = maphash.MakeSeed()
-)
-
-// UnmarshalJSON keeps text as it is.
-func (e *EntryJSON) UnmarshalJSON(text []byte) error {
-	if *e = ""; len(text) == 0 || string(text) == "null" {
-		return nil
-	}
-	slot := &lastEntries[maphash.Bytes(entrySeed, text)%uint64(len(lastEntries))]
-	entry := slot.Load()
-	if entry == nil || string(*entry) != string(text) {
-		if entry = new(EntryJSON(text)); len(text) <= maxKept {
-			slot.Store(entry)
-		}
-	}
-	*e = *entry
-	return nil
 }

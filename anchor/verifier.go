@@ -14,14 +14,17 @@ import (
 	"github.com/proofkit/proofkit/tsa"
 )
 
-// A Verifier checks witnesses against one trust. It is safe for concurrent use.
+// A Verifier checks witnesses against one trust, and caches those that it has
+// verified. It is safe for concurrent use.
 type Verifier struct {
-	authorities            *tsa.Verifier
-	logs                   []rekor.Log
-	authorityNote, logNote string
-	fetcher                *fetcher // nil when offline
-	stamps                 *memo[[]byte, finding]
-	records                *memo[EntryJSON, *record]
+	authorities   *tsa.Verifier
+	authorityNote string // suppliedNote or ""
+	tokens        *cache[finding]
+
+	logs    []rekor.Log
+	logNote string // suppliedNote or ""
+	entries *cache[*record]
+	fetcher *fetcher // nil when offline
 }
 
 // suppliedNote follows the name of a witness that is not a built-in one.
@@ -32,7 +35,12 @@ const suppliedNote = " (from the supplied trust file, not built in)"
 // default client if that is nil.
 func NewVerifier(t trust.Trust, offline bool, client *http.Client) *Verifier {
 	effective := t.Effective()
-	v := &Verifier{authorities: tsa.NewVerifier(effective.Authorities), logs: effective.Logs, stamps: newMemo[[]byte, finding](), records: newMemo[EntryJSON, *record]()}
+	v := &Verifier{
+		authorities: tsa.NewVerifier(effective.Authorities),
+		tokens:      newCache[finding](),
+		logs:        effective.Logs,
+		entries:     newCache[*record](),
+	}
 	if t.Authorities != nil {
 		v.authorityNote = suppliedNote
 	}
@@ -76,7 +84,7 @@ func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) finding {
 	if !t.present() {
 		return finding{Result: verdict.Because(name, check.ReasonNotPresent, "the document carries no timestamp token")}
 	}
-	found, err := v.stamps.do(h, t.Token, func() (finding, error) {
+	found, err := v.tokens.do(h, t.Token, func() (finding, error) {
 		stamp, err := v.authorities.VerifyMessage(t.Token, h[:])
 		if err != nil {
 			return finding{}, err

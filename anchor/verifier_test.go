@@ -3,7 +3,6 @@ package anchor_test
 import (
 	"crypto"
 	"crypto/ecdsa"
-	"strings"
 	"testing"
 	"time"
 
@@ -124,20 +123,11 @@ func TestAMisspeltLogMemberIsNotRead(t *testing.T) {
 	}
 }
 
-func TestOnlyASmallEntryIsKeptToShare(t *testing.T) {
-	for size, shared := range map[int]bool{4 << 10: true, 64 << 10: false} {
-		text := pt.Doc{"body": strings.Repeat("a", size)}.JSON()
-		var entry anchor.EntryJSON
-		if allocs := testing.AllocsPerRun(100, func() { _ = entry.UnmarshalJSON(text) }); (allocs == 0) != shared {
-			t.Errorf("reading %d bytes again allocates %v times", size, allocs)
-		}
-	}
-}
-
 func TestANullEntryIsNone(t *testing.T) {
-	entry := anchor.EntryJSON("{}")
-	if err := entry.UnmarshalJSON([]byte("null")); err != nil || entry != "" {
-		t.Errorf("got %q, %v", entry, err)
+	text := []byte(`{"transparency_log":{"entry":null}}`)
+	var w anchor.Witnesses
+	if err := jsonio.Read(text, &w); err != nil || w.Log.Entry != nil {
+		t.Errorf("got %+v, %v", w.Log, err)
 	}
 }
 

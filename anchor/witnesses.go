@@ -1,8 +1,6 @@
 package anchor
 
 import (
-	"cmp"
-
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/rekor"
@@ -19,7 +17,7 @@ type Witnesses struct {
 type Timestamp struct {
 	Status   string `json:"status,omitzero"`
 	Provider string `json:"provider,omitzero"`
-	// Token is a TimeStampResp in DER.
+	// Token is a TimeStampResp.
 	Token jsonio.Base64 `json:"tsr_base64,omitzero"`
 }
 
@@ -31,14 +29,8 @@ type LogEntry struct {
 	LogIndex       *int64 `json:"log_index,omitzero"`
 	IntegratedTime *int64 `json:"integrated_time,omitzero"`
 	// Entry is the log's own JSON. Without it, a verifier has to ask the log.
-	Entry EntryJSON `json:"entry,omitzero"`
+	Entry jsonio.Raw `json:"entry,omitzero"`
 }
-
-// EntryJSON is the text of a log's entry, or empty for none.
-type EntryJSON string
-
-// MarshalJSON returns the text.
-func (e EntryJSON) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(e, "null")), nil }
 
 // alreadyExists is the uuid that ArkForge records when the log refuses a duplicate.
 const alreadyExists = "_already_exists"
@@ -47,21 +39,21 @@ func (t *Timestamp) present() bool { return t != nil && len(t.Token) > 0 }
 
 func (l *LogEntry) present() bool { return l != nil && l.UUID != "" && l.UUID != alreadyExists }
 
-// checkForm returns a malformed [*check.Error] for a member of the wrong type or spelling.
+// checkForm returns an error for a member of the wrong type or spelling.
 func (l *LogEntry) checkForm() error {
 	if l.present() {
 		if err := rekor.CheckUUID(l.UUID); err != nil {
 			return jsonio.Invalid("uuid", "%v", err)
 		}
 	}
-	if l.Entry != "" && l.Entry[0] != '{' {
+	if l.Entry != nil && !l.Entry.IsObject() {
 		return jsonio.Invalid("entry", "is not an object")
 	}
 	return nil
 }
 
-// stamped returns the imprint of the timestamp of h: the hash of its raw bytes.
+// stamped returns the imprint that a new timestamp of h has: the hash of its raw bytes.
 func stamped(h digest.Hash) digest.Hash { return digest.Sum(h[:]) }
 
-// logged returns the digest in the log entry of h: the hash of its hex text.
+// logged returns the digest that a new log entry of h has: the hash of its hex text.
 func logged(h digest.Hash) digest.Hash { return digest.Sum([]byte(h.String())) }

@@ -138,7 +138,8 @@ func (l *lossyLine) RoundTrip(r *http.Request) (*http.Response, error) {
 // withLogEntryOf returns p naming the log entry of other, which it does not carry.
 func withLogEntryOf(p, other *proof.Proof) *proof.Proof {
 	witnesses, entry := p.Witnesses(), *other.Witnesses().Log
-	entry.Entry, witnesses.Log = "", &entry
+	entry.Entry = nil
+	witnesses.Log = &entry
 	return (*proof.Proof)((*proof.Proof)(p).WithWitnesses(witnesses))
 }
 

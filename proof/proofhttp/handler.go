@@ -148,7 +148,7 @@ func (h *Handler) public(r *http.Request, id string) (reply, error) {
 	}
 	body, err := p.MarshalJSON()
 	log := p.Witnesses().Log
-	return reply{body: body, final: token(p) != nil && log != nil && log.Entry != ""}, err
+	return reply{body: body, final: token(p) != nil && log != nil && log.Entry != nil}, err
 }
 
 func (h *Handler) owner(r *http.Request, id string) (reply, error) {

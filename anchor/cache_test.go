@@ -8,10 +8,10 @@ import (
 )
 
 // Filling the cache with real witnesses would take minutes.
-func TestMemoIsBoundedAndForgeriesPushNothingOut(t *testing.T) {
-	m := newMemo[[]byte, int]()
+func TestCacheIsBoundedAndForgeriesEvictNothing(t *testing.T) {
+	c := newCache[int]()
 	computed := func(i int, outcome error) (ran bool) {
-		value, err := m.do(digest.Hash{byte(i), byte(i >> 8), byte(i >> 16)}, nil, func() (int, error) {
+		value, err := c.do(digest.Hash{byte(i), byte(i >> 8), byte(i >> 16)}, nil, func() (int, error) {
 			ran = true
 			return i, outcome
 		})
@@ -23,13 +23,13 @@ func TestMemoIsBoundedAndForgeriesPushNothingOut(t *testing.T) {
 	for i := range maxVerified + 1 {
 		computed(i, nil)
 	}
-	const first, last = 1 << 20, 1<<20 + maxRefused
+	const first, last = 1 << 20, 1<<20 + maxRejected
 	forged := errors.New("forged")
 	for i := first; i <= last; i++ {
 		computed(i, forged)
 	}
 	if computed(1, nil) || computed(last, forged) {
-		t.Error("an outcome within the bounds was forgotten")
+		t.Error("an outcome within the bounds was evicted")
 	}
 	if !computed(0, nil) || !computed(first, forged) {
 		t.Error("an outcome past the bounds was kept")
