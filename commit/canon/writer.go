@@ -34,6 +34,16 @@ type member struct {
 	first, last uint32 // its first and last pieces
 }
 
+// An object with short names drops its repeated members once it has
+// firstCompaction members, and again at compactionGrowth times as many as
+// remained. So repeats cost no more memory per byte than distinct names, which
+// cannot all be short and are spared the extra sorting.
+const (
+	shortName        = 4 // bytes, on average
+	firstCompaction  = 256
+	compactionGrowth = 16
+)
+
 // maxPooled is the size of the largest output whose writer goes back into the pool.
 const maxPooled = 4 << 20
 
@@ -108,12 +118,19 @@ func (w *writer) array(text []byte, i, depth int) (_ int, err error) {
 func (w *writer) object(text []byte, i, depth int) (_ int, err error) {
 	w.out = append(w.out, '{')
 	opening, outerMembers, outerNames := w.lastPiece(), len(w.members), len(w.names)
+	read, compactAt := 0, firstCompaction
 	for i = skipSpace(text, i+1); text[i] != '}'; i = skipSpace(text, i) {
 		if text[i] == ',' {
 			i = skipSpace(text, i+1)
 		}
 		if i, err = w.member(text, i, depth); err != nil {
 			return 0, err
+		}
+		read++
+		if len(w.members)-outerMembers >= compactAt && len(w.names)-outerNames < shortName*read {
+			distinct := len(w.sort(w.members[outerMembers:]))
+			w.members = w.members[:outerMembers+distinct]
+			compactAt = max(compactAt, compactionGrowth*distinct)
 		}
 	}
 	w.link(opening, w.sort(w.members[outerMembers:]))
