@@ -106,7 +106,7 @@ func runOne(ctx context.Context, v format.Vector, certificateOnly bool, files fs
 	}
 	answer, err := verify(ctx, c)
 	if err != nil {
-		return Outcome{Name: v.Name, Faults: []string{err.Error()}}, nil //nolint:nilerr // it fails only this vector
+		return Outcome{Name: v.Name, Faults: []string{err.Error()}}, nil // it fails only this vector
 	}
 	return Outcome{Name: v.Name, Faults: compare(answer, v.Expect), VerdictOnly: answer.Report == nil}, nil
 }

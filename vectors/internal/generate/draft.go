@@ -20,8 +20,9 @@ func must[T any](value T, err error) T { return prooftest.Must(value, err) }
 type draft struct {
 	format.Vector
 	document, disclosure, request, response, servedRows, transcript []byte
-	bodies                                                          [][]byte          // one for each reply
-	keptBodies                                                      map[string][]byte // the files of its bodies directory, by name
+
+	bodies     [][]byte          // one for each reply
+	keptBodies map[string][]byte // the files of its bodies directory, by name
 }
 
 type list []*draft
