@@ -34,7 +34,8 @@ func ParseHistory(data []byte) (History, error) {
 	switch start := bytes.TrimSpace(text); {
 	case bytes.Contains(text, []byte("PRIVATE KEY-----")), bytes.HasPrefix(start, []byte("PuTTY-User-Key-File")):
 		err = errPrivateKey
-	case len(start) == 0 || bytes.ContainsAny(start[:1], "{[<"): // the JSON reader explains empty files and HTML
+	case len(start) == 0 || bytes.ContainsAny(start[:1], "{[</`"):
+		// The JSON reader also explains an empty file, HTML, a comment and a Markdown fence.
 		err = h.addJSON(text)
 	case bytes.Contains(text, []byte("-----BEGIN")):
 		err = h.addPEM(Key{}, text)

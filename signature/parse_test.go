@@ -169,6 +169,7 @@ func TestRekorKeysOfOtherTypes(t *testing.T) {
 func badHistories() map[string]string {
 	return map[string]string{
 		``:                                    "empty",
+		"// ours\n{\"a\":\"-----BEGIN\"}":     "not JSON",
 		`<!doctype html>`:                     "HTML page",
 		`{"error":{"code":"not_found"}}`:      "no Ed25519 key",
 		`{"pubkey":"ed25519:AAAA"}`:           "pubkey: not",

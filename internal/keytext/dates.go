@@ -2,6 +2,7 @@ package keytext
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,7 +25,7 @@ func readBound(dec *jsontext.Decoder, bound *time.Time) error {
 		return err
 	}
 	isEnd := dec.StackPointer().LastToken() != "valid_from"
-	t, err := time.Parse(time.RFC3339, *text)
+	t, err := time.Parse(time.RFC3339, strings.Replace(*text, " ", "T", 1)) // RFC 3339 allows a space too
 	if err != nil {
 		t, err = time.Parse(time.DateOnly, *text)
 		if isEnd {
