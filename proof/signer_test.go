@@ -24,26 +24,43 @@ func TestSignatureCheck(t *testing.T) {
 	theirs.Name = "stranger.test"
 	for _, version := range []string{"2.0", "3.1"} {
 		owner, foreign := world.Proof(version), stranger.Proof(version)
-		nameless, forged := owner.Without("arkforge_pubkey"), owner.With("arkforge_signature", world.Proof(version)["arkforge_signature"])
+		nameless := owner.Without("arkforge_pubkey")
+		forged := owner.With("arkforge_signature", world.Proof(version)["arkforge_signature"])
 		second := func(t *trust.Trust) { t.Issuers = append([]trust.Issuer{theirs}, t.Issuers...) }
 		const bad, unknown = "failed signature:fail:bad_signature", "incomplete signature:unavailable:unknown_key"
 		run(t, []row{
 			{"by key", owner, `verified | that you supplied ("issuer.test" is your own label`},
 			{"by key and id", owner.With("arkforge_kid", pt.KeyID), "verified"},
 			{"by id", nameless.With("arkforge_kid", pt.KeyID), "verified"},
-			{"by an id that two issuers use", under(nameless.With("arkforge_kid", pt.KeyID), second), "verified | issuer.test"},
+			{
+				"by an id that two issuers use",
+				under(nameless.With("arkforge_kid", pt.KeyID), second),
+				"verified | issuer.test",
+			},
 			{"by any trusted key", under(nameless, second), "verified | issuer.test"},
-			{"a key listed with no id", under(owner.With("arkforge_kid", "key-9"), func(t *trust.Trust) { t.Issuers[0].Keys[0].ID = "" }), "verified | the key with fingerprint"},
+			{
+				"a key listed with no id",
+				under(owner.With("arkforge_kid", "key-9"), func(t *trust.Trust) { t.Issuers[0].Keys[0].ID = "" }),
+				"verified | the key with fingerprint",
+			},
 			{"key and id disagree", owner.With("arkforge_kid", "key-2"), `failed signature:fail:key_mismatch | "key-2"`},
 			{"another proof's signature", forged, bad},
 			{"another proof's signature, by id", forged.Without("arkforge_pubkey").With("arkforge_kid", pt.KeyID), bad},
 			{"another proof's signature, by no name", forged.Without("arkforge_pubkey"), unknown + " | no trusted key"},
 			{"another trusted key named", under(owner.With("arkforge_pubkey", foreign["arkforge_pubkey"]), second), bad},
-			{"no name, and nobody trusted", under(nameless, func(t *trust.Trust) { t.Issuers = []trust.Issuer{} }), unknown + " | no trusted key"},
+			{
+				"no name, and nobody trusted",
+				under(nameless, func(t *trust.Trust) { t.Issuers = []trust.Issuer{} }),
+				unknown + " | no trusted key",
+			},
 			{"an unknown id", nameless.With("arkforge_kid", "key-2"), unknown + ` | "key-2"`},
 			{"an unknown key", foreign, unknown + " | " + foreign["arkforge_pubkey"].(string)},
 			{"an unknown key under a known id", foreign.With("arkforge_kid", pt.KeyID), unknown},
-			{"unsigned", owner.Without("arkforge_signature"), "incomplete signature:unavailable:unsigned transparency_log:unavailable:unknown_submitter"},
+			{
+				"unsigned",
+				owner.Without("arkforge_signature"),
+				"incomplete signature:unavailable:unsigned transparency_log:unavailable:unknown_submitter",
+			},
 		})
 		for _, d := range []doc{forged, foreign} {
 			if issuer := verify(d).Issuer; issuer != "" {
@@ -56,17 +73,19 @@ func TestSignatureCheck(t *testing.T) {
 func TestSmallOrderKeysAndMalleableSignatures(t *testing.T) {
 	owner := world.Proof("3.1")
 	neutral := signature.PublicKey{1} // under it, this one signature holds for any message
-	expect(t, owner.Merged(doc{"arkforge_pubkey": neutral, "arkforge_signature": signature.Signature{1}}), "incomplete signature:unavailable:unknown_key")
-	unsound := world.Trust()
-	unsound.Issuers[0].Keys[0].Public = neutral
-	_, err := keyring.New(unsound, true, nil)
+	forged := owner.Merged(doc{"arkforge_pubkey": neutral, "arkforge_signature": signature.Signature{1}})
+	expect(t, forged, "incomplete signature:unavailable:unknown_key")
+	unsafe := world.Trust()
+	unsafe.Issuers[0].Keys[0].Public = neutral
+	_, err := keyring.New(unsafe, true, nil)
 	wantError(t, err, pt.IssuerName)
 
 	var sig signature.Signature
 	if err := sig.UnmarshalText([]byte(owner["arkforge_signature"].(string))); err != nil {
 		t.Fatal(err)
 	}
-	const order = "\xed\xd3\xf5\x5c\x1a\x63\x12\x58\xd6\x9c\xf7\xa2\xde\xf9\xde\x14\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x10"
+	const order = "\xed\xd3\xf5\x5c\x1a\x63\x12\x58\xd6\x9c\xf7\xa2\xde\xf9\xde\x14" +
+		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x10"
 	for i, sum := 0, 0; i < len(order); i++ {
 		sum = sum>>8 + int(sig[32+i]) + int(order[i])
 		sig[32+i] = byte(sum)
@@ -86,7 +105,8 @@ func TestKeyWindowIsJudgedAtTheWitnessedTime(t *testing.T) {
 	lateStamp := late.Proof("3.1")
 	late.StampedAt, late.LoggedAt = pt.StampedAt, late.StampedAt
 	lateLog := late.Proof("3.1")
-	unwitnessed, longAgo := owner.Without("timestamp_authority", "transparency_log"), -20*365*24*time.Hour
+	unwitnessed := owner.Without("timestamp_authority", "transparency_log")
+	const longAgo = -20 * 365 * 24 * time.Hour
 	const outside, unknown = "failed signature:fail:key_outside_window", "incomplete signature:unavailable:key_time_unknown"
 	run(t, []row{
 		{"5 minutes early", key(owner, from(5*time.Minute)), "verified"},
@@ -97,16 +117,32 @@ func TestKeyWindowIsJudgedAtTheWitnessedTime(t *testing.T) {
 		{"the log is the earlier witness", key(lateStamp, until(0)), "verified"},
 		{"the authority is the earlier witness", key(lateLog, until(0)), "verified"},
 		{"the earlier witness is not fetched", key(lateStamp.Without("transparency_log.entry"), until(0)), unknown},
-		{"it is not fetched, and states no time", key(lateStamp.Without("transparency_log.entry", "transparency_log.integrated_time"), until(0)), unknown},
-		{"it is not fetched, and is too late as well", key(lateStamp.Without("transparency_log.entry"), until(-time.Hour)), outside},
-		{"no other witness can make it later", key(owner.Without("transparency_log.entry", "transparency_log.integrated_time"), from(time.Hour)), outside},
+		{
+			"it is not fetched, and states no time",
+			key(lateStamp.Without("transparency_log.entry", "transparency_log.integrated_time"), until(0)),
+			unknown,
+		},
+		{
+			"it is not fetched, and is too late as well",
+			key(lateStamp.Without("transparency_log.entry"), until(-time.Hour)),
+			outside,
+		},
+		{
+			"no other witness can make it later",
+			key(owner.Without("transparency_log.entry", "transparency_log.integrated_time"), from(time.Hour)),
+			outside,
+		},
 		{"the earlier witness is an unknown log", under(lateStamp, func(t *trust.Trust) {
 			t.Issuers[0].Keys[0].Window, t.Logs = until(0), stranger.Trust().Logs
 		}), unknown},
 		{"the earlier witness is an unknown authority", under(lateLog, func(t *trust.Trust) {
 			t.Issuers[0].Keys[0].Window, t.Authorities = until(0), stranger.Trust().Authorities
 		}), unknown},
-		{"no witness, and a key that is valid now", key(unwitnessed, from(longAgo)), "incomplete too_few_witnesses signature:pass"},
+		{
+			"no witness, and a key that is valid now",
+			key(unwitnessed, from(longAgo)),
+			"incomplete too_few_witnesses signature:pass",
+		},
 		{"no witness, and a retired key", key(unwitnessed, until(longAgo)), unknown + " | no witness"},
 		{"a key that is listed for two windows", under(owner, func(t *trust.Trust) {
 			again := t.Issuers[0].Keys[0]
@@ -134,7 +170,11 @@ func TestStatedTimeCannotFollowTheWitness(t *testing.T) {
 			{"with no stated time", pt.Public(tooLate).Without("timestamp"), "verified"},
 			{"in another zone", with(version, "timestamp", "2026-11-02T11:00:00+02:00"), "verified"},
 			{"with no witness", tooLate.Without("timestamp_authority", "transparency_log"), "incomplete signature:pass"},
-			{"with a bad signature", tooLate.With("arkforge_signature", signature.Signature{}), "failed signature:fail:bad_signature"},
+			{
+				"with a bad signature",
+				tooLate.With("arkforge_signature", signature.Signature{}),
+				"failed signature:fail:bad_signature",
+			},
 		})
 	}
 	expect(t, with("3.1", "timestamp", "2026-11-02T09:09:01Z").Without("timestamp"), after)
@@ -150,8 +190,10 @@ func TestWitnessesOfAProof(t *testing.T) {
 		return under(owner, func(t *trust.Trust) { t.Issuers[0].RekorKeys[0].Window = w })
 	}
 	const (
-		waiting = "waiting signature:pass batch_anchor:waiting:batch_pending timestamp:waiting:batch_pending transparency_log:waiting:batch_pending"
-		astray  = "failed batch_anchor:fail:path_mismatch timestamp:skipped:batch_failed transparency_log:skipped:batch_failed"
+		waiting = "waiting signature:pass batch_anchor:waiting:batch_pending " +
+			"timestamp:waiting:batch_pending transparency_log:waiting:batch_pending"
+		wrongPath = "failed batch_anchor:fail:path_mismatch " +
+			"timestamp:skipped:batch_failed transparency_log:skipped:batch_failed"
 		another = "failed timestamp:fail:witness_of_other_hash transparency_log:fail:witness_of_other_hash"
 	)
 	run(t, []row{
@@ -159,21 +201,55 @@ func TestWitnessesOfAProof(t *testing.T) {
 		{"pending with witnesses", owner.With("batch_anchor.status", "pending"), waiting},
 		{"pending and edited", pending.With("seller", "b.example"), "failed"},
 		{"a batch of one", world.Anchor(pending)[0], "verified batch_anchor:pass"},
-		{"no batch", pending.Without("batch_anchor").Merged(world.Witnesses(pt.ChainHash(pending))), "verified batch_anchor:skipped:not_present"},
-		{"another leaf", owner.With("batch_anchor.leaf_index", 3), astray},
-		{"another batch", owner.With("batch_anchor", other["batch_anchor"]), astray},
+		{
+			"no batch",
+			pending.Without("batch_anchor").Merged(world.Witnesses(pt.ChainHash(pending))),
+			"verified batch_anchor:skipped:not_present",
+		},
+		{"another leaf", owner.With("batch_anchor.leaf_index", 3), wrongPath},
+		{"another batch", owner.With("batch_anchor", other["batch_anchor"]), wrongPath},
 		{"the batch dropped", owner.Without("batch_anchor"), another},
-		{"another batch's witnesses", owner.Merged(doc{"timestamp_authority": other["timestamp_authority"], "transparency_log": other["transparency_log"]}), another},
+		{"another batch's witnesses", owner.Merged(doc{
+			"timestamp_authority": other["timestamp_authority"],
+			"transparency_log":    other["transparency_log"],
+		}), another},
 		{"another proof's witnesses", old.Merged(world.Witnesses(pt.ChainHash(other))), another},
-		{"both witnesses failed", owner.Merged(doc{"timestamp_authority": doc{"status": "failed"}, "transparency_log": doc{"status": "failed"}}), "incomplete too_few_witnesses"},
+		{"both witnesses failed", owner.Merged(doc{
+			"timestamp_authority": doc{"status": "failed"},
+			"transparency_log":    doc{"status": "failed"},
+		}), "incomplete too_few_witnesses"},
 		{"logged by the issuer", owner, "verified | the issuer submitted it"},
-		{"logged by a stranger", impostor.Proof("3.1"), "incomplete transparency_log:unavailable:unknown_submitter | not one of issuer.test's"},
-		{"an issuer with no log keys", under(impostor.Proof("3.1"), func(t *trust.Trust) { t.Issuers[0].RekorKeys = nil }), "verified | any submitter"},
+		{
+			"logged by a stranger",
+			impostor.Proof("3.1"),
+			"incomplete transparency_log:unavailable:unknown_submitter | not one of issuer.test's",
+		},
+		{
+			"an issuer with no log keys",
+			under(impostor.Proof("3.1"), func(t *trust.Trust) { t.Issuers[0].RekorKeys = nil }),
+			"verified | any submitter",
+		},
 		{"a log key 5 minutes early", logKey(signature.Window{ValidFrom: pt.LoggedAt.Add(5 * time.Minute)}), "verified"},
-		{"a log key earlier", logKey(signature.Window{ValidFrom: pt.LoggedAt.Add(5*time.Minute + time.Second)}), "failed transparency_log:fail:key_outside_window"},
-		{"a log key 15 minutes late", logKey(signature.Window{RetiredAt: pt.LoggedAt.Add(-15 * time.Minute)}), "verified"},
-		{"a log key later", logKey(signature.Window{RetiredAt: pt.LoggedAt.Add(-15*time.Minute - time.Second)}), "failed transparency_log:fail:key_outside_window"},
-		{"logged by another trusted issuer", under(impostor.Proof("3.1"), func(t *trust.Trust) { *t = t.WithIssuer(stranger.Trust().Issuers[0]) }), "incomplete transparency_log:unavailable:unknown_submitter"},
+		{
+			"a log key earlier",
+			logKey(signature.Window{ValidFrom: pt.LoggedAt.Add(5*time.Minute + time.Second)}),
+			"failed transparency_log:fail:key_outside_window",
+		},
+		{
+			"a log key 15 minutes late",
+			logKey(signature.Window{RetiredAt: pt.LoggedAt.Add(-15 * time.Minute)}),
+			"verified",
+		},
+		{
+			"a log key later",
+			logKey(signature.Window{RetiredAt: pt.LoggedAt.Add(-15*time.Minute - time.Second)}),
+			"failed transparency_log:fail:key_outside_window",
+		},
+		{
+			"logged by another trusted issuer",
+			under(impostor.Proof("3.1"), func(t *trust.Trust) { *t = t.WithIssuer(stranger.Trust().Issuers[0]) }),
+			"incomplete transparency_log:unavailable:unknown_submitter",
+		},
 	})
 }
 
@@ -203,7 +279,8 @@ func TestEachWitnessCountsOnce(t *testing.T) {
 func TestASuppliedIssuerIsMarkedWheneverItIsNamed(t *testing.T) {
 	owner := world.Proof("3.1")
 	retired := under(owner, func(t *trust.Trust) { t.Issuers[0].Keys[0].RetiredAt = pt.SealedAt.Add(-time.Hour) })
-	for _, in := range []any{owner, retired, stranger.Proof("3.1"), owner.With("arkforge_signature", signature.Signature{})} {
+	forged := owner.With("arkforge_signature", signature.Signature{})
+	for _, in := range []any{owner, retired, stranger.Proof("3.1"), forged} {
 		if report := verify(in); report.Check(check.NameSignature).Supplied != (report.Issuer != "") {
 			t.Errorf("the issuer is %q, and the check %+v", report.Issuer, report.Check(check.NameSignature))
 		}

@@ -69,24 +69,26 @@ func (k *RekorKey) parts() (string, *string, *Window) {
 }
 
 func merge[K any, P listing[K]](old, other []K) []K {
-	type news struct {
+	type summary struct {
 		id   string
 		span Window
 	}
-	told := make(map[string]news, len(other))
+	updates := make(map[string]summary, len(other))
 	for i := range other {
 		identity, id, window := P(&other[i]).parts()
-		if before, ok := told[identity]; ok {
-			told[identity] = news{cmp.Or(before.id, *id), before.span.span(*window)}
-		} else {
-			told[identity] = news{*id, *window}
+		update := summary{*id, *window}
+		if before, ok := updates[identity]; ok {
+			update = summary{cmp.Or(before.id, *id), before.span.span(*window)}
 		}
+		updates[identity] = update
 	}
-	merged, known := slices.Clone(old), make(map[string]bool, len(old))
+	merged := slices.Clone(old)
+	known := make(map[string]bool, len(old))
 	for i := range merged {
 		identity, id, window := P(&merged[i]).parts()
 		known[identity] = true
-		*id, *window = cmp.Or(*id, told[identity].id), window.narrow(told[identity].span)
+		*id = cmp.Or(*id, updates[identity].id)
+		*window = window.narrow(updates[identity].span)
 	}
 	for i := range other {
 		if identity, _, _ := P(&other[i]).parts(); !known[identity] {

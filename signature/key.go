@@ -25,7 +25,7 @@ func (k Key) MarshalJSON() ([]byte, error) {
 	return jsonio.Marshal(keyJSON{k.ID, &k.Public, k.Window}, keytext.Dates())
 }
 
-// UnmarshalJSON reads an element of "keys", and refuses a key that is not sound.
+// UnmarshalJSON reads an element of "keys", and refuses a key that is unsafe to trust.
 func (k *Key) UnmarshalJSON(text []byte) error {
 	var read keyJSON
 	if err := jsonio.Unmarshal(text, &read, keytext.Dates()); err != nil {

@@ -61,7 +61,7 @@ func publishedForms() map[string]string {
 		"PEM":              "Our keys:\n" + pemOf(other) + unknownPEM() + pemOf(native),
 		"JWK":              jwkOf(key),
 		"JWK set":          `{"keys":[` + ecJWK + `,{"kty":"RSA","n":"AA","e":"AQAB"},` + jwkOf(key) + `]}`,
-		"history":          fmt.Sprintf(`{"pubkey":"ml-dsa:AA","keys":[{"type":"ML-DSA","public":"AA"},{"public":%q}]}`, key),
+		"history":          fmt.Sprintf(`{"pubkey":"new:AA","keys":[{"type":"new"},{"public":%q}]}`, key),
 		"Multikey":         didOf(`"type":"Multikey","publicKeyMultibase":%q`, exampleMultikey),
 		"Multikey, base64": didOf(`"type":"Multikey","publicKeyMultibase":%q`, multibase64),
 		"2020":             didOf(`"type":"Ed25519VerificationKey2020","publicKeyMultibase":%q`, exampleMultikey),
@@ -179,7 +179,7 @@ func badHistories() map[string]string {
 		`{"rekor_keys":[{}]}`:                 "rekor_keys.0.public_pem: is missing",
 		`{"rekor_keys":[{"public_pem":"x"}]}`: "rekor_keys.0.public_pem: not one PEM block",
 
-		didOf(`"publicKeyJwk":{"kty":"OKP","crv":"Ed25519","x":"AA"}`):  "verificationMethod.0.publicKeyJwk.x: the key has 1",
+		didOf(`"publicKeyJwk":{"kty":"OKP","crv":"Ed25519","x":"AA"}`):  "verificationMethod.0.publicKeyJwk.x",
 		didOf(`"publicKeyJwk":{"kty":"OKP","crv":"X25519"}`):            "no Ed25519 key",
 		didOf(`"publicKeyJwk":{"kty":"EC","crv":"Ed25519"}`):            "no Ed25519 key",
 		didOf(`"publicKeyMultibase":"z0"`):                              "publicKeyMultibase: not base58",

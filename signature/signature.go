@@ -40,7 +40,8 @@ func PublicKeyOf(signer crypto.Signer) (PublicKey, error) {
 		return PublicKey{}, errors.New("no signing key")
 	}
 	if key, ok := signer.(ed25519.PrivateKey); ok && len(key) != ed25519.PrivateKeySize {
-		return PublicKey{}, fmt.Errorf("the signing key has %d bytes, not the %d of an Ed25519 key", len(key), ed25519.PrivateKeySize)
+		return PublicKey{}, fmt.Errorf("the signing key has %d bytes, not the %d of an Ed25519 key",
+			len(key), ed25519.PrivateKeySize)
 	}
 	public, ok := signer.Public().(ed25519.PublicKey)
 	if !ok || len(public) != ed25519.PublicKeySize {
@@ -65,7 +66,7 @@ func (k PublicKey) Fingerprint() string {
 }
 
 // Verifier returns the verifier of the key's signatures. It refuses a key of
-// small order, under which anyone can sign, and a second spelling of a key.
+// small order, under which anyone can sign, and a non-canonical encoding.
 func (k PublicKey) Verifier() (*Verifier, error) {
 	point, err := new(edwards25519.Point).SetBytes(k[:])
 	switch {
@@ -79,7 +80,7 @@ func (k PublicKey) Verifier() (*Verifier, error) {
 	return &Verifier{k[:]}, nil
 }
 
-// A Verifier checks the signatures of one sound key. Get one from [PublicKey.Verifier].
+// A Verifier checks the signatures of one validated key. Get one from [PublicKey.Verifier].
 type Verifier struct{ key ed25519.PublicKey }
 
 // Verify reports whether sig is the key's signature of message.
@@ -124,7 +125,7 @@ func decode(raw, text []byte) error {
 	digits, ok := bytes.CutPrefix(text, []byte(prefix))
 	if ok && len(digits) == encoding.EncodedLen(len(raw)) {
 		var read Signature // the longer of the two forms
-		// The decoder passes over line breaks; the count shows them.
+		// The decoder skips line breaks, which then leave the count short.
 		if n, err := encoding.Decode(read[:], digits); err == nil && n == len(raw) {
 			copy(raw, read[:])
 			return nil

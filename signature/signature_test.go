@@ -30,10 +30,11 @@ func p256() *ecdsa.PrivateKey           { return must(ecdsa.GenerateKey(elliptic
 
 // The first vector of RFC 8032, section 7.1.
 func TestKnownSignature(t *testing.T) {
-	key := ed25519.NewKeyFromSeed(must(hex.DecodeString("9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60")))
+	const seed = "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60"
+	key := ed25519.NewKeyFromSeed(must(hex.DecodeString(seed)))
 	public, sig := must(PublicKeyOf(key)), must(Sign(key, nil))
-	if public.String() != "ed25519:11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo" || public.Fingerprint() != "21fe31dfa154a261" ||
-		!strings.HasPrefix(hex.EncodeToString(sig[:]), "e5564300c360ac72") {
+	if public.String() != "ed25519:11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo" ||
+		public.Fingerprint() != "21fe31dfa154a261" || !strings.HasPrefix(hex.EncodeToString(sig[:]), "e5564300c360ac72") {
 		t.Errorf("key %v, fingerprint %s, signature %x", public, public.Fingerprint(), sig[:])
 	}
 	var read Signature
@@ -55,7 +56,7 @@ func TestKnownSignature(t *testing.T) {
 	}
 }
 
-func TestUnsoundKeys(t *testing.T) {
+func TestUnsafeKeys(t *testing.T) {
 	zeros, ones := strings.Repeat("00", 30), strings.Repeat("ff", 30)
 	for key, want := range map[string]string{
 		"01" + zeros + "00": "small order", // the identity
@@ -92,8 +93,10 @@ func TestUnsoundKeys(t *testing.T) {
 func TestKeyHasOneSpelling(t *testing.T) {
 	const digits = "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"
 	for _, text := range []string{
-		"", digits, "Ed25519:" + digits, prefix + digits + "=", prefix + digits + "\n", prefix + digits + "AAAA", prefix + digits[:42] + "!", prefix + digits[:42] + "p",
-		prefix + digits[:41] + "A", prefix + digits[:41] + "A\n", prefix + strings.ReplaceAll(digits, "_", "/"), prefix + strings.Repeat("A", 200),
+		"", digits, "Ed25519:" + digits, prefix + digits + "=", prefix + digits + "\n",
+		prefix + digits + "AAAA", prefix + digits[:42] + "!", prefix + digits[:42] + "p",
+		prefix + digits[:41] + "A", prefix + digits[:41] + "A\n",
+		prefix + strings.ReplaceAll(digits, "_", "/"), prefix + strings.Repeat("A", 200),
 	} {
 		if key, err := ParsePublicKey(text); err == nil || key != (PublicKey{}) {
 			t.Errorf("%q: got %v, %v", text, key, err)

@@ -9,7 +9,8 @@ import (
 
 // A counterparty's keys are added to the built-in trust, and cannot touch the witnesses.
 func Example() {
-	issuer, err := trust.ParseIssuer("seller.example", []byte(`{"pubkey": "ed25519:O2onvM62pC1io6jQKm8Nc2UyFXcd4kOmOsBIoYtZ2ik"}`))
+	keys := []byte(`{"pubkey": "ed25519:O2onvM62pC1io6jQKm8Nc2UyFXcd4kOmOsBIoYtZ2ik"}`)
+	issuer, err := trust.ParseIssuer("seller.example", keys)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -46,7 +46,8 @@ func TestRoundTrip(t *testing.T) {
 	sameSigner := cmp.Comparer(func(a, b tsa.Signer) bool {
 		return a.Serial.Cmp(b.Serial) == 0 && a.Window == b.Window && same(a.Key, b.Key)
 	})
-	sameKey := cmp.FilterPath(func(p cmp.Path) bool { return p.Last().Type().String() == "*ecdsa.PublicKey" }, cmp.Comparer(func(a, b any) bool { return same(a, b) }))
+	isECDSA := func(p cmp.Path) bool { return p.Last().Type().String() == "*ecdsa.PublicKey" }
+	sameKey := cmp.FilterPath(isECDSA, cmp.Comparer(func(a, b any) bool { return same(a, b) }))
 	for name, want := range map[string]trust.Trust{
 		"everything": everything(),
 		"built in":   {},
@@ -92,20 +93,23 @@ var badFiles = map[string]string{
 	`{"logs":{}}`:           "logs: is an object, want an array",
 	`{"logs":[{}]}`:         "logs.0: public_pem is missing",
 	`{"issuers":[{}]}`:      "issuers.0: name is missing",
-	`{"issuers":[{"name":"a","url":"http://issuer.test"}]}`:                        "must be https",
-	`{"issuers":[{"name":"a","keys":[{"public":"` + identityKey + `"}]}]}`:         "small order",
-	`{"timestamp_authorities":[{}]}`:                                               "timestamp_authorities.0: name is missing",
-	`{"timestamp_authorities":[{"name":"a","roots_pem":"x"}]}`:                     "roots_pem: not whole PEM",
-	`{"timestamp_authorities":[{"name":"a","root_keys_sha256":["00"]}]}`:           "root_keys_sha256.0: not a SHA-256",
-	`{"timestamp_authorities":[{"name":"a","signers":[{"serial":"x"}]}]}`:          "signers.0: serial is not",
-	`{"timestamp_authorities":[{"name":"a","signers":[{"serial":"1f"}]}]}`:         "signers.0: public_pem is missing",
-	"-----BEGIN PUBLIC KEY-----":                                                   "this is PEM",
-	`{"signed":{},"signatures":[]}`:                                                "TUF metadata",
-	`{"mediaType":"application/vnd.dev.sigstore.signingconfig.v0.2+json"}`:         "no trusted root in it",
-	sigstoreHead + `"tlogs":[`:                                                     "breaks off",
-	sigstoreHead + `"tlogs":1}`:                                                    "tlogs: is a number",
-	sigstoreHead + `"tlogs":[{}]}`:                                                 "tlogs.0.publicKey.rawBytes: not a public key",
-	sigstoreHead + `"timestampAuthorities":[{}]}`:                                  "certChain is empty",
+	`{"issuers":[{"name":"a","url":"http://issuer.test"}]}`:                "must be https",
+	`{"issuers":[{"name":"a","keys":[{"public":"` + identityKey + `"}]}]}`: "small order",
+
+	`{"timestamp_authorities":[{}]}`:                                       "timestamp_authorities.0: name is missing",
+	`{"timestamp_authorities":[{"name":"a","roots_pem":"x"}]}`:             "roots_pem: not whole PEM",
+	`{"timestamp_authorities":[{"name":"a","root_keys_sha256":["00"]}]}`:   "root_keys_sha256.0: not a SHA-256",
+	`{"timestamp_authorities":[{"name":"a","signers":[{"serial":"x"}]}]}`:  "signers.0: serial is not",
+	`{"timestamp_authorities":[{"name":"a","signers":[{"serial":"1f"}]}]}`: "signers.0: public_pem is missing",
+
+	"-----BEGIN PUBLIC KEY-----":                                           "this is PEM",
+	`{"signed":{},"signatures":[]}`:                                        "TUF metadata",
+	`{"mediaType":"application/vnd.dev.sigstore.signingconfig.v0.2+json"}`: "no trusted root in it",
+	sigstoreHead + `"tlogs":[`:                                             "breaks off",
+	sigstoreHead + `"tlogs":1}`:                                            "tlogs: is a number",
+	sigstoreHead + `"tlogs":[{}]}`:                                         "tlogs.0.publicKey.rawBytes: not a public key",
+	sigstoreHead + `"timestampAuthorities":[{}]}`:                          "certChain is empty",
+
 	sigstoreHead + `"timestampAuthorities":[{"certChain":{"certificates":[{}]}}]}`: "x509",
 }
 
@@ -129,19 +133,26 @@ func trustedRoot(w *prooftest.World, uri, commonName string) []byte {
 		{"baseUrl":"https://v2.test","publicKey":{"rawBytes":%q}}],
 		"timestampAuthorities":[{"uri":%q,"subject":{"commonName":%q},"validFor":{"end":"2026-01-08T00:00:00Z"},
 		"certChain":{"certificates":[{"rawBytes":%q},{"rawBytes":%q}]}}]}`,
-		key(w.Log.Trust().Key), key(w.Key.Public()), uri, commonName, encode(authority.Certificates[0].Raw), encode(authority.Roots[0].Raw))
+		key(w.Log.Trust().Key), key(w.Key.Public()), uri, commonName,
+		encode(authority.Certificates[0].Raw), encode(authority.Roots[0].Raw))
 }
 
 func TestTrustedRoot(t *testing.T) {
 	w := prooftest.NewWorld()
-	for _, test := range [][3]string{{"https://tsa.test/api", "cn", "tsa.test"}, {"", "cn", "cn"}, {":", "", "unnamed authority"}} {
+	for _, test := range [][3]string{
+		{"https://tsa.test/api", "cn", "tsa.test"},
+		{"", "cn", "cn"},
+		{":", "", "unnamed authority"},
+	} {
 		got := must(trust.Parse(trustedRoot(w, test[0], test[1])))
 		authority := got.Authorities[0]
-		if got.Issuers != nil || authority.Name != test[2] || authority.Window != until(8) || len(authority.Certificates) != 1 ||
-			len(authority.Roots) != 1 || !authority.Roots[0].Equal(w.Authority.Trust().Roots[0]) {
+		if got.Issuers != nil || authority.Name != test[2] || authority.Window != until(8) ||
+			len(authority.Certificates) != 1 || len(authority.Roots) != 1 ||
+			!authority.Roots[0].Equal(w.Authority.Trust().Roots[0]) {
 			t.Errorf("%q: got %s", test, text(got))
 		}
-		if v1, v2 := got.Logs[0], got.Logs[1]; v1.URL != "https://v1.test" || v1.Window != until(9) || !same(v1.Key, w.Log.Trust().Key) || v2.URL != "" {
+		v1, v2 := got.Logs[0], got.Logs[1]
+		if v1.URL != "https://v1.test" || v1.Window != until(9) || !same(v1.Key, w.Log.Trust().Key) || v2.URL != "" {
 			t.Errorf("the logs are %v", got.Logs)
 		}
 	}
@@ -171,7 +182,8 @@ func TestReferenceTrustFile(t *testing.T) {
 func TestSigstoresTrustedRoot(t *testing.T) {
 	root := must(trust.Parse(testenv.ReadShared(t, "data/trust/trusted_root.json")))
 	builtIn := trust.Trust{}.Effective()
-	if _, v2 := root.Logs[1].Key.(ed25519.PublicKey); !v2 || text(trust.Trust{Logs: root.Logs[:1]}) != text(trust.Trust{Logs: builtIn.Logs}) {
+	_, v2 := root.Logs[1].Key.(ed25519.PublicKey)
+	if !v2 || text(trust.Trust{Logs: root.Logs[:1]}) != text(trust.Trust{Logs: builtIn.Logs}) {
 		t.Errorf("the logs are %v", root.Logs)
 	}
 	token := testenv.ReadShared(t, "data/tsa/sigstore-nocert/response.tsr")

@@ -46,7 +46,11 @@ func (d documents) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestIssuerAt(t *testing.T) {
 	did := must(keys(signature.Key{Public: public(1)}).DIDDocument("a"))
-	served := documents{"https://a/.well-known/did.json": did, "https://a/keys.json": did, "https://a/page.json": []byte("<html>")}
+	served := documents{
+		"https://a/.well-known/did.json": did,
+		"https://a/keys.json":            did,
+		"https://a/page.json":            []byte("<html>"),
+	}
 	client := &http.Client{Transport: served}
 	for address, want := range map[string]string{
 		"https://a:1/base/":              `a:1 "https://a:1/base" 0 <nil>`,
@@ -74,7 +78,7 @@ func TestWithIssuer(t *testing.T) {
 		"a,file,b":                           base.WithIssuer(issuer("b")),
 		"a,file":                             base.WithIssuer(issuer("a")),
 		"a,file,c":                           base.WithIssuer(trust.Issuer{Name: "c"}),
-		"a,file,a (added),a (added) (added)": base.WithIssuer(issuer("a", key(1, 1))).WithIssuer(issuer("a", key(2, 1))),
+		"a,file,a (added),a (added) (added)": base.WithIssuer(issuer("a", key(1, 1))).WithIssuer(issuer("a", key(2, 2))),
 	} {
 		var names []string
 		for _, issuer := range got.Issuers {
@@ -88,7 +92,8 @@ func TestWithIssuer(t *testing.T) {
 
 func TestNoHistoryIsReadOverPlainHTTP(t *testing.T) {
 	client := &http.Client{Transport: documents{"http://a/v1/pubkey": must(keys(key(1, 1)).PubkeyDocument())}}
-	if got, err := (trust.Issuer{Name: "a", URL: "http://a"}).Refreshed(t.Context(), client); err == nil || len(got.Keys) > 0 {
+	got, err := trust.Issuer{Name: "a", URL: "http://a"}.Refreshed(t.Context(), client)
+	if err == nil || len(got.Keys) > 0 {
 		t.Errorf("got %v, %v", got.Keys, err)
 	}
 }

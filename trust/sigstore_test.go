@@ -24,7 +24,8 @@ func TestEverySpellingOfATrustedRoot(t *testing.T) {
 	snakeCase := strings.NewReplacer(
 		`"mediaType"`, `"media_type"`, `"baseUrl"`, `"base_url"`, `"publicKey"`, `"public_key"`,
 		`"rawBytes"`, `"raw_bytes"`, `"validFor"`, `"valid_for"`, `"certChain"`, `"cert_chain"`,
-		`"commonName"`, `"common_name"`, `"timestampAuthorities"`, `"timestamp_authorities"`, `"trustedRoot"`, `"trusted_root"`,
+		`"commonName"`, `"common_name"`, `"timestampAuthorities"`, `"timestamp_authorities"`,
+		`"trustedRoot"`, `"trusted_root"`,
 	)
 	urlSafe := strings.NewReplacer("+", "-", "/", "_", "=", "")
 	config := `{"mediaType":"application/vnd.dev.sigstore.clienttrustconfig.v0.1+json","signingConfig":{},` +

@@ -113,7 +113,7 @@ func (r rig) expect(n byte, want, asked string) {
 }
 
 func TestHistoryIsReadOnceAnHourAndOnlyNarrows(t *testing.T) {
-	for name, pins := range map[string][]signature.Key{"pinned": {key(1, 20)}, "learnt": nil} {
+	for name, pins := range map[string][]signature.Key{"pinned": {key(1, 20)}, "live": nil} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, []trust.Issuer{issuer("a", pins...)}, func(r rig) {
 				r.publish("a", keys(key(1, 15)))
@@ -195,12 +195,12 @@ func TestEveryMatchingKeyIsOffered(t *testing.T) {
 	named := func(n byte, id string) signature.Key { return signature.Key{ID: id, Public: public(n)} }
 	a := issuer("a", named(1, "other"), named(2, "k"), named(3, "k"))
 	withRig(t, []trust.Issuer{a, issuer("b", named(4, "k"))}, func(r rig) {
-		offered := func() map[byte]bool {
-			found := map[byte]bool{}
+		offered := func() map[int]bool {
+			found := map[int]bool{}
 			for signer := range r.ring.Signers(r.Context(), func(k signature.Key) bool { return k.ID == "k" }) {
 				for n := range byte(9) {
 					if signer.Key == public(n) {
-						found[n] = true
+						found[int(n)] = true
 					}
 				}
 			}
