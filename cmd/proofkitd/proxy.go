@@ -153,6 +153,7 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 // withIssuer starts the issuer, calls serve, and then stops the issuer.
 func (f *proxyFlags) withIssuer(ctx context.Context, serve func(*issue.Issuer) error) error {
 	log := f.Issuer.Logger
+	f.Issuer.KeyPassword = cli.PasswordPrompt(ctx)
 	issuer, err := statedir.Start(ctx, f.Options)
 	switch {
 	case errors.Is(err, issue.ErrTestStore):

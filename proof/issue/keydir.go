@@ -17,7 +17,7 @@ import (
 // loadKeyDir fills in the keys of the options from their KeyDir. It generates a
 // missing key only if the store has never had a key from that directory.
 func (i *Issuer) loadKeyDir(ctx context.Context) (err error) {
-	dir := keyfile.Dir{Path: i.opts.KeyDir}
+	dir := keyfile.Dir{Path: i.opts.KeyDir, AskPassword: i.opts.KeyPassword}
 	i.keyDirID, err = keyDirID(dir.Path, i.db.Postgres())
 	if err != nil {
 		return err

@@ -40,6 +40,10 @@ type Options struct {
 	//
 	// For keys that are kept elsewhere, as in a KMS, set the next three instead.
 	KeyDir string
+	// KeyPassword returns the password of an encrypted key file in KeyDir. It is
+	// called each time that the file is read, unless the environment variable
+	// PROOFKIT_KEY_PASSWORD is set. A key that the issuer generates is not encrypted.
+	KeyPassword func(path string) ([]byte, error)
 	// Key is the Ed25519 key that signs proofs.
 	Key crypto.Signer
 	// RekorKey is the ECDSA P-256 key that signs log entries.

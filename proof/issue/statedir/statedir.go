@@ -91,7 +91,7 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 		return fmt.Errorf("%s: %w", d, issue.ErrRealStore)
 	}
 	// The keys are generated before the store, so a directory with a store must have them.
-	keys := keyfile.Dir{Path: opts.Dir}
+	keys := keyfile.Dir{Path: opts.Dir, AskPassword: opts.Issuer.KeyPassword}
 	keys.Fresh = id == nil && !keys.Has(storeFile)
 	signing, _, err := keys.Keys()
 	if err == nil && opts.Dev {
