@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,10 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/gofrs/flock"
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -48,11 +48,11 @@ func AddKey(path, account string, paid bool) (apiKey string, entry KeyEntry, err
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	lock := flock.New(path + ".lock")
-	if err := lock.Lock(); err != nil {
+	unlock, err := privatefile.Lock(context.Background(), path+".lock", time.Minute)
+	if err != nil {
 		return "", KeyEntry{}, err
 	}
-	defer lock.Close()
+	defer unlock() //nolint:errcheck // the key is saved by then, so it must be returned
 	apiKey = "pk_" + rand.Text()
 	entry = KeyEntry{"key_" + strings.ToLower(rand.Text()[:12]), account, digest.Sum([]byte(apiKey)), paid}
 	err = privatefile.Save(path, privatefile.Options{KeepPerm: true}, func(w io.Writer) error {
