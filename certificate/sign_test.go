@@ -38,10 +38,10 @@ func TestSignRefuses(t *testing.T) {
 	type options = certificate.SignOptions
 	unread := iotest.ErrReader(errors.New("disk fault"))
 	for words, edit := range map[string]func(*body, *options){
-		"comma":        func(b *body, _ *options) { b.Arms = []string{"a,b"} },
-		"not UTF-8":    func(b *body, _ *options) { b.Window = "\xff" },
-		"NaN":          func(b *body, _ *options) { b.ArmDeltas[0].Low = math.NaN() },
-		"stands twice": func(b *body, _ *options) { b.Extra = map[string]json.RawMessage{"valid": []byte("false")} },
+		"comma":         func(b *body, _ *options) { b.Arms = []string{"a,b"} },
+		"not UTF-8":     func(b *body, _ *options) { b.Window = "\xff" },
+		"NaN":           func(b *body, _ *options) { b.ArmDeltas[0].Low = math.NaN() },
+		"appears twice": func(b *body, _ *options) { b.Extra = map[string]json.RawMessage{"valid": []byte("false")} },
 		"too large for": func(b *body, o *options) {
 			b.Extra, o.Transcript = map[string]json.RawMessage{"x": []byte("1e999")}, unread
 		},

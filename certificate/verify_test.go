@@ -33,8 +33,8 @@ func TestRulesOfTheBody(t *testing.T) {
 
 		{`"model": "m"`, `"model": "m", "deep": ` + strings.Repeat("[", 63) + strings.Repeat("]", 63), "64 levels"},
 		{`"model": "m"`, `"Model": "m"`, "body.model: is missing"},
-		{`"model": "m"`, `"model": "m", "mod\u0065l": "m"`, "body.model: stands twice"},
-		{`"model": "m"`, `"model": "m", "x": [{"a": 1, "a": 1}]`, "stands twice"},
+		{`"model": "m"`, `"model": "m", "mod\u0065l": "m"`, "body.model: appears twice"},
+		{`"model": "m"`, `"model": "m", "x": [{"a": 1, "a": 1}]`, "appears twice"},
 		{`"model": "m"`, `"model": "m", "x": 1e999`, "too large"},
 		{`"valid": true`, `"valid": "true"`, "body.valid: is a string, want a boolean"},
 		{`"w"`, `"x` + strings.Repeat("é", 100) + `"`, "200 bytes"},
