@@ -2,7 +2,9 @@ package tsa
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"crypto/x509"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,12 +17,21 @@ import (
 
 func timestamping() []x509.ExtKeyUsage { return []x509.ExtKeyUsage{x509.ExtKeyUsageTimeStamping} }
 
-// chainWindows returns a window for each chain from signer through certs to a
-// root of authority. It holds at exactly if the whole chain is valid then.
-//
-// The chains are built without regard to dates. crypto/x509 would stop at an
-// expired certificate, before it is known whether that one is a stranger's.
-func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority *Authority, at time.Time) ([]signature.Window, error) {
+// maxCachedChains is ample: an authority has one signer at a time, for a year or more.
+const maxCachedChains = 256
+
+// A chain is the validity of each certificate on a path from a signer to a root.
+// The path's signatures and constraints have been checked, and its dates have not.
+type chain []signature.Window
+
+// window returns a window that contains at exactly if the whole chain is valid then.
+func (c chain) window(at time.Time) signature.Window {
+	expired := slices.IndexFunc(c, func(w signature.Window) bool { return !w.Contains(at) })
+	return c[max(expired, 0)]
+}
+
+// chains returns each chain from signer through certs to a root of authority.
+func (s *search) chains(signer *x509.Certificate, certs []*x509.Certificate, authority *Authority) ([]chain, error) {
 	roots := authority.roots(signer, certs)
 	reachable := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
 		return root.Equal(signer) || slices.ContainsFunc(certs, func(cert *x509.Certificate) bool {
@@ -30,43 +41,70 @@ func chainWindows(signer *x509.Certificate, certs []*x509.Certificate, authority
 	if !reachable {
 		return nil, nil // spares every other authority the signature checks
 	}
-
-	// Roots is never nil, which would mean the system's store.
-	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: at, KeyUsages: timestamping()}
-	original := make(map[*x509.Certificate]*x509.Certificate)
-	undated := func(cert *x509.Certificate) *x509.Certificate {
-		clone := *cert
-		clone.NotBefore, clone.NotAfter = at, at
-		original[&clone] = cert
-		return &clone
-	}
-	for _, root := range roots {
-		options.Roots.AddCert(undated(root))
-	}
-	for _, cert := range certs {
-		// A copy of a valid root, self-signed or cross-signed, would only repeat a signature check.
-		redundant := slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
-			return validity(root).Contains(at) && bytes.Equal(root.RawSubject, cert.RawSubject) &&
+	// A copy of a valid root, self-signed or cross-signed, would only repeat a signature check.
+	intermediates := slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool {
+		return slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
+			return validity(root).Contains(s.time) && bytes.Equal(root.RawSubject, cert.RawSubject) &&
 				bytes.Equal(root.RawSubjectPublicKeyInfo, cert.RawSubjectPublicKeyInfo)
 		})
-		if !redundant {
-			options.Intermediates.AddCert(undated(cert))
-		}
-	}
+	})
 
-	chains, err := undated(signer).Verify(options)
+	key := chainKey([]*x509.Certificate{signer}, intermediates, roots)
+	if chains, ok := s.chainCache.Get(key); ok {
+		return chains, nil
+	}
+	chains, err := buildChains(signer, intermediates, roots)
 	if err != nil {
 		return nil, explainChain(signer, certs, err)
 	}
-	windows := make([]signature.Window, len(chains))
-	for i, chain := range chains {
-		for _, clone := range chain {
-			if windows[i] = validity(original[clone]); !windows[i].Contains(at) {
-				break
-			}
+	s.chainCache.Add(key, chains)
+	return chains, nil
+}
+
+// chainKey hashes the arguments of buildChains, which are all that its result depends on.
+func chainKey(lists ...[]*x509.Certificate) digest.Hash {
+	hasher := sha256.New()
+	for list, certs := range lists {
+		for _, cert := range certs {
+			hasher.Write(binary.BigEndian.AppendUint64([]byte{byte(list)}, uint64(len(cert.Raw))))
+			hasher.Write(cert.Raw)
 		}
 	}
-	return windows, nil
+	return digest.Hash(hasher.Sum(nil))
+}
+
+// buildChains finds the chains without regard to dates, so they serve for a token
+// of any time. Besides, crypto/x509 would stop at an expired certificate before
+// it is known whether that one is a stranger's.
+func buildChains(signer *x509.Certificate, intermediates, roots []*x509.Certificate) ([]chain, error) {
+	anyTime := time.Unix(0, 0)
+	dates := make(map[*x509.Certificate]signature.Window)
+	undated := func(cert *x509.Certificate) *x509.Certificate {
+		clone := *cert
+		clone.NotBefore, clone.NotAfter = anyTime, anyTime
+		dates[&clone] = validity(cert)
+		return &clone
+	}
+	pool := func(certs []*x509.Certificate) *x509.CertPool {
+		pool := x509.NewCertPool() // never nil, which would mean the system's roots
+		for _, cert := range certs {
+			pool.AddCert(undated(cert))
+		}
+		return pool
+	}
+	paths, err := undated(signer).Verify(x509.VerifyOptions{
+		Roots:         pool(roots),
+		Intermediates: pool(intermediates),
+		CurrentTime:   anyTime,
+		KeyUsages:     timestamping(),
+	})
+	chains := make([]chain, len(paths))
+	for i, path := range paths {
+		for _, clone := range path {
+			chains[i] = append(chains[i], dates[clone])
+		}
+	}
+	return chains, err
 }
 
 // explainChain says why crypto/x509 found no chain from signer through certs.

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/tsa/internal/wire"
@@ -34,16 +37,22 @@ func Verify(token []byte, hash crypto.Hash, sum []byte, trusted []Authority) (*S
 }
 
 func (t *token) verify(hash crypto.Hash, sum []byte, trusted []Authority) (*Stamp, error) {
-	return (&Verifier{trusted: trusted}).verify(t, hash, sum)
+	return NewVerifier(trusted).verify(t, hash, sum)
 }
 
-// A Verifier checks many tokens against the same authorities. It is safe for concurrent use.
+// A Verifier checks many tokens against the same authorities. It caches the
+// certificate chains that it has verified, and still checks their dates at each
+// token's own time. It is safe for concurrent use.
 type Verifier struct {
-	trusted []Authority
+	trusted    []Authority
+	chainCache *lru.Cache[digest.Hash, []chain]
 }
 
 // NewVerifier returns a verifier for authorities that must not change afterwards.
-func NewVerifier(trusted []Authority) *Verifier { return &Verifier{trusted: trusted} }
+func NewVerifier(trusted []Authority) *Verifier {
+	cache, _ := lru.New[digest.Hash, []chain](maxCachedChains) // fails only for a size that is not positive
+	return &Verifier{trusted: trusted, chainCache: cache}
+}
 
 // VerifyMessage is [Verify] for the hash of message, by whichever function the token uses.
 func (v *Verifier) VerifyMessage(token, message []byte) (*Stamp, error) {
@@ -65,7 +74,7 @@ func (v *Verifier) verify(t *token, hash crypto.Hash, sum []byte) (*Stamp, error
 		return nil, err
 	}
 
-	s := &search{token: t, time: at, scheme: scheme}
+	s := &search{token: t, chainCache: v.chainCache, time: at, scheme: scheme}
 	var outside error
 	for i := range v.trusted {
 		authority := &v.trusted[i]
@@ -93,12 +102,13 @@ func (v *Verifier) verify(t *token, hash crypto.Hash, sum []byte) (*Stamp, error
 // checkContent checks that the signed content is a timestamp of sum. What shows
 // the token to be false comes before what only cannot be checked.
 func (t *token) checkContent(hash crypto.Hash, sum []byte) error {
-	imprint, digest := wire.Hash(t.info.Imprint.Hash), wire.Hash(t.signer.Digest)
+	imprint := wire.Hash(t.info.Imprint.Hash)
+	signing := wire.Hash(t.signer.Digest)
 	switch {
 	case imprint != 0 && len(t.info.Imprint.Sum) != imprint.Size(),
 		imprint == hash && !bytes.Equal(t.info.Imprint.Sum, sum):
 		return ErrOtherHash
-	case digest != 0 && !bytes.Equal(t.contentDigest, wire.Sum(digest, t.content)):
+	case signing != 0 && !bytes.Equal(t.contentDigest, wire.Sum(signing, t.content)):
 		return errors.New("its content is not what was signed")
 	case t.info.Version != 1:
 		return unsupported("its version is %d", t.info.Version)
@@ -115,8 +125,9 @@ func (t *token) checkContent(hash crypto.Hash, sum []byte) error {
 // A search looks for an authority that vouches for one token.
 type search struct {
 	*token
-	time   time.Time
-	scheme scheme
+	time       time.Time
+	scheme     scheme
+	chainCache *lru.Cache[digest.Hash, []chain]
 
 	tried    []triedKey
 	embedded []*x509.Certificate // parsed on first use: a pinned signer needs none
@@ -185,8 +196,10 @@ func (s *search) chained(authority *Authority) []signature.Window {
 	certs := s.available(*authority)
 	for _, cert := range certs {
 		if s.pointsTo(cert) && s.checkSigner(cert) == nil {
-			found, err := chainWindows(cert, certs, authority, s.time)
-			windows = append(windows, found...)
+			chains, err := s.chains(cert, certs, authority)
+			for _, chain := range chains {
+				windows = append(windows, chain.window(s.time))
+			}
 			s.chainErr = cmp.Or(s.chainErr, err)
 		}
 	}

@@ -384,3 +384,46 @@ func TestVerifyMessage(t *testing.T) {
 		t.Errorf("an unknown function: %v", err)
 	}
 }
+
+// One verifier sees every token twice, so each is judged with all the others' chains in its cache.
+func TestACachedChainServesNoOtherToken(t *testing.T) {
+	root := self.ca("root")
+	middle := root.ca("intermediate", func(c *x509.Certificate) { c.NotAfter = genTime })
+	signer := middle.signer()
+	sameSerial := func(c *x509.Certificate) { c.SerialNumber = signer.cert.SerialNumber }
+	forger := self.ca("intermediate").signer(sameSerial)
+	dated := func(text string) []byte {
+		return signer.signedWith(func(d *mint.Draft) { d.Info.GenTime.Bytes = []byte(text) }, signer, middle)
+	}
+	v := tsa.NewVerifier([]tsa.Authority{self.ca("root").asRoot(), root.asRoot()})
+	for range 2 {
+		for _, c := range []struct {
+			name, want string
+			token      []byte
+		}{
+			{"genuine", "pass", signer.token(signer, middle)},
+			{"after the intermediate expired", "outside", dated("20200601120001Z")},
+			{"before the signer was valid", "outside", dated("20191231235959Z")},
+			{"flipped", badSignature, signer.altered(flipSignature, signer, middle)},
+			{"without the intermediate", "unknown", signer.token(signer)},
+			{"a forger beside the genuine chain", "unknown", forger.token(forger, signer, middle)},
+			{"the signer beside the forger", "pass", signer.token(forger, signer, middle)},
+		} {
+			stamp, err := v.VerifyMessage(c.token, []byte("stamped"))
+			if outcome(err) != c.want || err == nil && stamp.Time != genTime {
+				t.Errorf("%s: got %v, %v", c.name, stamp, err)
+			}
+		}
+	}
+}
+
+func TestAChainIsVerifiedOnce(t *testing.T) {
+	root := self.ca("root")
+	signer := root.signer()
+	v := tsa.NewVerifier([]tsa.Authority{root.asRoot()})
+	must(v.VerifyMessage(signer.token(signer), []byte("stamped")))
+	root.cert.PublicKey = newKey().Public() // a second check of the signer's certificate would fail
+	if _, err := v.VerifyMessage(signer.token(signer), []byte("stamped")); err != nil {
+		t.Error(err)
+	}
+}
