@@ -20,7 +20,8 @@ func TestEachHashIsInItsOwnPlace(t *testing.T) {
 		for i := range hashes {
 			in := batch.Inclusion(i)
 			for j, h := range hashes {
-				if result := in.Check(h); (result.Status == check.StatusPass) != (i == j) || digest.Hash(*in.Root) != batch.Root() {
+				if result := in.Check(h); (result.Status == check.StatusPass) != (i == j) ||
+					digest.Hash(*in.Root) != batch.Root() {
 					t.Errorf("hash %d at %d of %d: %+v", j, i, len(hashes), result)
 				}
 			}
@@ -30,7 +31,8 @@ func TestEachHashIsInItsOwnPlace(t *testing.T) {
 
 func TestABatchOfOneHasAnEmptyPath(t *testing.T) {
 	got := pt.Must(json.Marshal(anchor.NewBatch("batch_1", []digest.Hash{hash}).Inclusion(0)))
-	want := fmt.Sprintf(`{"status":"anchored","batch_id":"batch_1","leaf_index":0,"tree_size":1,"audit_path":[],"root":"sha256:%v"}`, digest.Sum(append([]byte{0}, hash[:]...)))
+	want := fmt.Sprintf(`{"status":"anchored","batch_id":"batch_1","leaf_index":0,"tree_size":1,`+
+		`"audit_path":[],"root":"sha256:%v"}`, digest.Sum(append([]byte{0}, hash[:]...)))
 	if string(got) != want {
 		t.Errorf(" got %s\nwant %s", got, want)
 	}
@@ -39,7 +41,7 @@ func TestABatchOfOneHasAnEmptyPath(t *testing.T) {
 func TestInclusion(t *testing.T) {
 	good := anchor.NewBatch("batch_1", []digest.Hash{otherHash, otherHash, hash, otherHash, otherHash}).Inclusion(2)
 	d := pt.ParseDoc(pt.Must(json.Marshal(good)))
-	const astray = "batch_anchor:fail:path_mismatch | "
+	const mismatch = "batch_anchor:fail:path_mismatch | "
 	for _, c := range []struct {
 		doc  pt.Doc
 		want string
@@ -47,15 +49,15 @@ func TestInclusion(t *testing.T) {
 		{d, "batch_anchor:pass"},
 		{d.With("tree_size", 8), "batch_anchor:pass"}, // the root does not bind the size
 		{pt.Doc{"status": "pending"}, "batch_anchor:waiting:batch_pending"},
-		{d.With("leaf_index", -1), astray + "no leaf -1"},
-		{d.With("tree_size", -1), astray + "tree of -1"},
-		{d.With("leaf_index", 5), astray + "outside"},
-		{d.With("tree_size", 0), astray + "outside"},
-		{d.With("tree_size", 4), astray + "length"},
-		{d.With("audit_path", good.AuditPath[:2]), astray + "length"},
-		{d.With("audit_path", append(good.AuditPath, hash)), astray + "length"},
-		{d.Without("audit_path"), astray + "length"},
-		{d.With("root", hash), astray + "root"},
+		{d.With("leaf_index", -1), mismatch + "no leaf -1"},
+		{d.With("tree_size", -1), mismatch + "tree of -1"},
+		{d.With("leaf_index", 5), mismatch + "outside"},
+		{d.With("tree_size", 0), mismatch + "outside"},
+		{d.With("tree_size", 4), mismatch + "length"},
+		{d.With("audit_path", good.AuditPath[:2]), mismatch + "length"},
+		{d.With("audit_path", append(good.AuditPath, hash)), mismatch + "length"},
+		{d.Without("audit_path"), mismatch + "length"},
+		{d.With("root", hash), mismatch + "root"},
 		{d.With("status", "failed"), `malformed | batch_anchor.status: is "failed"`},
 		{d.Without("leaf_index"), "malformed | batch_anchor.leaf_index"},
 		{d.Without("tree_size"), "malformed | batch_anchor.tree_size"},
@@ -66,7 +68,8 @@ func TestInclusion(t *testing.T) {
 		}
 		form := jsonio.Read(pt.Doc{"batch_anchor": c.doc}.JSON(), &read)
 		result := read.In.Check(hash)
-		if err := pt.Mismatch(reportOf(form, result), c.want); err != nil || form != nil && result.Status != check.StatusFail {
+		if err := pt.Mismatch(reportOf(form, result), c.want); err != nil || form != nil &&
+			result.Status != check.StatusFail {
 			t.Errorf("%s is %s: %v", c.doc.JSON(), result.Status, err)
 		}
 	}

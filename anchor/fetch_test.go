@@ -92,7 +92,8 @@ func TestFetchedEntries(t *testing.T) {
 			expect(t, anchor.NewVerifier(logsAt(urls...), false, network.client()), hash, w, want)
 		})
 	}
-	expect(t, anchor.NewVerifier(logsAt(""), false, network.client()), hash, w, "transparency_log:unavailable:unknown_log | no url")
+	expect(t, anchor.NewVerifier(logsAt(""), false, network.client()), hash, w,
+		"transparency_log:unavailable:unknown_log | no url")
 
 	trusted := logsAt("https://log.test")
 	v := anchor.NewVerifier(trusted, false, network.client())
@@ -139,14 +140,15 @@ func TestACopyInAnotherLogFailsNothing(t *testing.T) {
 		w.Log.UUID = uuid
 		for _, retired := range []time.Time{{}, pt.SealedAt} {
 			expect(t, verifier("https://log.test", retired), hash, w, "transparency_log:pass")
-			expect(t, verifier("https://down.test", retired), hash, w, "transparency_log:unavailable:log_unreachable | copy")
+			expect(t, verifier("https://down.test", retired), hash, w,
+				"transparency_log:unavailable:log_unreachable | copy")
 		}
 	}
 	w.Log.UUID, w.Log.LogIndex = long, new(int64(0))
 	expect(t, verifier("https://log.test", time.Time{}), hash, w, "transparency_log:fail:entry_mismatch")
 }
 
-func TestOnlyAVerifiedAnswerIsKeptForLong(t *testing.T) {
+func TestAnUnverifiedAnswerExpires(t *testing.T) {
 	w, entry := unfetched(hash)
 	for want, first := range map[string]http.Handler{
 		"entry_not_found":             answer(404, "{}"),
@@ -170,18 +172,21 @@ func TestOnlyAVerifiedAnswerIsKeptForLong(t *testing.T) {
 	}
 }
 
-func TestCallersShareAFetchAndGiveUpAlone(t *testing.T) {
+func TestCallersShareAFetchAndCancelIndependently(t *testing.T) {
 	w, _ := unfetched(hash)
 	synctest.Test(t, func(t *testing.T) {
-		network := &hosts{handlers: map[string]http.Handler{"log.test": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if time.Sleep(5 * time.Second); r.Context().Err() == nil {
+		network := &hosts{handlers: map[string]http.Handler{"log.test": http.HandlerFunc(func(w http.ResponseWriter,
+			r *http.Request) {
+			time.Sleep(5 * time.Second)
+			if r.Context().Err() == nil {
 				world.Log.ServeHTTP(w, r)
 			}
 		})}}
 		v := anchor.NewVerifier(logsAt("https://log.test"), false, network.client())
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if f, err := v.Verify(ctx, hash, w, anchor.AnySubmitter); err != nil || f.Log.Reason != check.ReasonLogUnreachable {
+		if f, err := v.Verify(ctx, hash, w, anchor.AnySubmitter); err != nil ||
+			f.Log.Reason != check.ReasonLogUnreachable {
 			t.Errorf("got %+v, %v", f.Log, err)
 		}
 		var all sync.WaitGroup
@@ -196,7 +201,8 @@ func TestCallersShareAFetchAndGiveUpAlone(t *testing.T) {
 func TestEmbed(t *testing.T) {
 	w, _ := unfetched(hash)
 	network := &hosts{handlers: map[string]http.Handler{"log.test": world.Log}}
-	online, offline := anchor.NewVerifier(logsAt("https://log.test"), false, network.client()), anchor.NewVerifier(logsAt("https://log.test"), true, network.client())
+	online := anchor.NewVerifier(logsAt("https://log.test"), false, network.client())
+	offline := anchor.NewVerifier(logsAt("https://log.test"), true, network.client())
 	embedded := pt.Must(online.Embed(t.Context(), w))
 	expect(t, offline, hash, embedded, "timestamp:pass transparency_log:pass")
 	if w.Log.Entry != nil || pt.Must(offline.Embed(t.Context(), w)) != w {
@@ -221,11 +227,13 @@ func TestUnverifiedAnswersAreBounded(t *testing.T) {
 		v := anchor.NewVerifier(logsAt("https://log.test"), false, network.client())
 		const many = 1500
 		for i := range many + 1 { // the last is the first again
-			expect(t, v, hash, anchor.Witnesses{Log: &anchor.LogEntry{UUID: fmt.Sprintf("%064x", i%many)}}, "entry_not_found")
+			expect(t, v, hash, anchor.Witnesses{Log: &anchor.LogEntry{UUID: fmt.Sprintf("%064x", i%many)}},
+				"entry_not_found")
 		}
 		network.wantCalls(t, many+1)
 
-		network.handlers["log.test"] = answer(200, string(entry.With("verification.signedEntryTimestamp", make([]byte, 20<<10)).JSON()))
+		network.handlers["log.test"] = answer(200,
+			string(entry.With("verification.signedEntryTimestamp", make([]byte, 20<<10)).JSON()))
 		expect(t, v, hash, w, "log_unreachable")
 		expect(t, v, hash, w, "log_unreachable")
 		network.wantCalls(t, many+3)

@@ -110,7 +110,8 @@ func (v *Verifier) checkFetched(ctx context.Context, h digest.Hash, l *LogEntry,
 	best := explainEntry(errNoLogURL)
 	for i, log := range v.fetcher.logs {
 		var found finding
-		switch entry, err := v.fetcher.fetch(ctx, log, l.UUID); {
+		entry, err := v.fetcher.fetch(ctx, log, l.UUID)
+		switch {
 		case errors.Is(err, rekor.ErrNotFound):
 			found = logFinding(check.ReasonEntryNotFound, notFetched+": the log answered 404, which proves nothing")
 		case err != nil:

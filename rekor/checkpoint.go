@@ -27,7 +27,7 @@ type checkpoint struct {
 }
 
 // parseCheckpoint reads a signed note and picks out the signature of one log.
-// Other signatures, such as those of witnesses, are ignored.
+// Other signatures, such as those of cosigners, are ignored.
 func parseCheckpoint(signed string, logID wire.Hash) (*checkpoint, error) {
 	// Given no keys, Open only takes the note apart. That lets the path be
 	// checked even when the log is unknown.

@@ -68,12 +68,13 @@ func (f *fixture) logged(body []byte) []byte {
 		e.Body = body
 		*p = oneLeafTree(body)
 		p.Checkpoint = signCheckpoint(f.logKey, checkpointText(p))
-		e.Verification.SignedEntryTimestamp = must(wire.SignAsLog(f.logKey, must(e.Stamped())))
+		e.Verification.SignedEntryTimestamp = must(wire.SignAsLog(f.logKey, must(e.SignedBytes())))
 	})
 }
 
 func oneLeafTree(body []byte) wire.InclusionProof {
-	return wire.InclusionProof{LogIndex: new(int64(0)), TreeSize: new(int64(1)), RootHash: new(wire.Hash(wire.LeafHash(body)))}
+	return wire.InclusionProof{LogIndex: new(int64(0)), TreeSize: new(int64(1)),
+		RootHash: new(wire.Hash(wire.LeafHash(body)))}
 }
 
 func checkpointText(p *wire.InclusionProof) string {
@@ -82,7 +83,8 @@ func checkpointText(p *wire.InclusionProof) string {
 
 func signatureLine(key crypto.Signer, text string) string {
 	id := must(wire.LogID(key.Public()))
-	return "— log.example " + base64.StdEncoding.EncodeToString(append(id[:4], must(wire.SignAsLog(key, []byte(text)))...)) + "\n"
+	return "— log.example " + base64.StdEncoding.EncodeToString(append(id[:4],
+		must(wire.SignAsLog(key, []byte(text)))...)) + "\n"
 }
 
 func signCheckpoint(key crypto.Signer, text string) string {

@@ -91,7 +91,8 @@ func TestEntryOfARealProof(t *testing.T) {
 		Keys []pinnedKey `json:"rekor_keys"`
 	}](t, "data/arkforge/published_keys.json")
 	logged := digest.Sum([]byte(proof.Hashes.Chain.String()))
-	r, err := rekor.Verify(testenv.ReadShared(t, "data/arkforge/rekor_entry.json"), crypto.SHA256, logged[:], publicLog(t))
+	r, err := rekor.Verify(testenv.ReadShared(t, "data/arkforge/rekor_entry.json"), crypto.SHA256, logged[:],
+		publicLog(t))
 	if err != nil || !parsePEM(published.Keys[0].PEM).(*ecdsa.PublicKey).Equal(r.Submitter) {
 		t.Errorf("got %+v, %v", r, err)
 	}

@@ -24,7 +24,7 @@ import (
 )
 
 // PublicURL is the address of Sigstore's public log. What is submitted to it
-// is public for good.
+// stays public forever.
 const PublicURL = "https://rekor.sigstore.dev"
 
 var (
@@ -55,7 +55,7 @@ type Record struct {
 	LeafHash  digest.Hash      // the last 64 digits of the entry's UUID
 	TreeID    string           // the first 16 digits of its UUID, from the signed checkpoint; "" if that has none
 	Index     int64            // the entry's position across all shards of the log
-	Time      time.Time        // when the log took the entry, in UTC
+	Time      time.Time        // when the log accepted the entry, in UTC; zero if the log gives no time
 	Submitter crypto.PublicKey // any key may log any digest: the caller judges it
 	Log       Log              // the trusted log that signed
 }

@@ -19,7 +19,7 @@ import (
 // entry is the JSON of {body, integratedTime, logID, logIndex, verification},
 // bare or inside the one-member map in which Rekor serves it.
 //
-// The entry must be a hashedrekord of sum whose own signature holds. The log
+// The entry must be a hashedrekord of sum whose own signature verifies. The log
 // must have signed both the entry's time and a checkpoint that its inclusion
 // path reaches, with a key that was valid at that time. A key that is listed
 // more than once is valid in each of its windows.
@@ -47,7 +47,7 @@ func VerifyMessage(entry, message []byte, trusted []Log) (*Record, error) {
 	return e.verify(hash, wire.Sum(hash, message), trusted)
 }
 
-// A parsedEntry is well-formed, and not yet known to be whole or true.
+// A parsedEntry is well-formed, and not yet known to be complete or genuine.
 type parsedEntry struct {
 	wire.Entry
 	uuid string // its name in Rekor's map, or "" if it came bare
@@ -78,7 +78,8 @@ func parseEntry(text []byte) (*parsedEntry, error) {
 
 // missing names the first part that the entry lacks, or returns "".
 func (e *parsedEntry) missing() string {
-	switch proof := e.Verification.InclusionProof; {
+	proof := e.Verification.InclusionProof
+	switch {
 	case len(e.Body) == 0:
 		return "body"
 	case e.IntegratedTime == nil:
@@ -150,9 +151,9 @@ func checkBody(body []byte, hash crypto.Hash, sum []byte) (crypto.PublicKey, err
 func (e *parsedEntry) checkLogged(trusted []Log) (*Record, error) {
 	leaf := wire.LeafHash(e.Body)
 	if e.uuid != "" && !namesLeaf(e.uuid, leaf) {
-		return nil, errors.New("it stands under the UUID of another entry")
+		return nil, errors.New("it is listed under the UUID of another entry")
 	}
-	stamped, err := e.Stamped()
+	stamped, err := e.SignedBytes()
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +180,8 @@ func (e *parsedEntry) checkLogged(trusted []Log) (*Record, error) {
 	case !wire.SignedByLog(log.Key, head.text, head.signature):
 		return nil, errors.New("the log did not sign its checkpoint")
 	case !log.Contains(at):
-		return nil, fmt.Errorf("%w: it is dated %s, and the key is valid %v", ErrOutsideWindow, at.Format(time.RFC3339), log.Window)
+		return nil, fmt.Errorf("%w: it is dated %s, and the key is valid %v",
+			ErrOutsideWindow, at.Format(time.RFC3339), log.Window)
 	}
 	return &Record{LeafHash: leaf, TreeID: head.treeID(), Index: *e.LogIndex, Time: at, Log: log}, nil
 }

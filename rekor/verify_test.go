@@ -29,13 +29,15 @@ func TestRecord(t *testing.T) {
 	entry := f.entry()
 	f.trusted[0].URL = "https://log.example"
 	r := expect(t, passes, entry.JSON, append([]rekor.Log{{}, {Key: newKey().Public()}}, f.trusted...))
-	if r.Time != noon || r.Log != f.trusted[0] || !f.key.PublicKey.Equal(r.Submitter) || r.LeafHash != digest.Sum(append([]byte{0}, f.proposal...)) {
+	if r.Time != noon || r.Log != f.trusted[0] || !f.key.PublicKey.Equal(r.Submitter) ||
+		r.LeafHash != digest.Sum(append([]byte{0}, f.proposal...)) {
 		t.Errorf("wrong record: %+v", r)
 	}
 	leaf := r.LeafHash.String()
 	for uuid, want := range map[string]bool{
 		entry.UUID: true, leaf: true, strings.Repeat("0", 16) + leaf: true,
-		"": false, "0" + leaf: false, leaf[1:]: false, strings.ToUpper(leaf): false, sum.String(): false, "../../../../../." + leaf: false,
+		"": false, "0" + leaf: false, leaf[1:]: false, strings.ToUpper(leaf): false,
+		sum.String(): false, "../../../../../." + leaf: false,
 	} {
 		if r.HasUUID(uuid) != want {
 			t.Errorf("HasUUID(%q) is not %v", uuid, want)
@@ -112,25 +114,30 @@ func TestBodyIsCheckedThoughTheLogSignedIt(t *testing.T) {
 		"a known kind with the digest": {replaced("hashedrekord", "rekord"), unsupported},
 		"a known kind without it":      {[]byte(`{"apiVersion":"0.0.1","kind":"dsse","spec":{}}`), otherHash},
 		"no kind":                      {replaced("kind", "Kind"), fails},
-		"an unknown kind":              {replaced("hashedrekord", `rekord\u001b[2J`+strings.Repeat("x", 5000)), unsupported},
-		"another version":              {replaced("0.0.1", "0.0.2"), unsupported},
-		"another algorithm":            {replaced("sha256", "sha1"), unsupported},
-		"a digit too many":             {replaced(sum.String(), sum.String()+"0"), fails},
-		"a byte too many":              {replaced(sum.String(), sum.String()+"00"), fails},
-		"two digests":                  {replaced(`"value"`, `"value":"00","value"`), fails},
-		"no spec":                      {replaced("spec", "Spec"), fails},
-		"spec of a number":             {replaced(`"spec"`, `"spec":1,"x"`), fails},
-		"no signature":                 {replaced(`"content"`, `"x"`), fails},
-		"not JSON":                     {[]byte("\x00"), fails},
-		"somebody's key":               {withKey(must(wire.KeyPEM(newKey().Public()))), fails},
-		"huge key":                     {withKey(must(wire.KeyPEM(hugeKey))), unsupported},
-		"X25519 key":                   {withKey(must(wire.KeyPEM(must(ecdh.X25519().GenerateKey(rand.Reader)).Public()))), unsupported},
-		"Ed25519 key":                  {withKey(must(wire.KeyPEM(ed25519.NewKeyFromSeed(sum[:]).Public()))), unsupported},
-		"unreadable key":               {withKey([]byte("-----BEGIN PUBLIC KEY-----\nMAA=\n-----END PUBLIC KEY-----\n")), unsupported},
-		"no key":                       {withKey(nil), fails},
-		"empty key":                    {withKey([]byte("-----BEGIN PUBLIC KEY-----\n-----END PUBLIC KEY-----\n")), fails},
-		"empty certificate":            {withKey([]byte("-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----\n")), fails},
-		"another PEM type":             {withKey([]byte("-----BEGIN X-----\nMAA=\n-----END X-----\n")), unsupported},
+		"an unknown kind": {replaced("hashedrekord", `rekord\u001b[2J`+strings.Repeat("x", 5000)),
+			unsupported},
+		"another version":   {replaced("0.0.1", "0.0.2"), unsupported},
+		"another algorithm": {replaced("sha256", "sha1"), unsupported},
+		"a digit too many":  {replaced(sum.String(), sum.String()+"0"), fails},
+		"a byte too many":   {replaced(sum.String(), sum.String()+"00"), fails},
+		"two digests":       {replaced(`"value"`, `"value":"00","value"`), fails},
+		"no spec":           {replaced("spec", "Spec"), fails},
+		"spec of a number":  {replaced(`"spec"`, `"spec":1,"x"`), fails},
+		"no signature":      {replaced(`"content"`, `"x"`), fails},
+		"not JSON":          {[]byte("\x00"), fails},
+		"somebody's key":    {withKey(must(wire.KeyPEM(newKey().Public()))), fails},
+		"huge key":          {withKey(must(wire.KeyPEM(hugeKey))), unsupported},
+		"X25519 key": {withKey(must(wire.KeyPEM(must(ecdh.X25519().GenerateKey(rand.Reader)).Public()))),
+			unsupported},
+		"Ed25519 key": {withKey(must(wire.KeyPEM(ed25519.NewKeyFromSeed(sum[:]).Public()))),
+			unsupported},
+		"unreadable key": {withKey([]byte("-----BEGIN PUBLIC KEY-----\nMAA=\n-----END PUBLIC KEY-----\n")), unsupported},
+		"no key":         {withKey(nil), fails},
+		"empty key": {withKey([]byte("-----BEGIN PUBLIC KEY-----\n-----END PUBLIC KEY-----\n")),
+			fails},
+		"empty certificate": {withKey([]byte("-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----\n")),
+			fails},
+		"another PEM type": {withKey([]byte("-----BEGIN X-----\nMAA=\n-----END X-----\n")), unsupported},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, c.want, f.logged(c.body), f.trusted) })
 	}
@@ -241,9 +248,15 @@ func TestForgedEvidence(t *testing.T) {
 			*p = oneLeafTree(e.Body)
 			p.Checkpoint = checkpointText(p) + "\n" + line
 		}, fails, unknown},
-		"checkpoint by a stranger": {func(_ *entry, p *proof) { p.Checkpoint = signCheckpoint(newKey(), checkpointText(p)) }, fails, fails},
-		"checkpoint unsigned":      {func(_ *entry, p *proof) { p.Checkpoint = checkpointText(p) + "\n" }, fails, fails},
-		"checkpoint with no root":  {func(_ *entry, p *proof) { p.Checkpoint = signCheckpoint(f.logKey, "log.example\n1\n") }, fails, fails},
+		"checkpoint by a stranger": {func(_ *entry,
+			p *proof) {
+			p.Checkpoint = signCheckpoint(newKey(), checkpointText(p))
+		}, fails, fails},
+		"checkpoint unsigned": {func(_ *entry, p *proof) { p.Checkpoint = checkpointText(p) + "\n" }, fails, fails},
+		"checkpoint with no root": {func(_ *entry,
+			p *proof) {
+			p.Checkpoint = signCheckpoint(f.logKey, "log.example\n1\n")
+		}, fails, fails},
 		"checkpoint with a signed extra line": {func(_ *entry, p *proof) {
 			p.Checkpoint = signCheckpoint(f.logKey, checkpointText(p)+"Timestamp: 1689177396617352539\n")
 		}, passes, unknown},
@@ -270,7 +283,8 @@ func TestForgedEvidence(t *testing.T) {
 				*p.RootHash = wire.Hash(digest.Sum(slices.Concat([]byte{1}, p.RootHash[:], node[:])))
 			}
 			*p.TreeSize = -1
-			p.Checkpoint = signCheckpoint(f.logKey, strings.Replace(checkpointText(p), "\n-1\n", "\n18446744073709551615\n", 1))
+			p.Checkpoint = signCheckpoint(f.logKey,
+				strings.Replace(checkpointText(p), "\n-1\n", "\n18446744073709551615\n", 1))
 		}, fails, fails},
 		"path too long":         {func(_ *entry, p *proof) { p.Hashes = append(p.Hashes, *p.RootHash) }, fails, fails},
 		"path too short":        {func(_ *entry, p *proof) { p.Hashes = p.Hashes[1:] }, fails, fails},
@@ -301,14 +315,20 @@ func TestFaultsAreNamed(t *testing.T) {
 	hint := must(wire.LogID(f.logKey.Public()))
 	looseLine := "— log.example " + base64.StdEncoding.EncodeToString(append(hint[:4], 0, 0, 0))[:9] + "B==\n"
 	for words, entry := range map[string][]byte{
-		"has no body":                     f.edited(func(e *wire.Entry, _ *wire.InclusionProof) { e.Body = nil }),
-		"has no checkpoint":               withCheckpoint(func(string) string { return "" }),
-		"does not give an origin":         withCheckpoint(func(string) string { return signCheckpoint(f.logKey, "log.example\n1\n") }),
-		"the signature on its checkpoint": withCheckpoint(func(c string) string { return strings.Split(c, "—")[0] + looseLine }),
-		"spec in its body is unreadable":  f.logged(bytes.Replace(f.proposal, []byte(`"data":`), []byte(`"data":1,"x":`), 1)),
-		"holds no key in PEM":             f.logged(must(emptyKey.Body())),
+		"has no body":       f.edited(func(e *wire.Entry, _ *wire.InclusionProof) { e.Body = nil }),
+		"has no checkpoint": withCheckpoint(func(string) string { return "" }),
+		"does not give an origin": withCheckpoint(func(string) string {
+			return signCheckpoint(f.logKey, "log.example\n1\n")
+		}),
+		"the signature on its checkpoint": withCheckpoint(func(c string) string {
+			return strings.Split(c, "—")[0] + looseLine
+		}),
+		"spec in its body is unreadable": f.logged(bytes.Replace(f.proposal, []byte(`"data":`),
+			[]byte(`"data":1,"x":`), 1)),
+		"holds no key in PEM": f.logged(must(emptyKey.Body())),
 	} {
-		if _, err := rekor.Verify(entry, crypto.SHA256, sum[:], f.trusted); classify(err) != fails || !strings.Contains(err.Error(), words) {
+		if _, err := rekor.Verify(entry, crypto.SHA256, sum[:], f.trusted); classify(err) != fails ||
+			!strings.Contains(err.Error(), words) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
@@ -333,7 +353,10 @@ func TestAdmittedKeys(t *testing.T) {
 		&ecdsa.PublicKey{Curve: elliptic.P256()}: crypto.SHA256,
 		&ecdsa.PublicKey{Curve: elliptic.P384()}: crypto.SHA384,
 		&ecdsa.PublicKey{Curve: elliptic.P521()}: crypto.SHA512,
-		modulus(1024):                            0, modulus(2048): crypto.SHA256, modulus(3072): crypto.SHA256, modulus(4096): crypto.SHA256,
+		modulus(1024):                            0,
+		modulus(2048):                            crypto.SHA256,
+		modulus(3072):                            crypto.SHA256,
+		modulus(4096):                            crypto.SHA256,
 	} {
 		for _, hash := range []crypto.Hash{crypto.SHA256, crypto.SHA384, crypto.SHA512} {
 			if got := wire.Admitted(key, hash); got != (hash == want) {

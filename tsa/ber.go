@@ -60,9 +60,11 @@ func appendElement(der, ber []byte, depth int) (_, rest []byte, err error) {
 		}
 		rest = rest[length:]
 	case tag[0] == asn1.TagBoolean && length == 1 && rest[0] != 0:
-		der, rest = append(der, 0xff), rest[1:]
+		der = append(der, 0xff)
+		rest = rest[1:]
 	default:
-		der, rest = append(der, rest[:length]...), rest[length:]
+		der = append(der, rest[:length]...)
+		rest = rest[length:]
 	}
 	if isConstructedString(tag[0]) {
 		if joined, ok := joinSegments(der[start:]); ok {
@@ -145,7 +147,8 @@ func joinSegments(segments []byte) (joined []byte, ok bool) {
 		if !ok || tag[0]&constructedBit != 0 {
 			return nil, false
 		}
-		joined, segments = append(joined, rest[:length]...), rest[length:]
+		joined = append(joined, rest[:length]...)
+		segments = rest[length:]
 	}
 	return joined, true
 }

@@ -38,7 +38,8 @@ func toBER(random *rand.Rand, der []byte) []byte {
 			content = []byte{1}
 		case isString && random.IntN(3) == 0:
 			cut := random.IntN(len(content) + 1)
-			content = toBER(random, slices.Concat(mint.Value(content[:cut]).FullBytes, mint.Value(content[cut:]).FullBytes))
+			content = toBER(random, slices.Concat(mint.Value(content[:cut]).FullBytes,
+				mint.Value(content[cut:]).FullBytes))
 			tag, constructed = tag|0x20, true
 		}
 		if constructed && random.IntN(2) == 0 {

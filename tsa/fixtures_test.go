@@ -50,12 +50,14 @@ func (p party) certify(template x509.Certificate, key crypto.Signer, edits ...ed
 	for _, edit := range edits {
 		edit(&template)
 	}
-	der := must(x509.CreateCertificate(rand.Reader, &template, cmp.Or(p.cert, &template), key.Public(), cmp.Or(p.key, key)))
+	der := must(x509.CreateCertificate(rand.Reader, &template, cmp.Or(p.cert, &template), key.Public(),
+		cmp.Or(p.key, key)))
 	return party{must(x509.ParseCertificate(der)), key}
 }
 
 func (p party) caWithKey(name string, key crypto.Signer, edits ...edit) party {
-	return p.certify(x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true, KeyUsage: x509.KeyUsageCertSign}, key, edits...)
+	return p.certify(x509.Certificate{Subject: pkix.Name{CommonName: name}, IsCA: true,
+		KeyUsage: x509.KeyUsageCertSign}, key, edits...)
 }
 
 func (p party) ca(name string, edits ...edit) party { return p.caWithKey(name, newKey(), edits...) }
@@ -113,7 +115,8 @@ func (p party) asRootKey() tsa.Authority {
 }
 
 func (p party) asPin(window signature.Window) tsa.Authority {
-	return tsa.Authority{Name: "trusted", Signers: []tsa.Signer{{Serial: p.cert.SerialNumber, Key: p.key.Public(), Window: window}}}
+	return tsa.Authority{Name: "trusted",
+		Signers: []tsa.Signer{{Serial: p.cert.SerialNumber, Key: p.key.Public(), Window: window}}}
 }
 
 // outcome names the class of an error, followed by its text if it has no sentinel.

@@ -56,12 +56,14 @@ func readAuthorities(t testing.TB, name string) []tsa.Authority {
 	}](t, name)
 	var list []tsa.Authority
 	for _, a := range file.Authorities {
-		authority := tsa.Authority{Name: a.Name, Roots: parsePEM([]byte(a.Roots)), RootKeys: a.RootKeys, Certificates: parsePEM([]byte(a.Certificates))}
+		authority := tsa.Authority{Name: a.Name, Roots: parsePEM([]byte(a.Roots)), RootKeys: a.RootKeys,
+			Certificates: parsePEM([]byte(a.Certificates))}
 		for _, s := range a.Signers {
 			serial, _ := new(big.Int).SetString(s.Serial, 16)
 			block, _ := pem.Decode([]byte(s.Key))
 			window := signature.Window{ValidFrom: s.ValidFrom, RetiredAt: s.RetiredAt}
-			authority.Signers = append(authority.Signers, tsa.Signer{Serial: serial, Key: must(x509.ParsePKIXPublicKey(block.Bytes)), Window: window})
+			authority.Signers = append(authority.Signers,
+				tsa.Signer{Serial: serial, Key: must(x509.ParsePKIXPublicKey(block.Bytes)), Window: window})
 		}
 		list = append(list, authority)
 	}
@@ -110,12 +112,14 @@ func TestRealTokens(t *testing.T) {
 			check := func(trusted []tsa.Authority, want string) {
 				t.Helper()
 				stamp, err := tsa.Verify(r.der, r.hash, r.sum, trusted)
-				if want == "" && outcome(err) != "unknown" || want != "" && (err != nil || *stamp != tsa.Stamp{Time: r.Time, Authority: want}) {
+				if want == "" && outcome(err) != "unknown" || want != "" &&
+					(err != nil || *stamp != tsa.Stamp{Time: r.Time, Authority: want}) {
 					t.Errorf("got %v, %v; want authority %q", stamp, err, want)
 				}
 			}
 			vendor, _, _ := strings.Cut(r.Name, "-")
-			pinned := map[string]string{"freetsa": "freetsa.org", "digicert": "digicert.com", "sectigo": "sectigo.com"}[vendor]
+			pinned := map[string]string{"freetsa": "freetsa.org", "digicert": "digicert.com",
+				"sectigo": "sectigo.com"}[vendor]
 			check(r.own, "own")
 			check(nil, "")
 			check(pins, pinned)
@@ -130,7 +134,8 @@ func TestRealTokens(t *testing.T) {
 			}
 		})
 	}
-	expect(t, "rejection", "false: the authority did not grant it", testenv.ReadShared(t, "data/tsa/rejection/response.tsr"))
+	expect(t, "rejection", "false: the authority did not grant it",
+		testenv.ReadShared(t, "data/tsa/rejection/response.tsr"))
 }
 
 func TestTokensOfProofs(t *testing.T) {
@@ -159,7 +164,8 @@ func TestTokensOfProofs(t *testing.T) {
 		sum := digest.Sum(proof.Anchor.Root[:])
 		_, err := tsa.Verify(proof.Timestamp.Token, crypto.SHA256, sum[:], readAuthorities(t, trustFile))
 		class, _, _ := strings.Cut(outcome(err), ":")
-		got := cmp.Or(map[string]string{"pass": "pass", "unknown": "unavailable", "unsupported": "unavailable"}[class], "fail")
+		got := cmp.Or(map[string]string{"pass": "pass", "unknown": "unavailable", "unsupported": "unavailable"}[class],
+			"fail")
 		t.Logf("%s: %v", c.Name, err)
 		if want := c.Checks["timestamp"]; got != want {
 			t.Errorf("%s: got %s, want %s", c.Name, got, want)

@@ -178,7 +178,7 @@ func (t *token) genTime() (time.Time, error) {
 func (t *token) rewritten(part []byte) bool { return t.ber != nil && !bytes.Contains(t.ber, part) }
 
 // certificates returns the token's usable certificates, and why some other one
-// is not usable. That is no fault of the token: it may be on a rare curve.
+// is not usable. That does not make the token false: it may be on a rare curve.
 func (t *token) certificates() (certs []*x509.Certificate, skipped error) {
 	for i, raw := range t.bag {
 		if i == maxCertificates {

@@ -54,15 +54,19 @@ func TestUnreadable(t *testing.T) {
 		d.Info.Serial = asn1.RawValue{Tag: asn1.TagInteger, Bytes: []byte{0, 0, 7}}
 	}), pin)
 	expect(t, "no signer", "false: it has 0 signers", signer.altered(func(d *wire.SignedData) { d.Signers = nil }), pin)
-	expect(t, "two signers", "false: it has 2 signers", signer.altered(func(d *wire.SignedData) { d.Signers = slices.Repeat(d.Signers, 2) }), pin)
+	expect(t, "two signers", "false: it has 2 signers",
+		signer.altered(func(d *wire.SignedData) { d.Signers = slices.Repeat(d.Signers, 2) }), pin)
 	expect(t, "other content", "false: its content is not a timestamp",
 		signer.altered(func(d *wire.SignedData) { d.Content.Type = wire.OIDSignedData }), pin)
 	expect(t, "signed as other content", "false: its content is not signed as",
-		signer.signedWith(func(d *mint.Draft) { d.Attributes[0] = mint.Attribute(wire.OIDContentType, wire.OIDSignedData) }), pin)
+		signer.signedWith(func(d *mint.Draft) {
+			d.Attributes[0] = mint.Attribute(wire.OIDContentType, wire.OIDSignedData)
+		}), pin)
 	expect(t, "two message digests", "false: its message digest", signer.signedWith(func(d *mint.Draft) {
 		d.Attributes = append(d.Attributes, mint.Attribute(wire.OIDMessageDigest, stamped[:]))
 	}), pin)
-	expect(t, "version 2", "unsupported: its version is 2", signer.signedWith(func(d *mint.Draft) { d.Info.Version = 2 }), pin)
+	expect(t, "version 2", "unsupported: its version is 2",
+		signer.signedWith(func(d *mint.Draft) { d.Info.Version = 2 }), pin)
 
 	token := must(signer.draft().Sign())
 	expect(t, "bare with a trailing byte", notAToken, append(mint.Value(token).FullBytes, 0), pin)
@@ -72,16 +76,21 @@ func TestUnreadable(t *testing.T) {
 		signer.altered(func(d *wire.SignedData) { d.Content.Bytes = append(d.Content.Bytes, 0) }), pin)
 	expect(t, "attributes that are none", "false: its content is not signed as",
 		signer.altered(func(d *wire.SignedData) { d.Signers[0].Attributes.FullBytes = []byte{0xa0, 2, 5, 0} }), pin)
-	for name, id := range map[string][]byte{"empty": {0x80, 0}, "under another tag": {0x81, 1, 7}, "of another class": {0x40, 1, 7}} {
-		expect(t, "key identifier "+name, "false: its signer's name", signer.altered(func(d *wire.SignedData) { d.Signers[0].ID.FullBytes = id }), pin)
+	for name, id := range map[string][]byte{"empty": {0x80, 0}, "under another tag": {0x81, 1, 7},
+		"of another class": {0x40, 1, 7}} {
+		expect(t, "key identifier "+name, "false: its signer's name",
+			signer.altered(func(d *wire.SignedData) { d.Signers[0].ID.FullBytes = id }), pin)
 	}
 	type secondIDUnreadable struct{ IDs []asn1.RawValue }
 	for name, value := range map[string]asn1.RawValue{
 		"no certificate named": mint.Value(wire.SigningCertificate{}),
-		"a number named":       mint.Value(secondIDUnreadable{[]asn1.RawValue{mint.Value(wire.CertID{Sum: stamped[:]}), mint.Value(7)}}),
+		"a number named": mint.Value(secondIDUnreadable{[]asn1.RawValue{mint.Value(wire.CertID{Sum: stamped[:]}),
+			mint.Value(7)}}),
 	} {
 		expect(t, name, "false: its signing certificate attribute",
-			signer.signedWith(func(d *mint.Draft) { d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2, value) }), pin)
+			signer.signedWith(func(d *mint.Draft) {
+				d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2, value)
+			}), pin)
 	}
 }
 
@@ -90,8 +99,10 @@ func TestStatus(t *testing.T) {
 	token := mint.Value(must(signer.draft().Sign()))
 	expect(t, "bare token", "pass", token.FullBytes, signer.asPin(always))
 	const refused = "false: the authority did not grant it"
-	for code, want := range map[int]string{-1: refused, 0: "pass", 1: "pass", 2: refused, 3: refused, 4: refused, 5: refused} {
-		expect(t, "status", want, mint.Value(wire.Response{Status: wire.Status{Code: code}, Token: token}).FullBytes, signer.asPin(always))
+	for code, want := range map[int]string{-1: refused, 0: "pass", 1: "pass", 2: refused, 3: refused, 4: refused,
+		5: refused} {
+		expect(t, "status", want, mint.Value(wire.Response{Status: wire.Status{Code: code}, Token: token}).FullBytes,
+			signer.asPin(always))
 	}
 }
 
@@ -160,7 +171,8 @@ func TestFlippedBytes(t *testing.T) {
 				}
 				// The same flip in the hash asked about matches a flipped imprint.
 				if at := i - imprint; at >= 0 && at < len(stamped) {
-					if _, err := tsa.Verify(token, crypto.SHA256, token[imprint:][:len(stamped)], []tsa.Authority{c.trusted}); err == nil {
+					if _, err := tsa.Verify(token, crypto.SHA256, token[imprint:][:len(stamped)],
+						[]tsa.Authority{c.trusted}); err == nil {
 						t.Errorf("%s: byte %d flipped passes for another hash", name, i)
 					}
 				}

@@ -177,7 +177,8 @@ func (s *search) pinned(authority *Authority) []signature.Window {
 		if serial != nil && (pin.Serial == nil || pin.Serial.Cmp(serial) != 0) {
 			continue
 		}
-		switch err := s.checkSignature(pin.Key); {
+		err := s.checkSignature(pin.Key)
+		switch {
 		case err == nil:
 			windows = append(windows, pin.Window)
 		case serial != nil && !errors.Is(err, errKeyType): // with another type of key, it only shares the serial

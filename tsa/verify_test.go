@@ -37,7 +37,8 @@ var (
 
 func usages(critical bool, oids ...asn1.ObjectIdentifier) edit {
 	return func(c *x509.Certificate) {
-		c.ExtraExtensions = []pkix.Extension{{Id: wire.OIDExtKeyUsage, Critical: critical, Value: mint.Value(oids).FullBytes}}
+		c.ExtraExtensions = []pkix.Extension{{Id: wire.OIDExtKeyUsage, Critical: critical,
+			Value: mint.Value(oids).FullBytes}}
 	}
 }
 
@@ -54,7 +55,8 @@ func TestSignatureIsAlwaysChecked(t *testing.T) {
 	expect(t, "embedded certificate, flipped", badSignature, signer.altered(flipSignature, signer), root.asRoot())
 	expect(t, "no trust, flipped", badSignature, signer.altered(flipSignature, signer))
 	expect(t, "no certificate anywhere", "unknown", signer.token(), root.asRoot())
-	expect(t, "held certificate without a root", "unknown", signer.token(), tsa.Authority{Certificates: certs(signer, root)})
+	expect(t, "held certificate without a root", "unknown", signer.token(),
+		tsa.Authority{Certificates: certs(signer, root)})
 
 	backdate := func(d *wire.SignedData) {
 		d.Content.Bytes = []byte(strings.Replace(string(d.Content.Bytes), "20200601", "20200501", 1))
@@ -71,13 +73,17 @@ func TestImprint(t *testing.T) {
 	expect(t, "another function", "other hash",
 		signer.signedWith(func(d *mint.Draft) { d.Info.Imprint.Hash = wire.HashID(crypto.SHA512) }), signer.asPin(always))
 
-	weak := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint = wire.Imprint{Hash: wire.HashID(crypto.SHA1), Sum: stamped[:20]} })
+	weak := signer.signedWith(func(d *mint.Draft) {
+		d.Info.Imprint = wire.Imprint{Hash: wire.HashID(crypto.SHA1), Sum: stamped[:20]}
+	})
 	if _, err := tsa.Verify(weak, crypto.SHA1, stamped[:20], []tsa.Authority{signer.asPin(always)}); err == nil {
 		t.Error("a SHA-1 imprint passed")
 	}
 	for _, hash := range []crypto.Hash{crypto.SHA384, crypto.SHA512} {
 		sum := wire.Sum(hash, nil)
-		token := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint = wire.Imprint{Hash: wire.HashID(hash), Sum: sum} })
+		token := signer.signedWith(func(d *mint.Draft) {
+			d.Info.Imprint = wire.Imprint{Hash: wire.HashID(hash), Sum: sum}
+		})
 		if _, err := tsa.Verify(token, hash, sum, []tsa.Authority{signer.asPin(always)}); err != nil {
 			t.Errorf("a %v imprint: %v", hash, err)
 		}
@@ -85,7 +91,8 @@ func TestImprint(t *testing.T) {
 }
 
 func TestSignerCertificate(t *testing.T) {
-	timestamping, serverAuth := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 8}, asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}
+	timestamping := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 8}
+	serverAuth := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}
 	root := self.ca("root")
 	good := root.signer()
 	for name, usage := range map[string]edit{
@@ -119,10 +126,12 @@ func TestSignerCertificate(t *testing.T) {
 	expect(t, "named second", misnamed, naming(wire.OIDSigningCert, crypto.SHA1, root, good), root.asRoot())
 	expect(t, "another named", misnamed, naming(wire.OIDSigningCertV2, crypto.SHA256, root), root.asRoot())
 	expect(t, "another named but pinned", "pass", naming(wire.OIDSigningCertV2, crypto.SHA256, root), good.asPin(always))
-	expect(t, "none named", misnamed, good.signedWith(func(d *mint.Draft) { d.Attributes = d.Attributes[:1] }, good), root.asRoot())
+	expect(t, "none named", misnamed, good.signedWith(func(d *mint.Draft) { d.Attributes = d.Attributes[:1] }, good),
+		root.asRoot())
 
 	expect(t, "named by an unknown hash", "unsupported: its certificate hash", good.signedWith(func(d *mint.Draft) {
-		d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2, wire.SigningCertificate{IDs: []wire.CertID{{Hash: unknownAlgorithm, Sum: stamped[:]}}})
+		d.Attributes[1] = mint.Attribute(wire.OIDSigningCertV2,
+			wire.SigningCertificate{IDs: []wire.CertID{{Hash: unknownAlgorithm, Sum: stamped[:]}}})
 	}, good), root.asRoot())
 	expect(t, "signer info of another certificate", "unknown", good.altered(func(d *wire.SignedData) {
 		d.Signers[0].ID = root.signer().draft().Signer.ID
@@ -135,7 +144,8 @@ func TestSignerCertificate(t *testing.T) {
 
 	elsewhere := self.ca("elsewhere").signer(sameSerial)
 	expect(t, "held certificate with a stranger's serial", "unknown", elsewhere.token(), root.asRoot(good))
-	expect(t, "pin with no key", badSignature, good.token(), twin.asPin(always), tsa.Authority{Signers: []tsa.Signer{{Serial: good.cert.SerialNumber}}})
+	expect(t, "pin with no key", badSignature, good.token(), twin.asPin(always),
+		tsa.Authority{Signers: []tsa.Signer{{Serial: good.cert.SerialNumber}}})
 
 	keyed := root.signer(func(c *x509.Certificate) { c.SubjectKeyId = []byte("key") })
 	byKeyID := keyed.signedWith(func(d *mint.Draft) {
@@ -195,8 +205,10 @@ func TestRootKeys(t *testing.T) {
 	attacker := self.ca("root")
 	forger := attacker.signer()
 	expect(t, "self-signed", "pass", signer.token(signer, root), root.asRootKey())
-	expect(t, "cross-signed", "pass", signer.token(signer, self.ca("other").caWithKey("root", root.key)), root.asRootKey())
-	expect(t, "its dates are ignored", "pass", signer.token(signer, attacker.caWithKey("root", root.key, expired)), root.asRootKey())
+	expect(t, "cross-signed", "pass", signer.token(signer, self.ca("other").caWithKey("root", root.key)),
+		root.asRootKey())
+	expect(t, "its dates are ignored", "pass", signer.token(signer, attacker.caWithKey("root", root.key, expired)),
+		root.asRootKey())
 	expect(t, "absent", "unknown", signer.token(signer), root.asRootKey())
 	expect(t, "beside a root of the same name", "unknown", forger.token(forger, attacker, root), root.asRootKey())
 	expect(t, "certified by the attacker", "unknown",
@@ -212,7 +224,8 @@ func TestSystemStoreIsNoRoot(t *testing.T) {
 	root := self.ca("root")
 	signer := root.signer()
 	store := filepath.Join(t.TempDir(), "roots.pem")
-	if err := os.WriteFile(store, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.cert.Raw}), 0o600); err != nil {
+	if err := os.WriteFile(store, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.cert.Raw}),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("SSL_CERT_FILE", store)
@@ -239,7 +252,8 @@ func TestWindows(t *testing.T) {
 	stale := root.ca("intermediate", expired)
 	under := stale.signer()
 	expect(t, "expired intermediate", "outside", under.token(under, stale), root.asRoot())
-	expect(t, "renewed intermediate", "pass", under.token(under, stale), root.asRoot(root.caWithKey("intermediate", stale.key)))
+	expect(t, "renewed intermediate", "pass", under.token(under, stale),
+		root.asRoot(root.caWithKey("intermediate", stale.key)))
 
 	token := signer.token(signer)
 	expect(t, "pin at its bounds", "pass", token, signer.asPin(signature.Window{ValidFrom: genTime, RetiredAt: genTime}))
@@ -254,7 +268,8 @@ func TestWindows(t *testing.T) {
 	for name, closed := range map[string]tsa.Authority{"root": root.asRoot(), "pin": signer.asPin(always)} {
 		closed.Name, closed.Window = "closed", retired
 		expect(t, name+" of a retired authority", "outside", token, closed)
-		expect(t, name+" borrows no window", "outside", token, self.ca("root").asRoot(signer), closed, self.signer().asPin(always))
+		expect(t, name+" borrows no window", "outside", token, self.ca("root").asRoot(signer), closed,
+			self.signer().asPin(always))
 		expect(t, name+" shared with an open authority", "pass", token, closed, root.asRoot())
 	}
 }
@@ -269,7 +284,8 @@ func TestAlgorithms(t *testing.T) {
 	for _, hash := range []crypto.Hash{crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_256} {
 		expect(t, "RSA with "+hash.String(), "pass", hashed(hash), trusted)
 	}
-	expect(t, "RSA with SHA-1", "unsupported: it is signed with SHA-1", hashed(crypto.SHA1), trusted, signer.asPin(always))
+	expect(t, "RSA with SHA-1", "unsupported: it is signed with SHA-1", hashed(crypto.SHA1), trusted,
+		signer.asPin(always))
 
 	expect(t, "another hash in the signature than in the digest", "unsupported: its digest algorithm is SHA-256, but",
 		signer.signedWith(func(d *mint.Draft) {
@@ -279,24 +295,31 @@ func TestAlgorithms(t *testing.T) {
 
 	pss := func(change func(*wire.PSSParameters)) []byte {
 		parameters := wire.PSSParameters{Hash: wire.HashID(crypto.SHA256), SaltLength: 32}
-		parameters.Mask.Function, parameters.Mask.Hash = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 8}, parameters.Hash
+		parameters.Mask.Function, parameters.Mask.Hash = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1,
+			8}, parameters.Hash
 		change(&parameters)
 		return signer.signedWith(func(d *mint.Draft) {
-			d.Signer.Algorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10}, Parameters: mint.Value(parameters)}
+			d.Signer.Algorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 10},
+				Parameters: mint.Value(parameters)}
 			d.Options = &rsa.PSSOptions{Hash: crypto.SHA256, SaltLength: parameters.SaltLength}
 		})
 	}
 	expect(t, "PSS", "pass", pss(func(*wire.PSSParameters) {}), trusted)
 	expect(t, "PSS with a rare salt", "pass", pss(func(p *wire.PSSParameters) { p.SaltLength = 24 }), trusted)
-	expect(t, "PSS with a second hash", "unsupported: its RSA-PSS", pss(func(p *wire.PSSParameters) { p.Hash = wire.HashID(crypto.SHA512) }), trusted)
-	expect(t, "PSS with a rare mask", "unsupported: its RSA-PSS", pss(func(p *wire.PSSParameters) { p.Mask.Hash = wire.HashID(crypto.SHA1) }), trusted)
+	expect(t, "PSS with a second hash", "unsupported: its RSA-PSS",
+		pss(func(p *wire.PSSParameters) { p.Hash = wire.HashID(crypto.SHA512) }), trusted)
+	expect(t, "PSS with a rare mask", "unsupported: its RSA-PSS",
+		pss(func(p *wire.PSSParameters) { p.Mask.Hash = wire.HashID(crypto.SHA1) }), trusted)
 
-	expect(t, "unknown scheme", "unsupported: its signature algorithm", signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = unknownAlgorithm }), trusted)
-	expect(t, "unknown digest", "unsupported: its digest algorithm", signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = unknownAlgorithm }), trusted)
+	expect(t, "unknown scheme", "unsupported: its signature algorithm",
+		signer.altered(func(d *wire.SignedData) { d.Signers[0].Algorithm = unknownAlgorithm }), trusted)
+	expect(t, "unknown digest", "unsupported: its digest algorithm",
+		signer.altered(func(d *wire.SignedData) { d.Signers[0].Digest = unknownAlgorithm }), trusted)
 
 	edwards := party{signer.cert, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))}
 	expect(t, "Ed25519", "pass", signer.signedWith(func(d *mint.Draft) {
-		d.Signer.Digest, d.Signer.Algorithm = wire.HashID(crypto.SHA512), pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 3, 101, 112}}
+		d.Signer.Digest = wire.HashID(crypto.SHA512)
+		d.Signer.Algorithm = pkix.AlgorithmIdentifier{Algorithm: asn1.ObjectIdentifier{1, 3, 101, 112}}
 		d.Key, d.Options = edwards.key, crypto.Hash(0)
 	}), edwards.asPin(always))
 }
@@ -306,7 +329,8 @@ func TestUnusableKeysLeaveATokenUndecided(t *testing.T) {
 	root := self.ca("root")
 	signer := root.signer()
 	withKey := func(key crypto.PublicKey) []byte {
-		return must(x509.CreateCertificate(rand.Reader, &x509.Certificate{SerialNumber: signer.cert.SerialNumber}, root.cert, key, root.key))
+		return must(x509.CreateCertificate(rand.Reader, &x509.Certificate{SerialNumber: signer.cert.SerialNumber},
+			root.cert, key, root.key))
 	}
 	modulus := func(bits int) *rsa.PublicKey {
 		return &rsa.PublicKey{N: new(big.Int).SetBit(big.NewInt(1), bits-1, 1), E: 65537}
@@ -323,7 +347,9 @@ func TestUnusableKeysLeaveATokenUndecided(t *testing.T) {
 		"8193 bits":    {withKey(modulus(8193)), "unsupported: the key of"},
 		"unknown type": {bytes.Replace(signer.cert.Raw, ecPublicKey, unassigned, 1), "unsupported: the key of"},
 	} {
-		expect(t, name, c.want, signer.altered(func(d *wire.SignedData) { d.Certificates = []asn1.RawValue{{FullBytes: c.cert}} }), root.asRoot())
+		expect(t, name, c.want, signer.altered(func(d *wire.SignedData) {
+			d.Certificates = []asn1.RawValue{{FullBytes: c.cert}}
+		}), root.asRoot())
 	}
 }
 
@@ -380,7 +406,8 @@ func TestVerifyMessage(t *testing.T) {
 		}
 	}
 	token := signer.signedWith(func(d *mint.Draft) { d.Info.Imprint.Hash = unknownAlgorithm })
-	if _, err := v.VerifyMessage(token, []byte("stamped")); outcome(err) != "unsupported: its imprint algorithm is 2.999" {
+	if _, err := v.VerifyMessage(token,
+		[]byte("stamped")); outcome(err) != "unsupported: its imprint algorithm is 2.999" {
 		t.Errorf("an unknown function: %v", err)
 	}
 }

@@ -10,8 +10,8 @@ import (
 // A Group runs one call at a time for each key. The zero value is ready.
 type Group[T any] struct{ calls singleflight.Group }
 
-// Do returns the result of call, or of the call with this key that is under
-// way. The call outlives a caller that gives up, since others may be waiting
+// Do returns the result of call, or of the call with this key that is already
+// running. The call outlives a caller whose context ends, since others may be waiting
 // for it, so it must have a timeout of its own.
 func (g *Group[T]) Do(ctx context.Context, key string, call func(context.Context) (T, error)) (value T, err error) {
 	if ctx.Err() != nil {

@@ -29,10 +29,13 @@ var programs = []string{"timestamp-server", "trillian_log_server", "trillian_log
 // startServers starts the four programs, and returns the trust in their new keys.
 func startServers(t *testing.T, dsn string) trust.Trust {
 	// The authority comes first: it exits if the metrics port is taken, and Rekor does without.
-	start(t, "2112", "timestamp-server", "serve", "--timestamp-signer", "memory", "--disable-ntp-monitoring", "--host", "127.0.0.1", "--port", "3000")
-	storage := []string{"-storage_system", "postgresql", "-quota_system", "noop", "-postgresql_uri", dsn, "-http_endpoint="}
+	start(t, "2112", "timestamp-server", "serve", "--timestamp-signer", "memory", "--disable-ntp-monitoring", "--host",
+		"127.0.0.1", "--port", "3000")
+	storage := []string{"-storage_system", "postgresql", "-quota_system", "noop", "-postgresql_uri", dsn,
+		"-http_endpoint="}
 	start(t, "8090", "trillian_log_server", append(storage, "-rpc_endpoint", "127.0.0.1:8090")...)
-	start(t, "8091", "trillian_log_signer", append(storage, "-rpc_endpoint", "127.0.0.1:8091", "-force_master", "-sequencer_interval", "50ms")...)
+	start(t, "8091", "trillian_log_signer",
+		append(storage, "-rpc_endpoint", "127.0.0.1:8091", "-force_master", "-sequencer_interval", "50ms")...)
 	start(t, "3001", "rekor-server", "serve", "--rekor_server.signer", "memory", "--enable_retrieve_api=false",
 		"--rekor_server.address", "127.0.0.1", "--port", "3001", "--rekor_server.hostname", "rekor.test",
 		"--trillian_log_server.address", "127.0.0.1", "--trillian_log_server.port", "8090")
@@ -47,8 +50,9 @@ func startServers(t *testing.T, dsn string) trust.Trust {
 	}
 	last := len(chain) - 1
 	return trust.Trust{
-		Authorities: []tsa.Authority{{Name: "timestamp-server", Roots: []*x509.Certificate{chain[last]}, Certificates: chain[:last]}},
-		Logs:        []rekor.Log{{URL: logURL, Key: key.Key}},
+		Authorities: []tsa.Authority{{Name: "timestamp-server", Roots: []*x509.Certificate{chain[last]},
+			Certificates: chain[:last]}},
+		Logs: []rekor.Log{{URL: logURL, Key: key.Key}},
 	}
 }
 
@@ -74,7 +78,8 @@ func start(t *testing.T, port, program string, args ...string) {
 			t.Logf("the log of %s ends:\n%s", program, text[max(0, len(text)-1500):])
 		}
 	})
-	for deadline := time.Now().Add(patience); len(exited) == 0 && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); len(exited) == 0 &&
+		time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", "127.0.0.1:"+port); err == nil {
 			conn.Close()
 			return

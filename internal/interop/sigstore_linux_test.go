@@ -76,7 +76,8 @@ func TestSigstoreServers(t *testing.T) {
 	})
 }
 
-// trillianDatabase checks that all is at hand, and returns the DSN of a database with Trillian's tables.
+// trillianDatabase checks that the programs and the schema are there, and
+// returns the DSN of a database with Trillian's tables.
 func trillianDatabase(t *testing.T) string {
 	for _, name := range programs {
 		testenv.Program(t, name)
@@ -95,21 +96,22 @@ func anchorProofs(t *testing.T, witnesses trust.Trust) ([]*proof.Proof, trust.Tr
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	_, key, _ := ed25519.GenerateKey(nil)
-	line := new(lossyLine)
+	transport := new(lossyTransport)
 	issuer := must(issue.New(ctx, issue.Options{
 		DB: sqltest.SQLite(t).Open(t), Key: key, RekorKey: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
-		TSAURLs: []string{authorityURL}, Trust: witnesses, HTTPClient: &http.Client{Transport: line},
+		TSAURLs: []string{authorityURL}, Trust: witnesses, HTTPClient: &http.Client{Transport: transport},
 		BatchSize: batchSize, BatchGap: issue.NoGap, FirstPause: 50 * time.Millisecond,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}))
 	var ids []string
 	for n := range batches * batchSize {
-		ids = append(ids, must(issuer.Seal(ctx, issue.Exchange{Request: n, Response: n * n, Facts: proof.Facts{Seller: "api.example.com"}})).ID())
+		ids = append(ids, must(issuer.Seal(ctx,
+			issue.Exchange{Request: n, Response: n * n, Facts: proof.Facts{Seller: "api.example.com"}})).ID())
 	}
 	if err := issuer.Close(ctx); err != nil {
 		t.Fatal(err)
 	}
-	if !line.conflict.Load() {
+	if !transport.conflict.Load() {
 		t.Error("the log never answered 409, so no lost reply was recovered")
 	}
 	var proofs []*proof.Proof
@@ -119,10 +121,10 @@ func anchorProofs(t *testing.T, witnesses trust.Trust) ([]*proof.Proof, trust.Tr
 	return proofs, must(issuer.Trust(ctx))
 }
 
-// A lossyLine loses the log's first acceptance of an entry.
-type lossyLine struct{ lost, conflict atomic.Bool }
+// A lossyTransport loses the log's first acceptance of an entry.
+type lossyTransport struct{ lost, conflict atomic.Bool }
 
-func (l *lossyLine) RoundTrip(r *http.Request) (*http.Response, error) {
+func (l *lossyTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := http.DefaultTransport.RoundTrip(r)
 	switch {
 	case err != nil || r.URL.String() == authorityURL:
@@ -140,7 +142,7 @@ func withLogEntryOf(p, other *proof.Proof) *proof.Proof {
 	witnesses, entry := p.Witnesses(), *other.Witnesses().Log
 	entry.Entry = nil
 	witnesses.Log = &entry
-	return (*proof.Proof)((*proof.Proof)(p).WithWitnesses(witnesses))
+	return p.WithWitnesses(witnesses)
 }
 
 // expect verifies with a new verifier, so that no cache answers.

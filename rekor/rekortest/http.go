@@ -35,7 +35,7 @@ func (l *Log) newRoutes() http.Handler {
 func (l *Log) post(w http.ResponseWriter, r *http.Request) {
 	proposal, err := io.ReadAll(io.LimitReader(r.Body, jsonio.MaxDocument+1))
 	if len(proposal) > jsonio.MaxDocument {
-		refuse(w, http.StatusRequestEntityTooLarge, jsonio.TooLarge(jsonio.MaxDocument))
+		replyError(w, http.StatusRequestEntityTooLarge, jsonio.TooLarge(jsonio.MaxDocument))
 		return
 	}
 	var body []byte
@@ -43,17 +43,17 @@ func (l *Log) post(w http.ResponseWriter, r *http.Request) {
 		body, err = admit(proposal)
 	}
 	if err != nil {
-		refuse(w, http.StatusBadRequest, err)
+		replyError(w, http.StatusBadRequest, err)
 		return
 	}
 	entry, duplicate, err := l.add(body, l.now())
 	if err != nil {
-		refuse(w, http.StatusInternalServerError, err)
+		replyError(w, http.StatusInternalServerError, err)
 		return
 	}
 	w.Header().Set("Location", wire.EntriesPath+"/"+entry.UUID)
 	if duplicate {
-		refuse(w, http.StatusConflict, fmt.Errorf("the log has this entry already, with UUID %s", entry.UUID))
+		replyError(w, http.StatusConflict, fmt.Errorf("the log has this entry already, with UUID %s", entry.UUID))
 		return
 	}
 	w.Header().Set("ETag", entry.UUID)
@@ -63,7 +63,7 @@ func (l *Log) post(w http.ResponseWriter, r *http.Request) {
 func (l *Log) getByUUID(w http.ResponseWriter, r *http.Request) {
 	uuid := r.PathValue("uuid")
 	if err := rekor.CheckUUID(uuid); err != nil {
-		refuse(w, http.StatusUnprocessableEntity, err)
+		replyError(w, http.StatusUnprocessableEntity, err)
 		return
 	}
 	hash, _ := digest.Parse(uuid[len(uuid)-64:]) // CheckUUID has seen the digits
@@ -78,16 +78,17 @@ func (l *Log) getByUUID(w http.ResponseWriter, r *http.Request) {
 func (l *Log) getByIndex(w http.ResponseWriter, r *http.Request) {
 	index, err := strconv.ParseUint(r.URL.Query().Get("logIndex"), 10, 63)
 	if err != nil {
-		refuse(w, http.StatusUnprocessableEntity, errors.New("logIndex must be a whole number, 0 or more"))
+		replyError(w, http.StatusUnprocessableEntity, errors.New("logIndex must be a whole number, 0 or more"))
 		return
 	}
 	l.get(w, func() *leaf { return l.byIndex[int64(index)] })
 }
 
 func (l *Log) get(w http.ResponseWriter, find func() *leaf) {
-	switch entry, err := l.fetch(find); {
+	entry, err := l.fetch(find)
+	switch {
 	case err != nil:
-		refuse(w, http.StatusInternalServerError, err)
+		replyError(w, http.StatusInternalServerError, err)
 	case entry == nil:
 		w.WriteHeader(http.StatusNotFound) // Rekor's has no body
 	default:
@@ -113,7 +114,7 @@ func replyEntry(w http.ResponseWriter, status int, entry *rekor.Entry) {
 	reply(w, status, "application/json", fmt.Appendf(nil, "{%q:%s}\n", entry.UUID, entry.JSON))
 }
 
-func refuse(w http.ResponseWriter, status int, why error) {
+func replyError(w http.ResponseWriter, status int, why error) {
 	text, _ := jsonio.Marshal(struct { // a number and a string always encode
 		Code    int    `json:"code"`
 		Message string `json:"message"`

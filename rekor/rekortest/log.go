@@ -70,7 +70,12 @@ func New(opts Options) (*Log, error) {
 	if opts.PathLength < 0 || opts.PathLength > maxPathLength {
 		return nil, fmt.Errorf("the path length is %d, want 0 to %d", opts.PathLength, maxPathLength)
 	}
-	l := &Log{key: logKey{signer: opts.Key}, now: opts.Now, byLeaf: map[digest.Hash]*leaf{}, byIndex: map[int64]*leaf{}}
+	l := &Log{
+		key:     logKey{signer: opts.Key},
+		now:     opts.Now,
+		byLeaf:  map[digest.Hash]*leaf{},
+		byIndex: map[int64]*leaf{},
+	}
 	if l.now == nil {
 		l.now = time.Now
 	}
@@ -138,27 +143,30 @@ func (l *Log) add(body []byte, at time.Time) (entry *rekor.Entry, duplicate bool
 		if err := l.tree.append(hash[:]); err != nil {
 			return nil, false, err
 		}
-		l.byLeaf[hash], l.byIndex[earlierShards+added.position] = added, added
+		l.byLeaf[hash] = added
+		l.byIndex[earlierShards+added.position] = added
 	}
 	entry, err = l.prove(added)
 	return entry, duplicate, err
 }
 
-// prove signs an entry for f against the present tree. The caller holds l.mu.
+// prove signs an entry for a leaf against the current tree. The caller holds l.mu.
 func (l *Log) prove(f *leaf) (*rekor.Entry, error) {
 	proof, err := l.tree.prove(f.position)
 	if err != nil {
 		return nil, err
 	}
-	head := log.Checkpoint{Origin: fmt.Sprintf("%s - %d", hostname, l.treeID), Size: uint64(*proof.TreeSize), Hash: proof.RootHash[:]}
+	origin := fmt.Sprintf("%s - %d", hostname, l.treeID)
+	head := log.Checkpoint{Origin: origin, Size: uint64(*proof.TreeSize), Hash: proof.RootHash[:]}
 	checkpoint, err := note.Sign(&note.Note{Text: string(head.Marshal())}, l.key)
 	if err != nil {
 		return nil, err
 	}
 	proof.Checkpoint = string(checkpoint)
 
-	entry := wire.Entry{Body: f.body, IntegratedTime: &f.time, LogID: &l.key.id, LogIndex: new(earlierShards + f.position)}
-	stamped, err := entry.Stamped()
+	index := earlierShards + f.position
+	entry := wire.Entry{Body: f.body, IntegratedTime: &f.time, LogID: &l.key.id, LogIndex: &index}
+	stamped, err := entry.SignedBytes()
 	if err != nil {
 		return nil, err
 	}

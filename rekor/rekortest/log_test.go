@@ -68,7 +68,8 @@ func TestProtocol(t *testing.T) {
 	if *first.LogIndex == *first.Verification.InclusionProof.LogIndex {
 		t.Error("the global index is the in-tree one")
 	}
-	if w = call(log, http.MethodPost, entries, append(proposal, '\n')); w.Code != http.StatusConflict || w.Header().Get("Location") != entries+"/"+uuid {
+	w = call(log, http.MethodPost, entries, append(proposal, '\n'))
+	if w.Code != http.StatusConflict || w.Header().Get("Location") != entries+"/"+uuid {
 		t.Errorf("second POST: %d, %v", w.Code, w.Header())
 	}
 	for _, target := range []string{"/" + uuid, "/" + uuid[16:], fmt.Sprint("?logIndex=", *first.LogIndex)} {
@@ -77,7 +78,8 @@ func TestProtocol(t *testing.T) {
 			t.Errorf("GET %s: %s in a tree of %d", target, name, *e.Verification.InclusionProof.TreeSize)
 		}
 	}
-	if w = call(log, http.MethodGet, "/api/v1/log/publicKey", nil); !bytes.Equal(w.Body.Bytes(), must(wire.KeyPEM(log.Trust().Key))) {
+	w = call(log, http.MethodGet, "/api/v1/log/publicKey", nil)
+	if !bytes.Equal(w.Body.Bytes(), must(wire.KeyPEM(log.Trust().Key))) {
 		t.Errorf("the public key is %s", w.Body)
 	}
 
@@ -135,7 +137,8 @@ func TestKeyMustGoWithTheHash(t *testing.T) {
 	p384 := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
 	r := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:], KeyPEM: must(wire.KeyPEM(p384.Public()))}
 	r.Signature = must(ecdsa.SignASN1(rand.Reader, p384, r.Sum))
-	if w := call(must(rekortest.New(rekortest.Options{})), http.MethodPost, entries, must(r.Body())); w.Code != http.StatusBadRequest {
+	if w := call(must(rekortest.New(rekortest.Options{})), http.MethodPost, entries,
+		must(r.Body())); w.Code != http.StatusBadRequest {
 		t.Errorf("P-384 with SHA-256: %d, %s", w.Code, w.Body)
 	}
 }

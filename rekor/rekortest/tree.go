@@ -47,7 +47,7 @@ func (t *tree) growPast(position int64) error {
 	return t.append(madeUp(compact.NewNodeID(0, t.edge.End())))
 }
 
-// prove returns the inclusion proof of a leaf, less its checkpoint.
+// prove returns the inclusion proof of a leaf, without its checkpoint.
 func (t *tree) prove(position int64) (*wire.InclusionProof, error) {
 	needed, err := proof.Inclusion(uint64(position), t.edge.End())
 	if err != nil {

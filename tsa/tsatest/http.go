@@ -41,19 +41,20 @@ func (a *Authority) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // answer returns a TimeStampResp, which is also how a query is refused.
 func (a *Authority) answer(query []byte) ([]byte, error) {
-	var fault timestamp.FailureInfo
+	var failure timestamp.FailureInfo
 	request, err := timestamp.ParseRequest(query)
 	switch {
 	case err != nil || len(request.HashedMessage) != request.HashAlgorithm.Size():
-		fault = timestamp.BadDataFormat
+		failure = timestamp.BadDataFormat
 	case request.HashAlgorithm == crypto.SHA1:
-		fault = timestamp.BadAlgorithm
+		failure = timestamp.BadAlgorithm
 	case request.TSAPolicyOID != nil && !request.TSAPolicyOID.Equal(mint.Policy):
-		fault = timestamp.UnacceptedPolicy
+		failure = timestamp.UnacceptedPolicy
 	case len(request.Extensions) > 0:
-		fault = timestamp.UnacceptedExtension
+		failure = timestamp.UnacceptedExtension
 	default:
-		return a.issue(request.HashAlgorithm, request.HashedMessage, TokenOptions{Certificates: request.Certificates, Nonce: request.Nonce})
+		return a.issue(request.HashAlgorithm, request.HashedMessage,
+			TokenOptions{Certificates: request.Certificates, Nonce: request.Nonce})
 	}
-	return timestamp.CreateErrorResponse(timestamp.Rejection, fault)
+	return timestamp.CreateErrorResponse(timestamp.Rejection, failure)
 }

@@ -29,7 +29,8 @@ func (a *Authority) MarshalPEM() ([]byte, error) {
 func Load(data []byte, now func() time.Time) (*Authority, error) {
 	var blocks [3]*pem.Block
 	for i := range blocks {
-		if blocks[i], data = pem.Decode(data); blocks[i] == nil {
+		blocks[i], data = pem.Decode(data)
+		if blocks[i] == nil {
 			return nil, errors.New("a saved authority must hold a key and two certificates in PEM")
 		}
 	}

@@ -60,8 +60,8 @@ func New(options Options) (*Authority, error) {
 	}
 	signer, key, err := certify(&x509.Certificate{
 		Subject:               pkix.Name{CommonName: name, OrganizationalUnit: []string{"Test signer"}},
-		NotBefore:             timeOr(options.Validity.ValidFrom, root.NotBefore),
-		NotAfter:              timeOr(options.Validity.RetiredAt, root.NotAfter),
+		NotBefore:             cmp.Or(options.Validity.ValidFrom.UTC(), root.NotBefore),
+		NotAfter:              cmp.Or(options.Validity.RetiredAt.UTC(), root.NotAfter),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		ExtraExtensions:       []pkix.Extension{mint.TimestampingOnly()},
@@ -74,7 +74,9 @@ func New(options Options) (*Authority, error) {
 
 // certify makes a certificate for key, or for a new one if that is nil. With no
 // parent it is self-signed.
-func certify(template *x509.Certificate, key crypto.Signer, parent *x509.Certificate, parentKey crypto.Signer) (*x509.Certificate, crypto.Signer, error) {
+func certify(
+	template *x509.Certificate, key crypto.Signer, parent *x509.Certificate, parentKey crypto.Signer,
+) (*x509.Certificate, crypto.Signer, error) {
 	if key == nil {
 		var err error
 		if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
@@ -90,13 +92,6 @@ func certify(template *x509.Certificate, key crypto.Signer, parent *x509.Certifi
 	}
 	cert, err := x509.ParseCertificate(der)
 	return cert, key, err
-}
-
-func timeOr(t, fallback time.Time) time.Time {
-	if t.IsZero() {
-		return fallback
-	}
-	return t
 }
 
 // Trust returns what a verifier needs: the root, and the signer's certificate

@@ -73,7 +73,8 @@ func TestOpenSSLAcceptsTokens(t *testing.T) {
 				}
 			}
 			a := must(tsatest.New(options))
-			for name, cert := range map[string]*x509.Certificate{"root.pem": a.Trust().Roots[0], "signer.pem": a.Trust().Certificates[0]} {
+			for name, cert := range map[string]*x509.Certificate{"root.pem": a.Trust().Roots[0],
+				"signer.pem": a.Trust().Certificates[0]} {
 				write(name, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
 			}
 
@@ -90,9 +91,11 @@ func TestOpenSSLAcceptsTokens(t *testing.T) {
 func TestCertificatesOnlyWhenAsked(t *testing.T) {
 	a := must(tsatest.New(tsatest.Options{}))
 	for asked, want := range map[bool]int{false: 0, true: 2} {
-		query := must((&timestamp.Request{HashAlgorithm: crypto.SHA256, HashedMessage: sum[:], Certificates: asked}).Marshal())
+		query := must((&timestamp.Request{HashAlgorithm: crypto.SHA256, HashedMessage: sum[:],
+			Certificates: asked}).Marshal())
 		w := serve(a, http.MethodPost, wire.QueryType, query)
-		if got := len(must(timestamp.ParseResponse(w.Body.Bytes())).Certificates); got != want || w.Header().Get("Content-Type") != wire.ReplyType {
+		if got := len(must(timestamp.ParseResponse(w.Body.Bytes())).Certificates); got != want ||
+			w.Header().Get("Content-Type") != wire.ReplyType {
 			t.Errorf("got %d certificates as %s, want %d", got, w.Header().Get("Content-Type"), want)
 		}
 	}
@@ -111,10 +114,11 @@ func TestBadQueries(t *testing.T) {
 	}
 	oid := asn1.ObjectIdentifier{2, 999, 1}
 	for want, request := range map[timestamp.FailureInfo]timestamp.Request{
-		timestamp.BadDataFormat:       {HashAlgorithm: crypto.SHA256, HashedMessage: sum[:5]},
-		timestamp.BadAlgorithm:        {HashAlgorithm: crypto.SHA1, HashedMessage: sum[:20]},
-		timestamp.UnacceptedPolicy:    {HashAlgorithm: crypto.SHA256, HashedMessage: sum[:], TSAPolicyOID: oid},
-		timestamp.UnacceptedExtension: {HashAlgorithm: crypto.SHA256, HashedMessage: sum[:], ExtraExtensions: []pkix.Extension{{Id: oid}}},
+		timestamp.BadDataFormat:    {HashAlgorithm: crypto.SHA256, HashedMessage: sum[:5]},
+		timestamp.BadAlgorithm:     {HashAlgorithm: crypto.SHA1, HashedMessage: sum[:20]},
+		timestamp.UnacceptedPolicy: {HashAlgorithm: crypto.SHA256, HashedMessage: sum[:], TSAPolicyOID: oid},
+		timestamp.UnacceptedExtension: {HashAlgorithm: crypto.SHA256, HashedMessage: sum[:],
+			ExtraExtensions: []pkix.Extension{{Id: oid}}},
 	} {
 		_, err := timestamp.ParseResponse(serve(a, http.MethodPost, wire.QueryType, must(request.Marshal())).Body.Bytes())
 		if err == nil || !strings.Contains(err.Error(), want.String()) {

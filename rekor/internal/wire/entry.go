@@ -1,5 +1,5 @@
 // Package wire holds the formats of Rekor v1 that the client, the verifier and
-// the in-process log share. Nothing here is a whole check of an entry.
+// the in-process log share. Nothing here is a complete check of an entry.
 package wire
 
 import (
@@ -60,9 +60,9 @@ func (h *Hash) UnmarshalText(text []byte) error {
 // LeafHash returns the hash under which a log keeps body.
 func LeafHash(body []byte) digest.Hash { return digest.Hash(rfc6962.DefaultHasher.HashLeaf(body)) }
 
-// Stamped returns the bytes that the signed entry timestamp signs. The entry's
+// SignedBytes returns the bytes that the signed entry timestamp signs. The entry's
 // time and index must not be nil.
-func (e Entry) Stamped() ([]byte, error) {
+func (e Entry) SignedBytes() ([]byte, error) {
 	for _, n := range []int64{*e.IntegratedTime, *e.LogIndex} {
 		if n < 0 || n > maxExact {
 			return nil, fmt.Errorf("its time or index, %d, is outside the range that a log can sign exactly", n)

@@ -48,7 +48,9 @@ func Admitted(key crypto.PublicKey, hash crypto.Hash) bool {
 	switch key := key.(type) {
 	case *ecdsa.PublicKey:
 		bits := key.Params().BitSize
-		return bits == 256 && hash == crypto.SHA256 || bits == 384 && hash == crypto.SHA384 || bits == 521 && hash == crypto.SHA512
+		return bits == 256 && hash == crypto.SHA256 ||
+			bits == 384 && hash == crypto.SHA384 ||
+			bits == 521 && hash == crypto.SHA512
 	case *rsa.PublicKey:
 		bits := 8 * key.Size()
 		return hash == crypto.SHA256 && (bits == 2048 || bits == 3072 || bits == 4096)
@@ -104,7 +106,8 @@ func verifyDigest(key crypto.PublicKey, hash crypto.Hash, sum, sig []byte) bool 
 // these, and Rekor logs them as they are.
 func verifyP1363(key *ecdsa.PublicKey, sum, sig []byte) bool {
 	half := (key.Params().BitSize + 7) / 8
-	return len(sig) == 2*half && ecdsa.Verify(key, sum, new(big.Int).SetBytes(sig[:half]), new(big.Int).SetBytes(sig[half:]))
+	return len(sig) == 2*half &&
+		ecdsa.Verify(key, sum, new(big.Int).SetBytes(sig[:half]), new(big.Int).SetBytes(sig[half:]))
 }
 
 // parseKey reads a public key, or that of the first certificate. The rest of a
@@ -115,7 +118,8 @@ func parseKey(block *pem.Block) (key crypto.PublicKey, err error) {
 		key, err = x509.ParsePKIXPublicKey(block.Bytes)
 	case "CERTIFICATE":
 		var cert *x509.Certificate
-		if cert, err = x509.ParseCertificate(block.Bytes); err == nil {
+		cert, err = x509.ParseCertificate(block.Bytes)
+		if err == nil {
 			key = cert.PublicKey
 		}
 	default:
@@ -141,7 +145,7 @@ func CheckKey(key crypto.PublicKey) error {
 	return errors.New("is not an ECDSA, RSA or Ed25519 key")
 }
 
-// tidyPEM writes the blocks of text afresh, as a log does before it hashes them.
+// tidyPEM re-encodes the blocks of text, as a log does before it hashes them.
 func tidyPEM(text []byte) []byte {
 	var tidy []byte
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {

@@ -41,7 +41,7 @@ type Rekord struct {
 	KeyPEM    []byte // a public key, or certificates with the signer's first
 }
 
-// The members of body and rekordSpec stand in sorted order, as a log keeps them.
+// The members of body and rekordSpec are in sorted order, as a log stores them.
 type body[Spec any] struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`

@@ -1,5 +1,5 @@
 // Package mint writes timestamp tokens. A token is drafted and then signed, so
-// that a test can bend any part of it in between.
+// that a test can alter any part of it in between.
 package mint
 
 import (
@@ -56,6 +56,7 @@ func New(cert *x509.Certificate, key crypto.Signer, imprint wire.Imprint, at tim
 	}
 	serial := make([]byte, 16)
 	rand.Read(serial)
+	id := wire.IssuerAndSerial{Issuer: asn1.RawValue{FullBytes: cert.RawIssuer}, Serial: cert.SerialNumber}
 	return &Draft{
 		Info: wire.TSTInfo{
 			Version: 1,
@@ -66,11 +67,12 @@ func New(cert *x509.Certificate, key crypto.Signer, imprint wire.Imprint, at tim
 		},
 		Attributes: []wire.Attribute{
 			Attribute(wire.OIDContentType, wire.OIDTSTInfo),
-			Attribute(wire.OIDSigningCertV2, wire.SigningCertificate{IDs: []wire.CertID{{Sum: wire.Sum(crypto.SHA256, cert.Raw)}}}),
+			Attribute(wire.OIDSigningCertV2,
+				wire.SigningCertificate{IDs: []wire.CertID{{Sum: wire.Sum(crypto.SHA256, cert.Raw)}}}),
 		},
 		Signer: wire.SignerInfo{
 			Version:   1,
-			ID:        Value(wire.IssuerAndSerial{Issuer: asn1.RawValue{FullBytes: cert.RawIssuer}, Serial: cert.SerialNumber}),
+			ID:        Value(id),
 			Digest:    wire.HashID(crypto.SHA256),
 			Algorithm: algorithm,
 		},
@@ -90,7 +92,8 @@ func (d *Draft) Sign() (wire.Token, error) {
 	}
 	signer := d.Signer
 	digest := Attribute(wire.OIDMessageDigest, wire.Sum(wire.Hash(signer.Digest), content))
-	signer.Attributes.FullBytes, err = asn1.MarshalWithParams(append([]wire.Attribute{digest}, d.Attributes...), "set,tag:0")
+	signer.Attributes.FullBytes, err = asn1.MarshalWithParams(append([]wire.Attribute{digest}, d.Attributes...),
+		"set,tag:0")
 	if err != nil {
 		return wire.Token{}, err
 	}
