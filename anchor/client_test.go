@@ -18,8 +18,9 @@ import (
 func clientOf(authority, log http.Handler) (*anchor.Client, *hosts) {
 	network, trusted := &hosts{handlers: map[string]http.Handler{"tsa.test": authority, "log.test": log}}, world.Trust()
 	return &anchor.Client{
-		Timestamps: &tsa.Client{URLs: []string{"https://tsa.test"}, Authorities: trusted.Authorities, HTTPClient: network.client()},
-		Log:        &rekor.Client{URL: "https://log.test", Logs: trusted.Logs, HTTPClient: network.client()},
+		Timestamps: &tsa.Client{URLs: []string{"https://tsa.test"}, Authorities: trusted.Authorities,
+			HTTPClient: network.client()},
+		Log: &rekor.Client{URL: "https://log.test", Logs: trusted.Logs, HTTPClient: network.client()},
 	}, network
 }
 
@@ -48,7 +49,8 @@ func TestObtainedWitnessesVerifyOffline(t *testing.T) {
 		client, _ := clientOf(failing(2, "", world.Authority), failing(3, "", world.Log))
 		w := pt.Must(client.Witness(t.Context(), hash, world.RekorKey))
 		expect(t, anchor.NewVerifier(world.Trust(), true, nil), hash, w, "timestamp:pass transparency_log:pass")
-		if w.Timestamp.Status != "verified" || w.Timestamp.Provider != "tsa.test" || w.Log.Status != "verified" || w.Log.LogIndex == nil || w.Log.IntegratedTime == nil {
+		if w.Timestamp.Status != "verified" || w.Timestamp.Provider != "tsa.test" || w.Log.Status != "verified" ||
+			w.Log.LogIndex == nil || w.Log.IntegratedTime == nil {
 			t.Errorf("got %+v and %+v", w.Timestamp, w.Log)
 		}
 	})
@@ -100,7 +102,8 @@ func TestOneWitnessIsKeptWhenTheOtherNeverComes(t *testing.T) {
 		want, words    string
 	}{
 		{world.Authority, answer(500, ""), "timestamp:pass transparency_log:skipped", "500"},
-		{world.Authority, failing(1, "", stalls), "timestamp:pass transparency_log:skipped", "503"}, // the fault, not the end of the wait
+		// The error names the failure, not the attempt that the deadline canceled.
+		{world.Authority, failing(1, "", stalls), "timestamp:pass transparency_log:skipped", "503"},
 		{world.Authority, stranger.Log, "timestamp:pass transparency_log:skipped", "not valid"},
 		{stranger.Authority, world.Log, "timestamp:skipped transparency_log:pass", "no timestamp"},
 	} {
@@ -109,7 +112,8 @@ func TestOneWitnessIsKeptWhenTheOtherNeverComes(t *testing.T) {
 			defer cancel()
 			client, _ := clientOf(c.authority, c.log)
 			w, err := client.Witness(ctx, hash, world.RekorKey)
-			if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), c.words) || time.Since(pt.SealedAt) != 5*time.Second {
+			if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), c.words) ||
+				time.Since(pt.SealedAt) != 5*time.Second {
 				t.Errorf("got %v after %v, want %q", err, time.Since(pt.SealedAt), c.words)
 			}
 			expect(t, anchor.NewVerifier(world.Trust(), true, nil), hash, w, c.want)
@@ -118,7 +122,8 @@ func TestOneWitnessIsKeptWhenTheOtherNeverComes(t *testing.T) {
 }
 
 func TestAClientThatCannotWorkSaysSoAtOnce(t *testing.T) {
-	if _, err := new(anchor.Client).Witness(t.Context(), hash, world.RekorKey); err == nil || !strings.Contains(err.Error(), "to ask") {
+	if _, err := new(anchor.Client).Witness(t.Context(), hash, world.RekorKey); err == nil ||
+		!strings.Contains(err.Error(), "to ask") {
 		t.Errorf("with no services: %v", err)
 	}
 	client, network := clientOf(world.Authority, world.Log)

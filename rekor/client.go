@@ -105,7 +105,8 @@ func (c *Client) existing(ctx context.Context, rekord *wire.Rekord, location str
 func (c *Client) get(ctx context.Context, uuid string) (*parsedEntry, error) {
 	e, err := c.call(ctx, "/"+uuid, web.Request{})
 	// Rekor's own 404 is never a web page. One that is comes from a gateway, and is reported as such.
-	if refusal, ok := errors.AsType[*web.StatusError](err); ok && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
+	if refusal, ok := errors.AsType[*web.StatusError](err); ok && refusal.Status == http.StatusNotFound &&
+		!jsonio.IsHTML(refusal.Body) {
 		return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
 	}
 	if err != nil {

@@ -79,7 +79,8 @@ func TestRetryAfterALostReplyGetsTheSameEntry(t *testing.T) {
 		}
 	})
 	for attempt := range 2 {
-		if _, _, err := client.Submit(t.Context(), f.proposal); err == nil || !web.Temporary(err) || errors.Is(err, rekor.ErrNotFound) {
+		if _, _, err := client.Submit(t.Context(), f.proposal); err == nil || !web.Temporary(err) ||
+			errors.Is(err, rekor.ErrNotFound) {
 			t.Fatalf("attempt %d: %v", attempt, err)
 		}
 	}
@@ -187,7 +188,8 @@ func TestSubmitTakesOnlyItsOwnEntry(t *testing.T) {
 		other := must(wire.ParseRekord(f.proposal))
 		change(other)
 		client := f.client(t, answer(http.StatusCreated, "%s", f.logged(must(other.Body()))))
-		if _, _, err := client.Submit(t.Context(), f.proposal); err == nil || !strings.Contains(err.Error(), "than the one submitted") {
+		if _, _, err := client.Submit(t.Context(), f.proposal); err == nil ||
+			!strings.Contains(err.Error(), "than the one submitted") {
 			t.Errorf("another %s: %v", name, err)
 		}
 	}
@@ -220,7 +222,8 @@ func TestRetryAfterReachesTheCaller(t *testing.T) {
 func TestBadCallsSendNothing(t *testing.T) {
 	f := newFixture()
 	client := f.client(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("sent %s %s", r.Method, r.URL) })
-	for _, uuid := range []string{"", "../publicKey", strings.ToUpper(sum.String()), sum.String()[:30] + "/" + sum.String()[31:]} {
+	for _, uuid := range []string{"", "../publicKey", strings.ToUpper(sum.String()),
+		sum.String()[:30] + "/" + sum.String()[31:]} {
 		if _, err := client.Fetch(t.Context(), uuid); err == nil {
 			t.Errorf("fetched %q", uuid)
 		}

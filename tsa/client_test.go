@@ -45,7 +45,8 @@ func client(good *tsatest.Authority, bad http.Handler, alone bool) *tsa.Client {
 	if bad != nil {
 		services["bad.test"] = bad
 	}
-	c := &tsa.Client{URLs: []string{"http://bad.test"}, Authorities: []tsa.Authority{good.Trust()}, HTTPClient: &http.Client{Transport: services}}
+	c := &tsa.Client{URLs: []string{"http://bad.test"}, Authorities: []tsa.Authority{good.Trust()},
+		HTTPClient: &http.Client{Transport: services}}
 	if !alone {
 		c.URLs = append(c.URLs, "http://good.test")
 	}
@@ -67,13 +68,17 @@ func TestClientFailsOver(t *testing.T) {
 		bad  http.Handler
 		want string
 	}{
-		"down":        {nil, "could not be reached"},
-		"not found":   {http.NotFoundHandler(), "answered 404"},
-		"silent":      {http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), "could not be reached"},
-		"stranger":    {must(tsatest.New(tsatest.Options{})), "no trusted authority"},
-		"web page":    {answering(func(*timestamp.Request) []byte { return []byte("<html>") }), "not an RFC 3161 response"},
-		"oversized":   {answering(func(*timestamp.Request) []byte { return make([]byte, 1<<20) }), "larger than the limit"},
-		"other hash":  {answering(func(r *timestamp.Request) []byte { return issue(digest.Hash{}, r.Nonce) }), "another hash"},
+		"down":      {nil, "could not be reached"},
+		"not found": {http.NotFoundHandler(), "answered 404"},
+		"silent": {http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+		}), "could not be reached"},
+		"stranger":  {must(tsatest.New(tsatest.Options{})), "no trusted authority"},
+		"web page":  {answering(func(*timestamp.Request) []byte { return []byte("<html>") }), "not an RFC 3161 response"},
+		"oversized": {answering(func(*timestamp.Request) []byte { return make([]byte, 1<<20) }), "larger than the limit"},
+		"other hash": {answering(func(r *timestamp.Request) []byte {
+			return issue(digest.Hash{}, r.Nonce)
+		}), "another hash"},
 		"no nonce":    {answering(func(*timestamp.Request) []byte { return issue(stamped, nil) }), "nonce"},
 		"wrong nonce": {answering(func(*timestamp.Request) []byte { return issue(stamped, big.NewInt(1)) }), "nonce"},
 		"bare token": {answering(func(r *timestamp.Request) []byte {
@@ -86,7 +91,8 @@ func TestClientFailsOver(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				response, stamp, err := client(good, c.bad, true).Stamp(t.Context(), stamped)
-				if response != nil || stamp != nil || err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), "bad.test") {
+				if response != nil || stamp != nil || err == nil || !strings.Contains(err.Error(), c.want) ||
+					!strings.Contains(err.Error(), "bad.test") {
 					t.Errorf("alone: got %v, %v; want an error with %q", stamp, err, c.want)
 				}
 				response, stamp, err = client(good, c.bad, false).Stamp(t.Context(), stamped)
@@ -94,7 +100,8 @@ func TestClientFailsOver(t *testing.T) {
 					t.Fatal(err)
 				}
 				// With the root alone, this also shows that certificates were asked for.
-				again, err := tsa.Verify(response, crypto.SHA256, stamped[:], []tsa.Authority{{Name: "tsa.test", Roots: good.Trust().Roots}})
+				again, err := tsa.Verify(response, crypto.SHA256, stamped[:],
+					[]tsa.Authority{{Name: "tsa.test", Roots: good.Trust().Roots}})
 				if err != nil || *again != *stamp {
 					t.Errorf("got %v, %v; want %v", again, err, stamp)
 				}
@@ -108,11 +115,13 @@ func TestClientJoinsCauses(t *testing.T) {
 	c.URLs = append(c.URLs, "http://user:secret@bad.test:port")
 	c.Authorities = []tsa.Authority{{}}
 	_, _, err := c.Stamp(t.Context(), stamped)
-	if web.Status(err) != http.StatusNotFound || !errors.Is(err, tsa.ErrUnknownAuthority) || strings.Contains(err.Error(), "secret") {
+	if web.Status(err) != http.StatusNotFound || !errors.Is(err, tsa.ErrUnknownAuthority) ||
+		strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v", err)
 	}
 	for _, unfit := range []*tsa.Client{{Authorities: c.Authorities}, {URLs: c.URLs, HTTPClient: c.HTTPClient}} {
-		if _, _, err := unfit.Stamp(t.Context(), stamped); err == nil || !strings.Contains(err.Error(), "needs a URL and a trusted authority") {
+		if _, _, err := unfit.Stamp(t.Context(), stamped); err == nil ||
+			!strings.Contains(err.Error(), "needs a URL and a trusted authority") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -121,7 +130,8 @@ func TestClientJoinsCauses(t *testing.T) {
 func TestClientStopsWhenCanceled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	c := client(must(tsatest.New(tsatest.Options{})), http.HandlerFunc(func(http.ResponseWriter, *http.Request) { cancel() }), false)
+	c := client(must(tsatest.New(tsatest.Options{})),
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { cancel() }), false)
 	if _, _, err := c.Stamp(ctx, stamped); !errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "good.test") {
 		t.Errorf("got %v", err)
 	}

@@ -69,7 +69,8 @@ func TestAReplicaFinishesTheBatchesOfOneThatDied(t *testing.T) {
 	w.set(down, dropping)
 	calls := victim.killAfter(70, 0)
 	calls = append(calls, survivor.call())
-	report, _ := verifier(t, state).Verify(t.Context(), proofkit.Input{Document: survivor.proof(calls[len(calls)-1].proofID)})
+	report, _ := verifier(t, state).Verify(t.Context(),
+		proofkit.Input{Document: survivor.proof(calls[len(calls)-1].proofID)})
 	if report.Verdict != check.VerdictWaiting {
 		t.Errorf("with no witness a proof is %s", report.Verdict)
 	}
@@ -90,7 +91,8 @@ func TestDevReplicasTrustEachOther(t *testing.T) {
 		second := start(t, devArgs(states[1], upstream, "--db", db.DSN, "--batch-size", "1")...)
 		first.anchored(states[0], second.call())
 		second.anchored(states[1], first.call())
-		refuses(t, "the store is for --dev only", newWitnesses(t).args(newState(t), upstream, "--db", db.DSN, "--listen", ":0")...)
+		refuses(t, "the store is for --dev only",
+			newWitnesses(t).args(newState(t), upstream, "--db", db.DSN, "--listen", ":0")...)
 	})
 }
 

@@ -52,7 +52,7 @@ func proxyCommand() *cobra.Command {
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.serverFlags.register(cmd, "127.0.0.1:8080")
+	f.register(cmd, "127.0.0.1:8080")
 	addLocationFlags(cmd, &f.Location)
 	flags := cmd.Flags()
 	flags.StringVar(&f.upstream, "upstream", "", "the base `URL` of the API; the proxy calls no other")

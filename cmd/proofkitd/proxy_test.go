@@ -63,7 +63,8 @@ func TestWrongFlagsCreateNothing(t *testing.T) {
 		{"add-key", []string{"registry", "--keys", state}},
 		{"--account", []string{"registry", "add-key", "--keys", state}},
 	} {
-		if message := refuses(t, c.want, c.args...); strings.Contains(message, password) || strings.Count(message, "\n") != 1 {
+		message := refuses(t, c.want, c.args...)
+		if strings.Contains(message, password) || strings.Count(message, "\n") != 1 {
 			t.Errorf("%q says %q", c.args, message)
 		}
 		if left := must(os.ReadDir(parent)); len(left) > 0 {
@@ -71,7 +72,8 @@ func TestWrongFlagsCreateNothing(t *testing.T) {
 		}
 	}
 	// The upstream is no PostgreSQL server.
-	if message := refuses(t, "PostgreSQL", dev("--db", "postgres://me:"+password+"@"+taken+"/x?connect_timeout=1")...); strings.Contains(message, password) || strings.Contains(message, `\n`) {
+	message := refuses(t, "PostgreSQL", dev("--db", "postgres://me:"+password+"@"+taken+"/x?connect_timeout=1")...)
+	if strings.Contains(message, password) || strings.Contains(message, `\n`) {
 		t.Errorf("a failure to connect says %q", message)
 	}
 }
@@ -194,7 +196,8 @@ func TestACompressedBombIsRefused(t *testing.T) {
 	}))...)
 
 	// The refusal comes long before the end of the body, which is never sent.
-	conn := dial(t, s.url, fmt.Sprintf("POST / HTTP/1.1\r\nHost: a\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n", len(bomb)))
+	conn := dial(t, s.url,
+		fmt.Sprintf("POST / HTTP/1.1\r\nHost: a\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n", len(bomb)))
 	go func() { _, _ = conn.Write(bomb[:len(bomb)/16]) }()
 	status := make([]byte, len("HTTP/1.1 413"))
 	if _, err := io.ReadFull(conn, status); err != nil || string(status) != "HTTP/1.1 413" {

@@ -53,7 +53,8 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValue(func() error {
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".").CombinedOutput(); err != nil {
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".").CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("building: %w\n%s", err, out)
 	}
 	return nil
@@ -397,7 +398,8 @@ func audit(t *testing.T, state string, calls []reply, flags ...string) (batches 
 		ok(t, jsonio.Read([]byte(line), &p))
 		call := unproved[p.ID]
 		delete(unproved, p.ID)
-		if _, err := v.Verify(t.Context(), proofkit.Input{Document: []byte(line), Request: call.request, Response: call.body}); err != nil {
+		input := proofkit.Input{Document: []byte(line), Request: call.request, Response: call.body}
+		if _, err := v.Verify(t.Context(), input); err != nil {
 			t.Fatalf("%s: %v", p.ID, err)
 		}
 		root := p.Batch.Root.String()

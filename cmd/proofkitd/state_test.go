@@ -88,7 +88,8 @@ func TestTheStateDirectoryIsPrivate(t *testing.T) {
 
 		s = start(t, devArgs(state, upstream)...)
 		s.call()
-		if mode := must(os.Stat(state)).Mode().Perm(); mode != c.want || has(state, privatefile.Partial+"1") || !has(state, storeFile+"-wal") {
+		if mode := must(os.Stat(state)).Mode().Perm(); mode != c.want || has(state, privatefile.Partial+"1") ||
+			!has(state, storeFile+"-wal") {
 			t.Errorf("%s: the mode is %v, and the files are %v", name, mode, must(os.ReadDir(state)))
 		}
 		for _, entry := range must(os.ReadDir(state)) {
@@ -161,7 +162,8 @@ func TestADamagedStateIsRefusedAndLeftAlone(t *testing.T) {
 		{storeFile, bytes.Repeat([]byte("text "), 1000), "not a database"},
 	}
 	for _, name := range keyFiles {
-		cases = append(cases, damage{name, nil, name + " is missing"}, damage{name, []byte{}, name}, damage{name, read(state, name)[:70], name})
+		cases = append(cases, damage{name, nil, name + " is missing"}, damage{name, []byte{}, name},
+			damage{name, read(state, name)[:70], name})
 	}
 	for _, c := range cases {
 		good := read(state, c.file)
@@ -170,7 +172,8 @@ func TestADamagedStateIsRefusedAndLeftAlone(t *testing.T) {
 			write(t, state, c.file, c.data)
 		}
 		refuses(t, c.want, args...)
-		if now, err := os.ReadFile(filepath.Join(state, c.file)); !bytes.Equal(now, c.data) || (err != nil) != (c.data == nil) {
+		if now, err := os.ReadFile(filepath.Join(state, c.file)); !bytes.Equal(now, c.data) ||
+			(err != nil) != (c.data == nil) {
 			t.Errorf("%s (%s) was rewritten", c.file, c.want)
 		}
 		write(t, state, c.file, good)
@@ -190,7 +193,8 @@ func TestDevOrNotIsPermanent(t *testing.T) {
 	state := newState(t)
 	start(t, w.args(state, upstream)...).stop()
 	refuses(t, "not for --dev", devArgs(state, upstream, "--listen", ":0")...)
-	refuses(t, "the store is not for --dev", devArgs(newState(t), upstream, "--listen", ":0", "--db", filepath.Join(state, storeFile))...)
+	refuses(t, "the store is not for --dev",
+		devArgs(newState(t), upstream, "--listen", ":0", "--db", filepath.Join(state, storeFile))...)
 	refuses(t, "another store", w.args(state, upstream, "--listen", ":0", "--db", filepath.Join(dev, storeFile))...)
 
 	// A start that failed decides nothing.
@@ -220,7 +224,8 @@ func TestRetirementBesideARunningServer(t *testing.T) {
 		if keys := history(t, state).Keys; len(keys) != 2 {
 			t.Errorf("the trust file has %d keys after the next one has signed", len(keys))
 		}
-		if !bytes.Contains(s.proof(calls[0].proofID), []byte(kid)) || bytes.Contains(s.proof(calls[1].proofID), []byte(kid)) {
+		if !bytes.Contains(s.proof(calls[0].proofID), []byte(kid)) ||
+			bytes.Contains(s.proof(calls[1].proofID), []byte(kid)) {
 			t.Error("the server did not move from the retired key")
 		}
 		w.set(healthy, healthy)

@@ -137,7 +137,8 @@ func testOutage(t *testing.T, authority, log fault) {
 		s = start(t, args...)
 		calls = append(calls, s.call(), s.call())
 		eventually(t, func() error {
-			if authority != healthy && w.authority.faulted.Load() == stamps || log != healthy && w.log.faulted.Load() == entries {
+			if authority != healthy && w.authority.faulted.Load() == stamps ||
+				log != healthy && w.log.faulted.Load() == entries {
 				return fmt.Errorf("a faulty witness was not asked after %d restarts", restart)
 			}
 			return nil

@@ -110,7 +110,8 @@ func TestVersions(t *testing.T) {
 
 func TestRefusedFileIsUntouched(t *testing.T) {
 	newer, text := sqltest.SQLite(t), sqltest.SQLite(t)
-	_, err := newer.Open(t).Exec(`CREATE TABLE proofkit_schemas (component, version); INSERT INTO proofkit_schemas VALUES ('notes', 3)`)
+	_, err := newer.Open(t).Exec(`CREATE TABLE proofkit_schemas (component, version);
+		INSERT INTO proofkit_schemas VALUES ('notes', 3)`)
 	if err := errors.Join(err, os.WriteFile(text.DSN, []byte(strings.Repeat("a letter\n", 100)), 0o600)); err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +148,10 @@ func TestMemorySurvivesPoolAndCancellation(t *testing.T) {
 		all.Go(func() error {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			if err := s.Read(ctx, func(tx *sqlstore.Tx) error { cancel(); return next(tx) }); !errors.Is(err, context.Canceled) {
+			if err := s.Read(ctx, func(tx *sqlstore.Tx) error {
+				cancel()
+				return next(tx)
+			}); !errors.Is(err, context.Canceled) {
 				t.Errorf("a cancelled transaction: %v", err)
 			}
 			return nil
@@ -228,7 +232,11 @@ func TestPoolKeepsItsConnections(t *testing.T) {
 		inside.Add(4)
 		for range 4 {
 			readers.Go(func() {
-				if err := s.Read(t.Context(), func(*sqlstore.Tx) error { inside.Done(); inside.Wait(); return nil }); err != nil {
+				if err := s.Read(t.Context(), func(*sqlstore.Tx) error {
+					inside.Done()
+					inside.Wait()
+					return nil
+				}); err != nil {
 					t.Error(err)
 				}
 			})

@@ -43,17 +43,23 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		server    transport
 		temporary bool
 	}{
-		`answered 404 Not Found: "gone\x1b[2J"`: {answer(404, text(`{"error":{"code":"c","message":"gone\u001b[2J"}}`)), false},
-		`answered 400 Bad Request: "bad"`:       {answer(400, text(`{"code":400,"message":"bad"}`)), false},
-		"(its rate limit), retry after 1m30s":   {answer(429, text(""), "Retry-After", "90"), true},
-		"Unavailable, retry after 1h0m0s":       {answer(503, text(""), "Retry-After", "Sat, 01 Jan 2000 01:00:00 GMT"), true},
-		"502 Bad Gateway with an HTML page":     {answer(502, text("\n<html>")), true},
-		"408 Request Timeout":                   {answer(408, rand.Reader), true},
-		"larger than the limit of 1024 KiB":     {answer(200, rand.Reader), true},
-		"too many redirects":                    {answer(302, text(""), "Location", "/again"), true},
-		"refused a redirect to plain http":      {answer(302, text(""), "Location", "http://service.test/"), true},
-		`could not be reached: \u202e\u202e`:    {func(*http.Request) (*http.Response, error) { return nil, errors.New(strings.Repeat("\u202e", 1e5)) }, true},
-		"was cut off: no answer within 10s":     {func(r *http.Request) (*http.Response, error) { return answer(200, stalled{r.Context()})(r) }, true},
+		`answered 404 Not Found: "gone\x1b[2J"`: {answer(404,
+			text(`{"error":{"code":"c","message":"gone\u001b[2J"}}`)), false},
+		`answered 400 Bad Request: "bad"`:     {answer(400, text(`{"code":400,"message":"bad"}`)), false},
+		"(its rate limit), retry after 1m30s": {answer(429, text(""), "Retry-After", "90"), true},
+		"Unavailable, retry after 1h0m0s": {answer(503, text(""), "Retry-After",
+			"Sat, 01 Jan 2000 01:00:00 GMT"), true},
+		"502 Bad Gateway with an HTML page": {answer(502, text("\n<html>")), true},
+		"408 Request Timeout":               {answer(408, rand.Reader), true},
+		"larger than the limit of 1024 KiB": {answer(200, rand.Reader), true},
+		"too many redirects":                {answer(302, text(""), "Location", "/again"), true},
+		"refused a redirect to plain http":  {answer(302, text(""), "Location", "http://service.test/"), true},
+		`could not be reached: \u202e\u202e`: {func(*http.Request) (*http.Response, error) {
+			return nil, errors.New(strings.Repeat("\u202e", 1e5))
+		}, true},
+		"was cut off: no answer within 10s": {func(r *http.Request) (*http.Response, error) {
+			return answer(200, stalled{r.Context()})(r)
+		}, true},
 		"not be reached: no answer within 10s": {func(r *http.Request) (*http.Response, error) {
 			_, err := stalled{r.Context()}.Read(nil)
 			return nil, err
@@ -61,7 +67,8 @@ func TestFailuresNameTheirCause(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			_, err := Do(t.Context(), &http.Client{Transport: test.server}, Request{URL: "https://service.test/"})
-			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "service.test") || len(err.Error()) > 700 || Temporary(err) != test.temporary {
+			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "service.test") ||
+				len(err.Error()) > 700 || Temporary(err) != test.temporary {
 				t.Errorf("got %.800v, want %q", err, want)
 			}
 		})
@@ -75,10 +82,12 @@ func TestDo(t *testing.T) {
 	})
 	for want, request := range map[string]Request{
 		"GET proofkit application/json ": {},
-		"POST proofkit text/plain body":  {Method: "POST", Header: http.Header{"accept": {"text/plain"}}, Body: []byte("body")},
+		"POST proofkit text/plain body": {Method: "POST", Header: http.Header{"accept": {"text/plain"}},
+			Body: []byte("body")},
 	} {
 		request.URL, request.Limit = "https://service.test/", len(want)
-		if got, err := Do(t.Context(), &http.Client{Transport: echo}, request); err != nil || string(got.Body) != want || got.Status != 201 {
+		if got, err := Do(t.Context(), &http.Client{Transport: echo}, request); err != nil ||
+			string(got.Body) != want || got.Status != 201 {
 			t.Errorf("got %v, %v, want %q", got, err, want)
 		}
 	}
@@ -101,7 +110,8 @@ func TestBreakerCooldown(t *testing.T) {
 		return &StatusError{Response: Response{Status: code, Header: http.Header{"Retry-After": {retryAfter}}}}
 	}
 	for failure, cooldown := range map[error]time.Duration{
-		io.EOF: minCooldown, status(429, "120"): 2 * time.Minute, status(503, "999999"): maxCooldown, status(404, ""): 0, nil: 0,
+		io.EOF: minCooldown, status(429, "120"): 2 * time.Minute, status(503, "999999"): maxCooldown, status(404,
+			""): 0, nil: 0,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var b Breaker
@@ -126,7 +136,11 @@ func TestBreakerSparesWaitingCallers(t *testing.T) {
 		var callers sync.WaitGroup
 		for range 100 {
 			callers.Go(func() {
-				if err := b.Do(t.Context(), func() error { calls.Add(1); time.Sleep(time.Second); return io.EOF }); !errors.Is(err, io.EOF) {
+				if err := b.Do(t.Context(), func() error {
+					calls.Add(1)
+					time.Sleep(time.Second)
+					return io.EOF
+				}); !errors.Is(err, io.EOF) {
 					t.Error(err)
 				}
 			})

@@ -15,6 +15,7 @@ const trustInterval = 500 * time.Millisecond
 // runBackground does the issuer's background work until ctx ends.
 func (i *Issuer) runBackground(ctx context.Context) {
 	defer close(i.stopped)
+	defer i.progress.send() // so that Wait sees the stop
 	var workers sync.WaitGroup
 	workers.Go(func() { i.commitGroups(ctx) })
 	workers.Go(func() { i.repeat(ctx, slog.LevelError, "closing a batch failed", i.closeIfDue) })

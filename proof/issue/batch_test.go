@@ -192,7 +192,8 @@ func TestStoreBesideAnIssuer(t *testing.T) {
 				r.seal(i, 1) // neither blocked nor exported
 			}
 		}
-		if !slices.Equal(slices.Sorted(slices.Values(exported)), slices.Sorted(slices.Values(ids))) || store.CachedTrees() != 1 {
+		if !slices.Equal(slices.Sorted(slices.Values(exported)), slices.Sorted(slices.Values(ids))) ||
+			store.CachedTrees() != 1 {
 			t.Errorf("exported %d proofs of %d, with %d trees kept", len(exported), len(ids), store.CachedTrees())
 		}
 		var results []bool
@@ -207,7 +208,8 @@ func TestStoreBesideAnIssuer(t *testing.T) {
 		must(store.Public(ctx, exported[71]))
 		must(db.Exec(`UPDATE issuer_proofs SET chain = buyer WHERE seq = 139`))
 		must(store.Public(ctx, exported[70]))
-		if _, err := must(issue.OpenStore(ctx, db)).Public(ctx, exported[70]); err == nil || !strings.Contains(err.Error(), "damaged") {
+		if _, err := must(issue.OpenStore(ctx, db)).Public(ctx, exported[70]); err == nil ||
+			!strings.Contains(err.Error(), "damaged") {
 			t.Errorf("a changed leaf: %v", err)
 		}
 	})

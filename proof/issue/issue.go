@@ -245,11 +245,6 @@ func (i *Issuer) await(ctx context.Context, done func() (bool, error)) error {
 		case closed:
 			return fmt.Errorf("%w: %w", ErrWaiting, ErrClosed)
 		}
-		select {
-		case <-progress:
-		case <-time.After(i.opts.pollInterval()):
-		case <-i.running.Done():
-		case <-ctx.Done():
-		}
+		sleep(ctx, i.opts.pollInterval(), progress)
 	}
 }

@@ -210,7 +210,8 @@ func TestKeyDir(t *testing.T) {
 		t.Errorf("one retirement of each key and a restart left %+v", h)
 	}
 	signing, db := filepath.Join(r.opts.KeyDir, "signing.key"), r.database.DSN
-	for _, path := range []string{r.opts.KeyDir, signing, filepath.Join(r.opts.KeyDir, "rekor.key"), db, db + "-wal", db + "-shm"} {
+	for _, path := range []string{r.opts.KeyDir, signing, filepath.Join(r.opts.KeyDir, "rekor.key"), db, db + "-wal",
+		db + "-shm"} {
 		if mode := must(os.Stat(path)).Mode(); mode&0o077 != 0 && runtime.GOOS != "windows" {
 			t.Errorf("%s has mode %v", path, mode)
 		}

@@ -208,7 +208,8 @@ func (b *lockedBuffer) String() string {
 
 func newRig(t testing.TB, d sqltest.Database) *rig {
 	r := &rig{t: t, database: d}
-	authority, log := must(tsatest.New(tsatest.Options{Now: r.tsa.now})), must(rekortest.New(rekortest.Options{Now: r.rekor.now}))
+	authority := must(tsatest.New(tsatest.Options{Now: r.tsa.now}))
+	log := must(rekortest.New(rekortest.Options{Now: r.rekor.now}))
 	r.tsa.serve(t, authority, must(tsatest.New(tsatest.Options{})))
 	r.rekor.serve(t, log, must(rekortest.New(rekortest.Options{})))
 	r.opts = issue.Options{
@@ -273,7 +274,8 @@ func (r *rig) seal(i *issue.Issuer, n int) []string {
 }
 
 func (r *rig) verifier(i *issue.Issuer, witnesses int) func(*proof.Proof) check.Verdict {
-	v := must(proofkit.NewVerifier(proofkit.Options{Trust: must(i.Trust(r.t.Context())), Offline: true, MinWitnesses: witnesses}))
+	v := must(proofkit.NewVerifier(proofkit.Options{Trust: must(i.Trust(r.t.Context())), Offline: true,
+		MinWitnesses: witnesses}))
 	return func(p *proof.Proof) check.Verdict {
 		report, _ := v.Verify(r.t.Context(), proofkit.Input{Document: must(p.MarshalJSON())})
 		return report.Verdict

@@ -81,7 +81,10 @@ func (i *Issuer) Seal(ctx context.Context, e Exchange) (*proof.Proof, error) {
 		if err != nil {
 			return nil, err
 		}
-		err = i.commit(&sealed{ctx: ctx, id: e.ID, keyID: k.id, chain: digest.Hash(p.ChainHash()), buyer: e.BuyerFingerprint, body: body})
+		err = i.commit(&sealed{
+			ctx: ctx, id: e.ID, keyID: k.id,
+			chain: digest.Hash(p.ChainHash()), buyer: e.BuyerFingerprint, body: body,
+		})
 		if err == nil {
 			return p, nil
 		}

@@ -30,7 +30,8 @@ func TestLifeOfAProof(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		ctx, i := t.Context(), r.start()
 		request, buyer := `{"amount": 1.0, "to": "é"}`, digest.Sum([]byte("api key"))
-		sealed := must(i.Seal(ctx, issue.Exchange{Request: json.RawMessage(request), Response: []int{1}, Facts: proof.Facts{BuyerFingerprint: buyer}}))
+		sealed := must(i.Seal(ctx, issue.Exchange{Request: json.RawMessage(request), Response: []int{1},
+			Facts: proof.Facts{BuyerFingerprint: buyer}}))
 		id := sealed.ID()
 		if !regexp.MustCompile(`^prf_\d{8}_\d{6}_[0-9a-f]{24}$`).MatchString(id) {
 			t.Errorf("the id is %s", id)
@@ -48,14 +49,16 @@ func TestLifeOfAProof(t *testing.T) {
 			t.Fatalf("the fingerprint is %v, %v", fingerprint, err)
 		}
 		v := must(proofkit.NewVerifier(proofkit.Options{Trust: must(i.Trust(ctx)), Offline: true, MinWitnesses: 2}))
-		_, err = v.Verify(ctx, proofkit.Input{Document: must(owner.MarshalJSON()), Request: []byte(request), Response: []byte(`[1]`)})
+		_, err = v.Verify(ctx, proofkit.Input{Document: must(owner.MarshalJSON()), Request: []byte(request),
+			Response: []byte(`[1]`)})
 		noError(t, err)
 		r.wantVerified(i, id)
 		if b := r.backlog(i); b != (issue.Backlog{}) {
 			t.Errorf("the backlog is %+v", b)
 		}
 
-		if _, err := i.Seal(ctx, exchange(0)); !errors.Is(err, issue.ErrClosed) || !errors.Is(i.Flush(ctx), issue.ErrClosed) {
+		if _, err := i.Seal(ctx, exchange(0)); !errors.Is(err, issue.ErrClosed) ||
+			!errors.Is(i.Flush(ctx), issue.ErrClosed) {
 			t.Errorf("after Close: %v", err)
 		}
 		noError(t, i.Close(ctx))
@@ -72,11 +75,14 @@ func TestStoredProofIsTheSealedOne(t *testing.T) {
 		i, hash := r.start(), digest.Sum([]byte("x"))
 		for _, facts := range []proof.Facts{
 			{RequestHash: hash, ResponseHash: hash},
-			{RequestHash: hash, ResponseHash: hash, Time: time.Date(1, 2, 3, 4, 5, 6, 7, time.UTC), Identity: proof.Identity{Consistent: new(false)}},
+			{RequestHash: hash, ResponseHash: hash, Time: time.Date(1, 2, 3, 4, 5, 6, 7, time.UTC),
+				Identity: proof.Identity{Consistent: new(false)}},
 			{
 				RequestData: canon.Value(`{"a":"\ud800","b":1.0}`), ResponseData: canon.Value(`[12345678901234567890]`),
-				TransactionID: "\x00\xff\"", BuyerFingerprint: hash, Seller: "é.example", UpstreamTimestamp: "Mon, 02 Jan 2006 15:04:05 GMT", ReceiptHash: hash,
-				Identity: proof.Identity{Agent: strings.Repeat("😀", 2000), Verified: true, DIDResolutionStatus: "bound", Consistent: new(true)},
+				TransactionID: "\x00\xff\"", BuyerFingerprint: hash, Seller: "é.example",
+				UpstreamTimestamp: "Mon, 02 Jan 2006 15:04:05 GMT", ReceiptHash: hash,
+				Identity: proof.Identity{Agent: strings.Repeat("😀", 2000), Verified: true,
+					DIDResolutionStatus: "bound", Consistent: new(true)},
 			},
 		} {
 			sealed := must(i.Seal(t.Context(), issue.Exchange{Facts: facts}))
@@ -125,7 +131,8 @@ func TestBadExchangeAffectsNoOther(t *testing.T) {
 		}
 		ids := r.seal(i, 40)
 		all.Wait()
-		if won := slices.DeleteFunc(contest, func(err error) bool { return errors.Is(err, issue.ErrDuplicateID) }); len(won) != 1 || won[0] != nil {
+		won := slices.DeleteFunc(contest, func(err error) bool { return errors.Is(err, issue.ErrDuplicateID) })
+		if len(won) != 1 || won[0] != nil {
 			t.Errorf("one id went to %v", won)
 		}
 		if stored := r.backlog(i).Proofs; stored != 42 {

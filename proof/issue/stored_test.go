@@ -87,8 +87,10 @@ func openWhole(t *testing.T, dir string) {
 		}
 		v := must(proofkit.NewVerifier(proofkit.Options{Trust: trusted, Offline: true, MinWitnesses: witnesses}))
 		public, owner := get("/v1/proof/"+p.ID), get("/v1/proof/"+p.ID+"/full")
-		for _, input := range []proofkit.Input{{Document: public}, {Document: owner, Request: []byte(p.Request), Response: []byte(`"ok"`)}} {
-			if report, err := v.Verify(t.Context(), input); report.Verdict != want || must(proof.Parse(input.Document)).ChainHash() != p.ChainHash {
+		for _, input := range []proofkit.Input{{Document: public},
+			{Document: owner, Request: []byte(p.Request), Response: []byte(`"ok"`)}} {
+			if report, err := v.Verify(t.Context(), input); report.Verdict != want ||
+				must(proof.Parse(input.Document)).ChainHash() != p.ChainHash {
 				t.Errorf("%s, with %d witnesses, is %v: %v", p.ID, witnesses, report.Verdict, err)
 			}
 		}
@@ -163,7 +165,8 @@ func TestRecordAStore(t *testing.T) {
 				e := exchange(len(proofs))
 				e.BuyerFingerprint, e.Identity.Agent = digest.Sum([]byte(storedOwner)), "agent-7"
 				p := must(issuer.Seal(ctx, e))
-				proofs = append(proofs, storedProof{p.ID(), p.ChainHash(), string(must(jsonio.Marshal(e.Request))), witnesses})
+				proofs = append(proofs, storedProof{p.ID(), p.ChainHash(), string(must(jsonio.Marshal(e.Request))),
+					witnesses})
 			}
 			time.Sleep(time.Second)
 		}
@@ -181,7 +184,9 @@ func TestRecordAStore(t *testing.T) {
 		issuer.Kill()
 
 		must(db.ExecContext(ctx, `VACUUM INTO ?`, filepath.Join(dir, "proofs.db")))
-		noError(t, os.WriteFile(filepath.Join(dir, "trust.json"), append(must(must(issuer.Trust(ctx)).MarshalJSON()), '\n'), 0o644))
-		noError(t, os.WriteFile(filepath.Join(dir, "proofs.json"), append(must(jsonio.Marshal(proofs, jsonio.Indented)), '\n'), 0o644))
+		noError(t, os.WriteFile(filepath.Join(dir, "trust.json"),
+			append(must(must(issuer.Trust(ctx)).MarshalJSON()), '\n'), 0o644))
+		noError(t, os.WriteFile(filepath.Join(dir, "proofs.json"),
+			append(must(jsonio.Marshal(proofs, jsonio.Indented)), '\n'), 0o644))
 	})
 }

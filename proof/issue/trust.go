@@ -26,13 +26,9 @@ import (
 // If a witness was configured several times, the latest start decides its
 // window. So to stop trusting one, start with it retired in [Options.Trust].
 func (s *Store) Trust(ctx context.Context) (trust.Trust, error) {
-	// The keys come first: an issuer adds its witnesses and its keys in one commit.
-	history, err := s.History(ctx)
-	if err != nil {
-		return trust.Trust{}, err
-	}
+	history, historyErr := s.History(ctx)
 	files, err := read(ctx, s, queries.trustFiles)
-	if err != nil {
+	if err := cmp.Or(historyErr, err); err != nil {
 		return trust.Trust{}, err
 	}
 	all := trust.Trust{Issuers: []trust.Issuer{{Name: s.name, History: history}}}

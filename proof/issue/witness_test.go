@@ -143,7 +143,8 @@ func TestWitnessThatIsDownIsAskedForOneBatchAtATime(t *testing.T) {
 		}
 
 		p, err := i.Wait(within(t, 500*time.Millisecond), ids[0])
-		if !errors.Is(err, issue.ErrWaiting) || !errors.Is(err, context.DeadlineExceeded) || p == nil || r.verifier(i, 1)(p) != check.VerdictVerified {
+		if !errors.Is(err, issue.ErrWaiting) || !errors.Is(err, context.DeadlineExceeded) || p == nil ||
+			r.verifier(i, 1)(p) != check.VerdictVerified {
 			t.Errorf("waiting for both: %v, %v", p, err)
 		}
 		if err := i.Close(within(t, 20*time.Millisecond)); !errors.Is(err, issue.ErrWaiting) {
