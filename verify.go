@@ -13,7 +13,6 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
-	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/signature"
@@ -68,7 +67,7 @@ func NewVerifier(opts Options) (*Verifier, error) {
 	if opts.MinWitnesses > 0 && opts.UnsafeAllowUnwitnessed {
 		return nil, errors.New("MinWitnesses and UnsafeAllowUnwitnessed contradict each other")
 	}
-	issuers, err := keyring.New(opts.Trust, opts.Offline, opts.HTTPClient)
+	issuers, err := proof.NewKeyring(opts.Trust, opts.Offline, opts.HTTPClient)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof"
@@ -31,7 +30,7 @@ var (
 )
 
 func policyOf(t trust.Trust) proof.Options {
-	return proof.Options{Issuers: pt.Must(keyring.New(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
+	return proof.Options{Issuers: pt.Must(proof.NewKeyring(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
 }
 
 // An input is a document with what is held beside it. Each member is a doc, text or nil.

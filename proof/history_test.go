@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/check"
-	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/signature"
@@ -59,7 +58,7 @@ func pinnedAt(url string) trust.Issuer {
 func expectOnline(ctx context.Context, t *testing.T, trusted trust.Trust, d doc, want string) *check.Report {
 	t.Helper()
 	policy := policyOf(trusted)
-	policy.Issuers = pt.Must(keyring.New(trusted, false, nil))
+	policy.Issuers = pt.Must(proof.NewKeyring(trusted, false, nil))
 	report := proof.Verify(ctx, parse(d), policy)
 	if err := pt.Mismatch(report, want); err != nil {
 		t.Error(err)

@@ -10,10 +10,10 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/internal/verdict"
+	"github.com/proofkit/proofkit/proof/internal/keyring"
 	"github.com/proofkit/proofkit/signature"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/check"
-	"github.com/proofkit/proofkit/internal/keyring"
 	pt "github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -77,7 +77,7 @@ func TestSmallOrderKeysAndMalleableSignatures(t *testing.T) {
 	expect(t, forged, "incomplete signature:unavailable:unknown_key")
 	unsafe := world.Trust()
 	unsafe.Issuers[0].Keys[0].Public = neutral
-	_, err := keyring.New(unsafe, true, nil)
+	_, err := proof.NewKeyring(unsafe, true, nil)
 	wantError(t, err, pt.IssuerName)
 
 	var sig signature.Signature

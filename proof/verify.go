@@ -8,7 +8,6 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof/exchange"
@@ -20,7 +19,7 @@ import (
 type Options struct {
 	// Issuers holds the trusted issuers' keys, and Witnesses checks timestamps and
 	// log entries. Both cache their work, so share them between calls.
-	Issuers   *keyring.Keyring
+	Issuers   *Keyring
 	Witnesses *anchor.Verifier
 
 	// MinWitnesses is how many independent witnesses must pass: one if zero.
@@ -57,7 +56,7 @@ func (o *Options) setDefaults() (err error) {
 		o.Witnesses = anchor.NewVerifier(trust.Trust{}, true, nil)
 	}
 	if o.Issuers == nil {
-		o.Issuers, err = keyring.New(trust.Trust{}, true, nil)
+		o.Issuers, err = NewKeyring(trust.Trust{}, true, nil)
 	}
 	return err
 }
@@ -95,7 +94,7 @@ func (v *verification) run(ctx context.Context, opts Options) (*check.Report, er
 	chain := v.checkChain()
 	disclosure := v.checkDisclosure()
 	// The signer says whose log entry to expect, and the witnesses say when it signed.
-	signer, signed := v.findSigner(ctx, opts.Issuers)
+	signer, signed := v.findSigner(ctx, opts.Issuers.keys)
 	genuine := signed.Status == check.StatusPass
 	batch, witnesses, err := v.checkAnchor(ctx, opts.Witnesses, submitterPolicy(ctx, signer.Issuer))
 	if err != nil {

@@ -16,9 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/testenv"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
@@ -210,7 +210,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		must(keyring.New(parsed, true, nil))
+		must(proof.NewKeyring(parsed, true, nil))
 		// The first writing may replace a lone surrogate in a name.
 		once := text(must(trust.Parse([]byte(text(parsed)))))
 		if twice := text(must(trust.Parse([]byte(once)))); twice != once {

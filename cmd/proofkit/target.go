@@ -38,7 +38,7 @@ func replaceFile(path string, inputs []string, write func(io.Writer) (wrote bool
 func checkExpendable(target string, inputs []string) error {
 	existing, err := os.Stat(target)
 	if err != nil || !existing.Mode().IsRegular() {
-		return nil //nolint:nilerr // there is no file to lose
+		return nil // there is no file to lose
 	}
 	for _, input := range inputs {
 		if reaches(input, existing) {
@@ -63,8 +63,8 @@ func reaches(input string, file os.FileInfo) bool {
 	if info, err := os.Stat(input); err != nil || !info.IsDir() {
 		return isFile(info, err)
 	}
-	for path := range walk.Files(input) {
-		if isFile(os.Stat(path)) {
+	for path, err := range walk.Files(input) {
+		if err == nil && isFile(os.Stat(path)) {
 			return true
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/proofkit/proofkit/internal/keyring"
 	"github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/proof/internal/keyring"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
