@@ -196,7 +196,8 @@ import (
 var (
 	ctx                                         context.Context
 	data, keys, opened, body, request, response []byte
-	pay                                         func(chainHash string)
+	order string
+	pay func(transaction string)
 )
 `
 
