@@ -67,9 +67,7 @@ func Run(ctx context.Context, root *cobra.Command) int {
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	refuseRepeatedFlags(root)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(flagError)
 	if !root.Runnable() {
 		root.RunE = func(cmd *cobra.Command, _ []string) error {
 			cmd.PrintErr(cmd.UsageString())

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -45,6 +46,17 @@ func refuseRepeatedFlags(cmd *cobra.Command) {
 	}
 }
 
+var errRepeated = errors.New("takes one value, and was given twice")
+
+// flagError words an error of the flag parser. The parser quotes the value of a
+// repeated flag, which may be a URL with a password, so that is left out.
+func flagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && errors.Is(err, errRepeated) {
+		err = fmt.Errorf("--%s %w", invalid.GetFlag().Name, errRepeated)
+	}
+	return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+}
+
 type singleValue struct {
 	pflag.Value
 	given *string
@@ -52,7 +64,7 @@ type singleValue struct {
 
 func (v *singleValue) Set(text string) error {
 	if v.given != nil && *v.given != text {
-		return errors.New("it takes one value, and was given twice")
+		return errRepeated
 	}
 	v.given = &text
 	return v.Value.Set(text)
