@@ -1,38 +1,26 @@
 package issue
 
 import (
-	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 )
-
-// A proofRow is a stored proof.
-type proofRow struct {
-	seq   int64
-	buyer digest.Hash
-	body  []byte
-	batch *batchRow // nil while it is in the open batch
-}
 
 // A span is the proofs numbered from first up to, but not including, end.
 type span struct{ first, end int64 }
 
 func (s span) size() int64 { return s.end - s.first }
 
+func (s span) has(seq int64) bool { return s.first <= seq && seq < s.end }
+
 // A batchRow is a closed batch.
 type batchRow struct {
 	span
-	closedAt  int64
-	root      digest.Hash
-	witnesses anchor.Witnesses
-	answers   int // how many witnesses it has
+	closedAt int64
+	root     digest.Hash
+	answers  int // how many witnesses it has
 }
 
 // id ends in digits of the root, since two batches can close in one millisecond.
@@ -54,43 +42,6 @@ func (q queries) hasProof(id string) (bool, error) {
 	return sqlstore.Value[bool](q.tx, `SELECT EXISTS (SELECT 1 FROM issuer_proofs WHERE id = $1)`, id)
 }
 
-// proof returns the proof with that id, or [ErrNotFound].
-func (q queries) proof(id string) (row proofRow, err error) {
-	err = sql.ErrNoRows
-	if validID(id) { // PostgreSQL refuses some bytes in text
-		err = q.tx.Row(`SELECT seq, buyer, body FROM issuer_proofs WHERE id = $1`, id).
-			Scan(&row.seq, (*storedHash)(&row.buyer), &row.body)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return row, fmt.Errorf("the proof %s was %w", safetext.Quote(id), ErrNotFound)
-	}
-	if err == nil {
-		row.batch, err = q.batchOf(row.seq)
-	}
-	return row, err
-}
-
-// proofsOfOneBatch returns the proofs of s that are in the same batch as its first, and the span that they cover.
-func (q queries) proofsOfOneBatch(s span) (proofPage, error) {
-	batch, err := q.batchOf(s.first)
-	if err != nil {
-		return proofPage{}, err
-	}
-	if batch != nil {
-		s.end = min(s.end, batch.end)
-	}
-	rows, err := sqlstore.All(q.tx, func(row *proofRow) []any {
-		row.batch = batch
-		return []any{&row.seq, &row.body}
-	}, `SELECT seq, body FROM issuer_proofs WHERE seq >= $1 AND seq < $2 ORDER BY seq`, s.first, s.end)
-	return proofPage{s, rows}, err
-}
-
-type proofPage struct {
-	span
-	rows []proofRow
-}
-
 // leaves returns the chain hashes of s in order.
 func (q queries) leaves(s span) ([]digest.Hash, error) {
 	leaves, err := sqlstore.All(q.tx, func(leaf *digest.Hash) []any { return []any{(*storedHash)(leaf)} },
@@ -99,33 +50,6 @@ func (q queries) leaves(s span) ([]digest.Hash, error) {
 		err = fmt.Errorf("%w: a batch of %d proofs has %d left", errDamaged, s.size(), len(leaves))
 	}
 	return leaves, err
-}
-
-// batchOf returns the closed batch of a proof with its witnesses, or nil if the proof is in the open one.
-func (q queries) batchOf(seq int64) (*batchRow, error) {
-	b := new(batchRow)
-	err := q.tx.Row(`SELECT first_seq, end_seq, closed_at, root FROM issuer_batches
-		WHERE first_seq <= $1 ORDER BY first_seq DESC LIMIT 1`, seq).
-		Scan(&b.first, &b.end, &b.closedAt, (*storedHash)(&b.root))
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return nil, err
-	}
-	if seq >= b.end {
-		return nil, nil
-	}
-	return b, q.tx.Each(func(row *sql.Rows) error {
-		var name string
-		var answer []byte
-		if err := row.Scan(&name, &answer); err != nil {
-			return err
-		}
-		kind, ok := witnessKinds()[name]
-		if !ok {
-			return fmt.Errorf("%w: %s has an unknown kind of witness", errDamaged, b.id())
-		}
-		b.answers++
-		return jsonio.Unmarshal(answer, kind.member(&b.witnesses))
-	}, `SELECT witness, answer FROM `+q.since2("issuer_answers", answersInVersion1)+` WHERE batch = $1`, b.first)
 }
 
 func (q queries) openBatch() (*openBatch, error) {

@@ -4,15 +4,14 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/proof"
 )
 
+// errDamaged starts the error for anything in the store that is missing or altered.
 var errDamaged = errors.New("the store is damaged")
 
 // defaultName is what [Store.Trust] calls the issuer unless [Options.Name] is set.
@@ -51,36 +50,40 @@ func (s *Store) Public(ctx context.Context, id string) (*proof.Proof, error) {
 // The fingerprint says whose they are, and is zero if the proof names no buyer.
 func (s *Store) Owner(ctx context.Context, id string) (p *proof.Proof, buyerFingerprint digest.Hash, err error) {
 	p, row, err := s.load(ctx, id)
-	return p, row.buyer, err
+	return p, row.Buyer, err
 }
 
 func (s *Store) load(ctx context.Context, id string) (*proof.Proof, proofRow, error) {
-	row, err := read(ctx, s, func(q queries) (proofRow, error) { return q.proof(id) })
+	row, err := s.row(ctx, id)
 	if err != nil {
 		return nil, proofRow{}, err
 	}
-	p, err := s.assemble(ctx, row)
+	p, err := s.assemble(ctx, &row)
 	return p, row, err
 }
 
+// row returns the stored proof with that id, or [ErrNotFound].
+func (s *Store) row(ctx context.Context, id string) (proofRow, error) {
+	return read(ctx, s, func(q queries) (proofRow, error) { return q.proof(id) })
+}
+
 // assemble returns the owner's view of a stored proof, with the witnesses that its batch has so far.
-func (s *Store) assemble(ctx context.Context, row proofRow) (*proof.Proof, error) {
-	p, err := proof.Parse(row.body)
-	if err != nil { // the cause could quote a secret
-		return nil, fmt.Errorf("%w: proof number %d cannot be read", errDamaged, row.seq)
+func (s *Store) assemble(ctx context.Context, row *proofRow) (*proof.Proof, error) {
+	p, err := row.Unpack()
+	if err != nil {
+		return nil, row.damaged(err)
 	}
-	if row.batch == nil || row.batch.answers == 0 {
+	if row.batch == nil {
 		return p, nil
 	}
 	tree, err := s.tree(ctx, row.batch)
 	if err != nil {
 		return nil, err
 	}
-	witnesses := row.batch.witnesses
-	if witnesses.Timestamp == nil {
-		witnesses.Timestamp = &anchor.Timestamp{Status: "submitted"}
+	if row.batch.answers == 0 {
+		return p, nil
 	}
-	return p.Anchored(tree.Inclusion(int(row.seq-row.batch.first)), witnesses), nil
+	return p.Anchored(tree.Inclusion(int(row.seq-row.batch.first)), tree.witnesses), nil
 }
 
 // A Backlog is the work that a store still waits for, over all its replicas.

@@ -4,71 +4,86 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/proofkit/proofkit/anchor"
-	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/flight"
 )
 
 const (
-	cachedTrees  = 4096
+	cachedTrees  = 1024         // each with some 15 KiB of witnesses
 	cachedLeaves = 2 * maxBatch // about 32 MiB of nodes
 	treeTimeout  = time.Minute
 )
 
+// A batchTree is all that the proofs of one batch share.
+type batchTree struct {
+	*anchor.Batch
+	witnesses anchor.Witnesses
+}
+
 // A treeCache keeps the trees that were used last, so that a batch is read and
-// hashed once and each of its proofs then costs only its path.
+// checked once and each of its proofs then costs only its path. A batch that
+// gains a witness has another row, and is read again.
 type treeCache struct {
-	building flight.Group[*anchor.Batch]
+	building flight.Group[*batchTree]
+	// verifier is set by [Store.verifyAnswers] when it is first needed.
+	verifier atomic.Pointer[anchor.Verifier]
 
 	mu    sync.Mutex
-	trees *simplelru.LRU[span, *anchor.Batch]
+	trees *simplelru.LRU[batchRow, *batchTree]
 	room  int64 // for more leaves
 }
 
 func newTreeCache(leaves int64) *treeCache {
 	c := &treeCache{room: leaves}
 	// NewLRU fails only for a size that is not positive.
-	c.trees, _ = simplelru.NewLRU(cachedTrees, func(s span, _ *anchor.Batch) { c.room += s.size() })
+	c.trees, _ = simplelru.NewLRU(cachedTrees, func(b batchRow, _ *batchTree) { c.room += b.size() })
 	return c
 }
 
-func (c *treeCache) get(s span) (*anchor.Batch, bool) {
+func (c *treeCache) get(b batchRow) (*batchTree, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.trees.Get(s)
+	return c.trees.Get(b)
 }
 
-func (c *treeCache) add(s span, tree *anchor.Batch) {
+func (c *treeCache) add(b batchRow, tree *batchTree) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.trees.Remove(s)
-	c.trees.Add(s, tree)
-	c.room -= s.size()
+	c.trees.Remove(b)
+	c.trees.Add(b, tree)
+	c.room -= b.size()
 	for c.room < 0 {
 		c.trees.RemoveOldest()
 	}
 }
 
-func (s *Store) tree(ctx context.Context, batch *batchRow) (*anchor.Batch, error) {
-	if tree, ok := s.trees.get(batch.span); ok {
+// tree returns the tree of a batch, with at least the witnesses that its row counts.
+func (s *Store) tree(ctx context.Context, batch *batchRow) (*batchTree, error) {
+	if tree, ok := s.trees.get(*batch); ok {
 		return tree, nil
 	}
-	return s.trees.building.Do(ctx, string(batch.root[:]), func(ctx context.Context) (*anchor.Batch, error) {
+	key := fmt.Sprint(batch.root, batch.answers)
+	return s.trees.building.Do(ctx, key, func(ctx context.Context) (*batchTree, error) {
 		ctx, cancel := context.WithTimeout(ctx, treeTimeout)
 		defer cancel()
-		leaves, err := read(ctx, s, func(q queries) ([]digest.Hash, error) { return q.leaves(batch.span) })
+		content, err := read(ctx, s, func(q queries) (batchContent, error) { return q.batchContent(batch) })
 		if err != nil {
 			return nil, err
 		}
-		tree := anchor.NewBatch(batch.id(), leaves)
+		tree := &batchTree{Batch: anchor.NewBatch(batch.id(), content.leaves)}
 		if tree.Root() != batch.root {
 			return nil, fmt.Errorf("%w: the proofs of %s no longer have its root", errDamaged, batch.id())
 		}
-		s.trees.add(batch.span, tree)
+		tree.witnesses, err = s.unpackAnswers(ctx, batch, content.answers)
+		if err != nil {
+			return nil, err
+		}
+		s.trees.add(*batch, tree)
 		return tree, nil
 	})
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/jsonio"
 )
 
 const (
@@ -133,7 +132,7 @@ func (i *Issuer) obtain(ctx context.Context, kind witnessKind, j *job) error {
 				kind.label, behind.Round(time.Second)),
 			i.write(ctx, func(q queries) error { return q.withdrawProposal(j) }))
 	}
-	text, err := jsonio.Marshal(answer)
+	text, err := packAnswer(&j.batchRow, j.kind, answer)
 	if err != nil {
 		return err
 	}
