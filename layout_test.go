@@ -17,13 +17,14 @@ var layers = [][]string{
 	{"anchor"},
 	{"proof", "certificate"},
 	{"", "proof/issue", "quorum/registry"},
-	{"vectors", "proof/proofhttp", "proof/issue/issuetest"},
+	{"vectors", "proof/proofhttp", "proof/issue/issuetest", "proof/issue/statedir"},
 }
 
 // dependencies returns everything that each package links, by import path.
 func dependencies(t *testing.T) map[string][]string {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+	const format = `{{.ImportPath}} {{join .Deps " "}}`
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", format, "./...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,14 +40,33 @@ func dependencies(t *testing.T) map[string][]string {
 func layerOf(t *testing.T, path string) (int, bool) {
 	t.Helper()
 	name, ours := strings.CutPrefix(path, modulePath)
-	if !ours || strings.Contains(name, "/internal/") || strings.HasPrefix(name, "/cmd/") || strings.HasPrefix(name, "/examples/") {
+	if !ours || strings.Contains(name, "/internal/") || hasPrefix(name, "/cmd/", "/examples/") {
 		return 0, false
 	}
-	layer := slices.IndexFunc(layers, func(names []string) bool { return slices.Contains(names, strings.TrimPrefix(name, "/")) })
+	name = strings.TrimPrefix(name, "/")
+	layer := slices.IndexFunc(layers, func(names []string) bool { return slices.Contains(names, name) })
 	if layer < 0 {
 		t.Fatalf("%s has no place in the import order", path)
 	}
 	return layer, true
+}
+
+func hasPrefix(path string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(path, prefix) })
+}
+
+// isBanned reports whether a public package must not link dep.
+func isBanned(path, dep string) bool {
+	switch {
+	case hasPrefix(dep, "github.com/spf13/", "testing", modulePath+"/internal/prooftest"):
+		return true
+	case hasPrefix(dep, "modernc.org/", "github.com/jackc/"): // only a state directory picks its own driver
+		return path != modulePath+"/proof/issue/statedir"
+	case path == modulePath: // a program that only verifies
+		return hasPrefix(dep, "database/sql", "google.golang.org/protobuf",
+			modulePath+"/tsa/tsatest", modulePath+"/rekor/rekortest")
+	}
+	return false
 }
 
 func TestImportsRunOneWay(t *testing.T) {
@@ -59,15 +79,10 @@ func TestImportsRunOneWay(t *testing.T) {
 		public++
 		for _, dep := range deps {
 			if above, ok := layerOf(t, dep); ok && above > layer {
-				t.Errorf("%s links %s, which stands above it", path, dep)
+				t.Errorf("%s links %s, which is above it", path, dep)
 			}
-			for _, banned := range []string{"modernc.org/", "github.com/jackc/", "github.com/spf13/", "testing", modulePath + "/internal/prooftest"} {
-				if strings.HasPrefix(dep, banned) {
-					t.Errorf("%s links %s", path, dep)
-				}
-			}
-			if path == modulePath && (strings.HasSuffix(dep, "/tsatest") || strings.HasSuffix(dep, "/rekortest") || dep == "database/sql") {
-				t.Errorf("a program that only verifies links %s", dep)
+			if isBanned(path, dep) {
+				t.Errorf("%s links %s", path, dep)
 			}
 		}
 	}
