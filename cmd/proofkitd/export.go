@@ -16,18 +16,23 @@ import (
 func exportCommand() *cobra.Command {
 	var at statedir.Location
 	var owner bool
+	var filter issue.Filter
 	cmd := &cobra.Command{
 		Use:   "export --state DIR [ID]...",
 		Short: "Print proofs as JSON Lines",
-		Long: `Print the named proofs, or all of them oldest first, one on each line. It works beside a
-running server, and changes nothing. If a proof is missing or unreadable, the others are
-still printed and the exit code is 2.`,
+		Long: `Print the named proofs, or all of them oldest first, one on each line. With filters, only
+the proofs that match them all are printed. It works beside a running server, and changes
+nothing. If a proof is missing or the store is damaged, the other proofs are still printed
+and the exit code is 2.`,
 		Example: `  proofkitd export --state state | proofkit verify --trust state/trust.json --quiet -
+  proofkitd export --state state --agent billing-bot --since 2026-10-01 --until 2026-10-31
   proofkitd export --state state --owner prf_20261003_101500_5d1c0e7a9b3f4c2d8e6a7b01 > mine.json`,
 	}
 	addLocationFlags(cmd, &at)
 	cmd.Flags().BoolVar(&owner, "owner", false, "print owners' views, which hold the secrets that open every field")
+	addFilterFlags(cmd, &filter)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
+		filter.IDs = ids
 		store, err := openStore(cmd.Context(), at)
 		if err != nil {
 			return err
@@ -37,15 +42,15 @@ still printed and the exit code is 2.`,
 		if owner {
 			view = issue.OwnerView
 		}
-		return export(cmd.Context(), store.Store, view, ids, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		return export(cmd.Context(), store.Store, view, filter, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	return cmd
 }
 
-func export(ctx context.Context, store *issue.Store, view issue.View, ids []string, stdout, stderr io.Writer) error {
+func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Filter, stdout, stderr io.Writer) error {
 	out := bufio.NewWriterSize(stdout, 64<<10)
 	var printed, failed int
-	for p, err := range store.Export(ctx, view, ids...) {
+	for p, err := range store.Find(ctx, view, f) {
 		var line []byte
 		if err == nil {
 			line, err = p.MarshalJSON()
@@ -59,7 +64,8 @@ func export(ctx context.Context, store *issue.Store, view issue.View, ids []stri
 			fmt.Fprintln(stderr, "proofkitd:", safetext.Escape(err.Error()))
 			continue
 		}
-		if _, err := out.Write(append(line, '\n')); err != nil {
+		out.Write(line) //nolint:errcheck // out keeps the error for the next write
+		if err := out.WriteByte('\n'); err != nil {
 			return err
 		}
 		printed++

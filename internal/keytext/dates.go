@@ -24,22 +24,28 @@ func readBound(dec *jsontext.Decoder, bound *time.Time) error {
 	if err := json.UnmarshalDecode(dec, &text); err != nil || text == nil {
 		return err
 	}
-	isEnd := dec.StackPointer().LastToken() != "valid_from"
-	t, err := time.Parse(time.RFC3339, strings.Replace(*text, " ", "T", 1)) // RFC 3339 allows a space too
+	var err error
+	*bound, err = ParseBound(*text, dec.StackPointer().LastToken() != "valid_from")
+	return err
+}
+
+// ParseBound reads the start or the end of a period: an RFC 3339 time, or a date that covers its whole UTC day.
+func ParseBound(text string, isEnd bool) (time.Time, error) {
+	bound, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1)) // RFC 3339 allows a space too
 	if err != nil {
-		t, err = time.Parse(time.DateOnly, *text)
+		bound, err = time.Parse(time.DateOnly, text)
 		if isEnd {
-			t = t.Add(24*time.Hour - time.Nanosecond)
+			bound = bound.Add(24*time.Hour - time.Nanosecond)
 		}
 	}
-	*bound = t.UTC()
+	bound = bound.UTC()
 	if err != nil || bound.Year() < 0 || bound.Year() > 9999 {
-		return errors.New("not a time such as 2026-10-03T10:00:00Z or a date such as 2026-10-03")
+		return time.Time{}, errors.New("not a time such as 2026-10-03T10:00:00Z or a date such as 2026-10-03")
 	}
 	if isEnd && bound.IsZero() { // the year 1 is a real bound, but Go's zero time means none
-		*bound = bound.Add(time.Nanosecond)
+		bound = bound.Add(time.Nanosecond)
 	}
-	return nil
+	return bound, nil
 }
 
 func writeBound(enc *jsontext.Encoder, bound time.Time) error {
