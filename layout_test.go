@@ -15,7 +15,9 @@ var layers = [][]string{
 	{"commit", "proof/exchange", "tsa", "rekor", "tsa/tsatest", "rekor/rekortest"},
 	{"trust"},
 	{"anchor"},
-	{"proof", "certificate"},
+	{"proof"},
+	{"run"},
+	{"certificate"},
 	{"", "proof/issue", "quorum/registry"},
 	{"vectors", "proof/proofhttp", "proof/issue/issuetest", "proof/issue/statedir"},
 }

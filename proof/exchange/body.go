@@ -26,8 +26,14 @@ type Body struct {
 	head []byte
 
 	bytesSum      func() (digest.Hash, error)
-	jsonSum       func() (digest.Hash, error) // of the canonical form
-	unattestedSum func() (digest.Hash, error) // of the canonical form without ArkForge's attestation
+	jsonSum       func() (canonicalSum, error)
+	unattestedSum func() (canonicalSum, error) // without ArkForge's attestation
+}
+
+// A canonicalSum is the hash of a body's canonical form, and whether that form loses something.
+type canonicalSum struct {
+	hash  digest.Hash
+	lossy bool
 }
 
 // NewBody returns the body of content, which must not be changed afterwards.
@@ -65,8 +71,8 @@ func bodyOf(head []byte, rest io.Reader) *Body {
 func OpenBody(open func() (io.ReadCloser, error)) *Body {
 	b := &Body{open: open}
 	b.bytesSum = sync.OnceValues(b.hashBytes)
-	b.jsonSum = sync.OnceValues(func() (digest.Hash, error) { return b.hashJSON() })
-	b.unattestedSum = sync.OnceValues(func() (digest.Hash, error) { return b.hashJSON(attestation) })
+	b.jsonSum = sync.OnceValues(func() (canonicalSum, error) { return b.hashJSON() })
+	b.unattestedSum = sync.OnceValues(func() (canonicalSum, error) { return b.hashJSON(attestation) })
 	return b
 }
 
@@ -77,6 +83,13 @@ func (b *Body) Canonical() (value canon.Value, err error) {
 		return err
 	})
 	return value, err
+}
+
+// Lossy reports whether the body is JSON whose canonical form loses something: a
+// repeated name, or a number's decimal value. A body with another meaning then has the same JSON hash.
+func (b *Body) Lossy() bool {
+	sum, err := b.jsonSum()
+	return err == nil && sum.lossy
 }
 
 // A readError is a failure to get at the body's bytes, which says nothing about them.
@@ -97,9 +110,9 @@ func (b *Body) hashBytes() (digest.Hash, error) {
 	return digest.Hash(hasher.Sum(nil)), nil
 }
 
-func (b *Body) hashJSON(omit ...string) (sum digest.Hash, err error) {
+func (b *Body) hashJSON(omit ...string) (sum canonicalSum, err error) {
 	err = b.withText(func(text []byte) (err error) {
-		sum, err = canon.Sum(text, omit...)
+		sum.hash, sum.lossy, err = canon.SumAndLoss(text, omit...)
 		switch {
 		case errors.Is(err, canon.ErrTooDeep):
 			return jsonio.Errorf(jsonio.ErrTooDeep, "%v", err)

@@ -45,7 +45,7 @@ func (b *Body) MatchResponse(hash digest.Hash, data canon.Value) error {
 	if cannotCompare(err) {
 		return err
 	}
-	if err == nil && unattested == hash {
+	if err == nil && unattested.hash == hash {
 		return nil
 	}
 	if b.isWrappedAs(hash) {
@@ -60,12 +60,23 @@ func (b *Body) isWrappedAs(hash digest.Hash) (wrapped bool) {
 	unattested, _ := b.unattestedSum() // zero if the body is not JSON
 	// A body that is not text is wrapped in neither way.
 	_ = b.withText(func(text []byte) error {
-		empty := len(text) == 0 || unattested == digest.Sum([]byte(`{}`))
+		empty := len(text) == 0 || unattested.hash == digest.Sum([]byte(`{}`))
 		asText := slices.Concat([]byte(`{"_raw_text":`), canon.String(string(text)), []byte(`}`))
 		wrapped = hash == digest.Sum(asText) || empty && hash == digest.Sum([]byte(`{"error":null}`))
 		return nil
 	})
 	return wrapped
+}
+
+// MatchDigest returns nil if b has the recorded digest. It is stricter than
+// [Body.MatchRequest]: a [Body.Lossy] body matches no hash of JSON, since every
+// recorder that writes [Request.Began] hashes such a body as bytes.
+func (b *Body) MatchDigest(recorded BodyDigest) error {
+	err := b.matchDigest(recorded)
+	if err == nil && recorded.JSON != nil && b.Lossy() {
+		return mismatch("it repeats a name or has a number that JSON hashing rounds, and the recorded body did not")
+	}
+	return err
 }
 
 func (b *Body) matchDigest(recorded BodyDigest) error {
@@ -93,7 +104,7 @@ func (b *Body) matchJSON(hash digest.Hash) error {
 		return err
 	case err != nil:
 		return mismatch(fmt.Sprintf("it cannot be hashed as JSON: %v", err))
-	case sum != hash:
+	case sum.hash != hash:
 		return b.explain("its JSON has another hash", hash, respelledNumbers)
 	}
 	return nil
