@@ -46,7 +46,7 @@ func parseDisclosure(data []byte) (*disclosure, error) {
 	wrapped := d.Disclosed != nil
 	if !wrapped {
 		d.Disclosed = new(byField[commit.Opening])
-		if err := jsonio.Read(data, (*unwrapped)(d)); err != nil {
+		if err := jsonio.Read(data, (*unwrapped)(d.Disclosed)); err != nil {
 			return nil, err
 		}
 	}
@@ -58,23 +58,20 @@ func parseDisclosure(data []byte) (*disclosure, error) {
 }
 
 func (d *disclosure) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	in := &jsonio.Reader{Dec: dec}
-	for name := range in.Members() {
-		if !d.read(in, name) && string(name) == "disclosed" {
-			d.Disclosed = readByField(in, readOpening)
-		}
-	}
-	return in.Err
+	return jsonio.Object(dec,
+		jsonio.Optional("disclosed", &d.Disclosed),
+		jsonio.Optional("request_data", &d.RequestData),
+		jsonio.Optional("response_data", &d.ResponseData))
 }
 
-// unwrapped is a disclosure file whose openings are at the top level.
-type unwrapped disclosure
+// unwrapped is the openings of a disclosure file that has them at its top level.
+type unwrapped byField[commit.Opening]
 
 func (u *unwrapped) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	in := &jsonio.Reader{Dec: dec}
 	for name := range in.Members() {
-		if !u.read(in, name) && string(name) != "proof_id" {
-			u.Disclosed.read(in, name, readOpening)
+		if !slices.Contains([]string{"proof_id", "request_data", "response_data"}, string(name)) {
+			(*byField[commit.Opening])(u).read(in, name)
 		}
 	}
 	return in.Err

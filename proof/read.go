@@ -3,13 +3,11 @@ package proof
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/spec"
-	"github.com/proofkit/proofkit/signature"
 )
 
 // A recordReader reads a record. The record's tags serve only to write it.
@@ -20,201 +18,85 @@ type recordReader struct {
 }
 
 func (r *recordReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	in := &jsonio.Reader{Dec: dec}
-	for name := range in.Members() {
-		switch string(name) {
-		case "proof_id":
-			r.ID = in.String()
-		case "spec_version":
-			in.Text(&r.Version)
-		case "hashes":
-			r.Hashes.read(in)
-		case "commitments":
-			r.Commitments = readByField(in, readHash)
-		case "arkforge_signature":
-			r.Signature = jsonio.NewText[signature.Signature](in)
-		case "arkforge_pubkey":
-			r.Key = jsonio.NewText[signature.PublicKey](in)
-		case "arkforge_kid":
-			r.KeyID = in.String()
-		case "timestamp":
-			readPlain(in, '"', &r.Timestamp)
-		case "upstream_timestamp":
-			readPlain(in, '"', &r.UpstreamTimestamp)
-		case "provider_payment":
-			r.Receipt = readReceipt(in)
-		case "disclosed":
-			r.Disclosed = readByField(in, readOpening)
-		case "batch_anchor":
-			r.Batch = jsonio.NewObject[anchor.Inclusion](in)
-		case "timestamp_authority":
-			r.Witnesses.Timestamp = jsonio.NewObject[anchor.Timestamp](in)
-		case "transparency_log":
-			r.Log = jsonio.NewObject[anchor.LogEntry](in)
-		case "proof", "result":
-			r.wraps = r.wraps || dec.PeekKind() == '{'
-		default:
-			// The first group that knows the name reads the member. Unknown members are skipped.
-			_ = r.publicParties.read(in, name) || r.informational.read(in, name) ||
-				r.secrets.read(in, name) || r.exchangeData.read(in, name)
-		}
-	}
-	return in.Err
+	noteWrapping := func() { r.wraps = r.wraps || dec.PeekKind() == '{' }
+	return jsonio.Object(dec,
+		jsonio.Optional("proof_id", &r.ID),
+		jsonio.Optional("spec_version", &r.Version),
+		jsonio.Optional("hashes", &r.Hashes),
+		jsonio.Optional("commitments", &r.Commitments),
+		jsonio.Optional("arkforge_signature", &r.Signature),
+		jsonio.Optional("arkforge_pubkey", &r.Key),
+		jsonio.Optional("arkforge_kid", &r.KeyID),
+		jsonio.Optional("disclosed", &r.Disclosed),
+		jsonio.Optional("batch_anchor", &r.Batch),
+		jsonio.Optional("timestamp_authority", &r.Witnesses.Timestamp),
+		jsonio.Optional("transparency_log", &r.Log),
+
+		plainString("timestamp", &r.Timestamp),
+		plainString("upstream_timestamp", &r.UpstreamTimestamp),
+		plainString("seller", &r.Seller),
+		plainString("agent_identity", &r.AgentIdentity),
+		plainBool("agent_identity_verified", &r.AgentIdentityVerified),
+		plainString("did_resolution_status", &r.DIDResolutionStatus),
+		plainBool("identity_consistent", &r.IdentityConsistent),
+		jsonio.Optional("provider_payment", &r.Receipt),
+		jsonio.Optional("request_data", &r.RequestData),
+		jsonio.Optional("response_data", &r.ResponseData),
+
+		jsonio.Optional("is_demo", &r.IsDemo),
+		jsonio.Optional("transaction_success", &r.TransactionSuccess),
+		jsonio.Optional("upstream_status_code", &r.UpstreamStatusCode),
+		jsonio.Optional("disputed", &r.Disputed),
+		jsonio.Optional("dispute_id", &r.DisputeID),
+		jsonio.Optional("integrity_verified", &r.IntegrityVerified),
+
+		jsonio.Optional("parties", &r.Parties),
+		jsonio.Optional("certification_fee", &r.Fee),
+		jsonio.Optional("payment", &r.Payment),
+		jsonio.Optional("commitment_nonces", &r.Nonces),
+		jsonio.Optional("_commitment_nonces", &r.StoredNonces),
+		jsonio.Optional("chain_data", &r.Values),
+		jsonio.Optional("_chain_data", &r.StoredValues),
+
+		jsonio.Optional("proof", noteWrapping),
+		jsonio.Optional("result", noteWrapping))
 }
 
-func (h *hashes) read(in *jsonio.Reader) {
-	for name := range in.Members() {
-		switch string(name) {
-		case "request":
-			h.Request = jsonio.NewText[digest.Prefixed](in)
-		case "response":
-			h.Response = jsonio.NewText[digest.Prefixed](in)
-		case "chain":
-			h.Chain = jsonio.NewText[digest.Prefixed](in)
-		}
-	}
+func (h *hashes) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return jsonio.Object(dec,
+		jsonio.Optional("request", &h.Request),
+		jsonio.Optional("response", &h.Response),
+		jsonio.Optional("chain", &h.Chain))
 }
 
-// The read method of each group of members reads the named member, and reports whether it belongs to the group.
-
-func (p *publicParties) read(in *jsonio.Reader, name []byte) bool {
-	switch string(name) {
-	case "seller":
-		readPlain(in, '"', &p.Seller)
-	case "agent_identity":
-		readPlain(in, '"', &p.AgentIdentity)
-	case "agent_identity_verified":
-		readPlain(in, 't', &p.AgentIdentityVerified)
-	case "did_resolution_status":
-		readPlain(in, '"', &p.DIDResolutionStatus)
-	case "identity_consistent":
-		readPlain(in, 't', &p.IdentityConsistent)
-	default:
-		return false
-	}
-	return true
+func (p *parties) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return jsonio.Object(dec,
+		jsonio.Optional("buyer_fingerprint", (*hashOrNone)(&p.BuyerFingerprint)),
+		plainString("seller", &p.Seller),
+		plainString("agent_identity", &p.AgentIdentity),
+		plainBool("agent_identity_verified", &p.AgentIdentityVerified),
+		plainString("did_resolution_status", &p.DIDResolutionStatus),
+		plainBool("identity_consistent", &p.IdentityConsistent),
+		jsonio.Optional("agent_version", &p.AgentVersion))
 }
 
-func (i *informational) read(in *jsonio.Reader, name []byte) bool {
-	switch string(name) {
-	case "is_demo":
-		readAny(in, &i.IsDemo)
-	case "transaction_success":
-		readAny(in, &i.TransactionSuccess)
-	case "upstream_status_code":
-		readAny(in, &i.UpstreamStatusCode)
-	case "disputed":
-		readAny(in, &i.Disputed)
-	case "dispute_id":
-		readAny(in, &i.DisputeID)
-	case "integrity_verified":
-		readAny(in, &i.IntegrityVerified)
-	default:
-		return false
-	}
-	return true
+func (p *payment) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return jsonio.Object(dec,
+		plainString("transaction_id", &p.TransactionID),
+		jsonio.Optional("amount", &p.Amount),
+		jsonio.Optional("currency", &p.Currency))
 }
 
-func (d *exchangeData) read(in *jsonio.Reader, name []byte) bool {
-	switch string(name) {
-	case "request_data":
-		readAny(in, &d.RequestData)
-	case "response_data":
-		readAny(in, &d.ResponseData)
-	default:
-		return false
-	}
-	return true
+func (r *receipt) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return jsonio.Object(dec,
+		jsonio.Optional("type", &r.Type),
+		jsonio.Optional("receipt_content_hash", (*hashOrNone)(&r.ContentHash)),
+		jsonio.Optional("verification_status", &r.Status))
 }
 
-func (s *secrets) read(in *jsonio.Reader, name []byte) bool {
-	switch string(name) {
-	case "parties":
-		s.Parties = readParties(in)
-	case "certification_fee":
-		s.Fee = readPayment(in)
-	case "payment":
-		s.Payment = readPayment(in)
-	case "commitment_nonces":
-		s.Nonces = readByField(in, readNonce)
-	case "_commitment_nonces":
-		s.StoredNonces = readByField(in, readNonce)
-	case "chain_data":
-		s.Values = readByField(in, readCommitted)
-	case "_chain_data":
-		s.StoredValues = readByField(in, readCommitted)
-	default:
-		return false
-	}
-	return true
-}
+func plainString(name string, v *canon.Value) jsonio.Member { return jsonio.OptionalOf('"', name, v) }
 
-func readParties(in *jsonio.Reader) *parties {
-	if in.Null() {
-		return nil
-	}
-	p := new(parties)
-	for name := range in.Members() {
-		switch string(name) {
-		case "buyer_fingerprint":
-			in.Text((*hashOrNone)(&p.BuyerFingerprint))
-		case "agent_version":
-			readAny(in, &p.AgentVersion)
-		default:
-			p.read(in, name)
-		}
-	}
-	return p
-}
-
-func readPayment(in *jsonio.Reader) *payment {
-	if in.Null() {
-		return nil
-	}
-	p := new(payment)
-	for name := range in.Members() {
-		switch string(name) {
-		case "transaction_id":
-			readPlain(in, '"', &p.TransactionID)
-		case "amount":
-			readAny(in, &p.Amount)
-		case "currency":
-			readAny(in, &p.Currency)
-		}
-	}
-	return p
-}
-
-func readReceipt(in *jsonio.Reader) *receipt {
-	if in.Null() {
-		return nil
-	}
-	r := new(receipt)
-	for name := range in.Members() {
-		switch string(name) {
-		case "type":
-			readAny(in, &r.Type)
-		case "receipt_content_hash":
-			in.Text((*hashOrNone)(&r.ContentHash))
-		case "verification_status":
-			readAny(in, &r.Status)
-		}
-	}
-	return r
-}
-
-// readPlain reads a value of the given kind, and readAny a value of any kind. Both take null as absent.
-func readPlain(in *jsonio.Reader, kind jsontext.Kind, v *canon.Value) {
-	if in.Is(kind) {
-		in.Into(v)
-	}
-}
-
-func readAny(in *jsonio.Reader, v *canon.Value) {
-	if !in.Null() {
-		in.Into(v)
-	}
-}
+func plainBool(name string, v *canon.Value) jsonio.Member { return jsonio.OptionalOf('t', name, v) }
 
 // A hashOrNone is a hash, held as it is committed, or the empty string.
 type hashOrNone canon.Value
@@ -230,52 +112,48 @@ func (v *hashOrNone) UnmarshalText(text []byte) error {
 	return err
 }
 
-// readByField reads an object that is keyed by field. The read function reports whether a value was there.
-func readByField[T fieldValue](in *jsonio.Reader, read func(*jsonio.Reader, *T) bool) *byField[T] {
-	if in.Null() {
-		return nil
-	}
-	b := new(byField[T])
+func (b *byField[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	in := &jsonio.Reader{Dec: dec}
 	for name := range in.Members() {
-		b.read(in, name, read)
+		b.read(in, name)
 	}
-	return b
+	return in.Err
 }
 
-func (b *byField[T]) read(in *jsonio.Reader, name []byte, read func(*jsonio.Reader, *T) bool) {
-	if f, known := spec.FieldNamed(string(name)); known {
-		if read(in, &b.values[f]) {
-			b.has.Add(f)
+// read reads one member. Null counts as absent, except as a committed value.
+func (b *byField[T]) read(in *jsonio.Reader, name []byte) {
+	f, known := spec.FieldNamed(string(name))
+	if !known {
+		unknown := string(name) // the next read overwrites name
+		if b.unknown == nil && !in.Null() {
+			b.unknown = new(unknown)
 		}
 		return
 	}
-	unknown := string(name) // the next read overwrites name
-	if b.unknown == nil && !in.Null() {
-		b.unknown = new(unknown)
+	if _, isValue := any(&b.values[f]).(*canon.Value); !isValue && in.Null() {
+		return
 	}
+	switch into := any(&b.values[f]).(type) {
+	case *canon.Value:
+		in.Into(into)
+	case *commit.Opening:
+		readOpening(in, into)
+	default:
+		in.Value(into)
+	}
+	b.has.Add(f)
 }
 
-func readHash(in *jsonio.Reader, hash *digest.Prefixed) bool { return in.Text(hash) }
-
-func readNonce(in *jsonio.Reader, nonce *commit.Nonce) bool { return in.Text(nonce) }
-
-// readCommitted reads a committed value, which null can be.
-func readCommitted(in *jsonio.Reader, value *canon.Value) bool {
-	in.Into(value)
-	return true
-}
-
-func readOpening(in *jsonio.Reader, opening *commit.Opening) bool {
-	if in.Null() {
-		return false
-	}
+// readOpening does not use Object, because the value is required and may be null.
+func readOpening(in *jsonio.Reader, opening *commit.Opening) {
 	hasNonce := false
 	for name := range in.Members() {
 		switch string(name) {
 		case "nonce":
-			hasNonce = readNonce(in, &opening.Nonce)
+			in.Value(&opening.Nonce)
+			hasNonce = true
 		case "value":
-			readCommitted(in, &opening.Value)
+			in.Into(&opening.Value)
 		}
 	}
 	if !hasNonce {
@@ -283,5 +161,4 @@ func readOpening(in *jsonio.Reader, opening *commit.Opening) bool {
 	} else if opening.Value == nil {
 		in.Lacks("value")
 	}
-	return true
 }

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding"
 	"errors"
+	"reflect"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Member tells [Reader.Object] where to store the value of a name.
@@ -15,13 +17,26 @@ type Member struct {
 	name     string
 	into     any
 	optional bool
+	kind     jsontext.Kind // 0 for whatever into accepts
 }
 
 // Required returns a member that must be present and not null. See [Reader.Value] for into.
-func Required(name string, into any) Member { return Member{name, into, false} }
+func Required(name string, into any) Member { return Member{name: name, into: into} }
 
 // Optional returns a member that may be missing or null.
-func Optional(name string, into any) Member { return Member{name, into, true} }
+func Optional(name string, into any) Member { return Member{name: name, into: into, optional: true} }
+
+// OptionalOf is [Optional] for a value that must be of one kind, as in [Reader.Is].
+func OptionalOf(kind jsontext.Kind, name string, into any) Member {
+	return Member{name, into, true, kind}
+}
+
+// Object is [Reader.Object] as the whole of an UnmarshalJSONFrom method. It skips unknown members.
+func Object(dec *jsontext.Decoder, members ...Member) error {
+	r := Reader{Dec: dec}
+	r.Object(nil, members...)
+	return r.Err
+}
 
 // Object reads an object of at most 64 known members. Unlike struct tags, it
 // tells a missing or null member from a zero one. It calls unknown, unless that
@@ -30,11 +45,13 @@ func (r *Reader) Object(unknown func(name string), members ...Member) {
 	var seen uint64
 	for name := range r.Members() {
 		i := slices.IndexFunc(members, func(m Member) bool { return m.name == string(name) })
-		if i >= 0 && (!members[i].optional || !r.Null()) {
+		switch {
+		case i < 0 && unknown != nil:
+			unknown(string(name))
+		case i < 0, members[i].optional && r.Null(): // skipped
+		case members[i].kind == 0 || r.Is(members[i].kind):
 			seen |= 1 << i
 			r.Value(members[i].into)
-		} else if i < 0 && unknown != nil {
-			unknown(string(name))
 		}
 	}
 	for i, m := range members {
@@ -47,7 +64,7 @@ func (r *Reader) Object(unknown func(name string), members ...Member) {
 // List returns a function for [Reader.Value] that reads an array into list, and each element with read.
 func List[T any](r *Reader, list *[]T, read func(*T)) func() {
 	return func() {
-		*list = []T{}
+		*list = make([]T, 0, 8)
 		for open := r.enter('['); open && r.more(']'); {
 			*list = append(*list, *new(T))
 			r.Value(func() { read(&(*list)[len(*list)-1]) })
@@ -55,8 +72,13 @@ func List[T any](r *Reader, list *[]T, read func(*T)) func() {
 	}
 }
 
-// Value reads a value that must not be null. Into is a *string, *bool, *int64,
-// *float64 or [encoding.TextUnmarshaler], or a func() that reads the value itself.
+// Value reads a value that must not be null. Into is one of these:
+//
+//   - a *string, *bool, *float64 or *[Raw]
+//   - an *int64, which is read with [ParseWhole], or an **int64, which takes digits alone
+//   - a [json.UnmarshalerFrom] or an [encoding.TextUnmarshaler]
+//   - the address of a pointer that is one of those two, which is set to a new value
+//   - a func() that reads the value itself
 func (r *Reader) Value(into any) {
 	if r.Null() {
 		r.value()
@@ -77,12 +99,24 @@ func (r *Reader) Value(into any) {
 		if *into, err = strconv.ParseFloat(string(r.value()), 64); err != nil {
 			r.Fail(errors.New("is not a number that fits a 64-bit float"))
 		}
+	case **int64:
+		*into = new(r.integer())
+	case *Raw:
+		*into = bytes.Clone(r.Raw())
+	case json.UnmarshalerFrom:
+		r.Into(into)
+	case encoding.TextUnmarshaler:
+		if r.Is('"') {
+			r.Fail(into.UnmarshalText(unquote(r.value())))
+		}
 	default:
-		r.Text(into.(encoding.TextUnmarshaler))
+		pointer := reflect.ValueOf(into).Elem()
+		pointer.Set(reflect.New(pointer.Type().Elem()))
+		r.Value(pointer.Interface())
 	}
 }
 
-// Fail records err, unless it is nil, as a fault in the value just read. The first fault is kept.
+// Fail records err, unless it is nil, as an error in the value just read. The first error is kept.
 func (r *Reader) Fail(err error) {
 	if r.Err == nil && err != nil {
 		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: err}

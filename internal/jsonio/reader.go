@@ -2,7 +2,6 @@ package jsonio
 
 import (
 	"bytes"
-	"encoding"
 	"errors"
 	"iter"
 	"reflect"
@@ -12,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A Reader reads an object member by member, inside an UnmarshalJSONFrom
-// method. It is for the parts of a proof, which are read by the million, and
-// for which struct tags would cost half as much as the signature does.
+// A Reader reads an object inside an UnmarshalJSONFrom method, usually with
+// [Reader.Object]. It is for documents that must tell a missing member from a
+// zero one, and for proofs, where struct tags would cost half as much as the signature.
 //
 // After an error its methods do nothing. Return Err, and [Unmarshal] explains it.
 type Reader struct {
@@ -69,29 +68,15 @@ func (r *Reader) String() string {
 	return string(unquote(r.value()))
 }
 
-// Int reads a whole number, or returns nil for null.
-func (r *Reader) Int() *int64 {
-	if !r.Is('0') {
-		return nil
-	}
-	n, err := strconv.ParseInt(string(r.value()), 10, 64)
-	if err != nil && r.Err == nil {
-		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: '0', GoType: goTypes['0'], Err: err}
-	}
-	return &n
-}
-
-// Text reads a string into v, and reports whether there was one.
-func (r *Reader) Text(v encoding.TextUnmarshaler) bool {
-	if !r.Is('"') {
-		return false
-	}
-	if text := unquote(r.value()); r.Err == nil {
-		if err := v.UnmarshalText(text); err != nil {
-			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: err}
+// integer reads a whole number that is written in digits alone.
+func (r *Reader) integer() (n int64) {
+	if r.Is('0') {
+		var err error
+		if n, err = strconv.ParseInt(string(r.value()), 10, 64); err != nil {
+			r.Fail(errors.New("is not a whole number of 64 bits"))
 		}
 	}
-	return r.Err == nil
+	return n
 }
 
 // Raw reads any value as it is written, or returns nil for null. It is valid until the next read.
@@ -120,48 +105,6 @@ func (r *Reader) Lacks(name string) {
 	if r.Err == nil {
 		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer().AppendToken(name), Err: errors.New("is missing")}
 	}
-}
-
-// NewText reads a string into a new T, or returns nil for null.
-func NewText[T any, P textPointer[T]](r *Reader) *T {
-	if v := new(T); r.Text(P(v)) {
-		return v
-	}
-	return nil
-}
-
-// NewObject has a new T read the next value, or returns nil for null.
-func NewObject[T any, P interface {
-	*T
-	json.UnmarshalerFrom
-}](r *Reader) *T {
-	if r.Null() {
-		return nil
-	}
-	v := new(T)
-	r.Into(P(v))
-	return v
-}
-
-// TextList reads an array of strings, or returns nil for null.
-func TextList[T any, P textPointer[T]](r *Reader) []T {
-	if !r.enter('[') {
-		return nil
-	}
-	list := make([]T, 0, 8)
-	for r.more(']') {
-		var element T
-		list = append(list, element)
-		if !r.Text(P(&list[len(list)-1])) && r.Err == nil {
-			r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: 'n', GoType: goTypes['"']}
-		}
-	}
-	return list
-}
-
-type textPointer[T any] interface {
-	*T
-	encoding.TextUnmarshaler
 }
 
 func (r *Reader) enter(kind jsontext.Kind) bool {

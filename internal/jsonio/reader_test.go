@@ -21,21 +21,13 @@ type tagged struct {
 type byHand tagged
 
 func (h *byHand) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	r := Reader{Dec: dec}
-	for name := range r.Members() {
-		switch string(name) {
-		case "text":
-			h.Text = r.String()
-		case "number":
-			h.Number = r.Int()
-		case "bytes":
-			h.Bytes = NewText[Base64](&r)
-		case "list":
-			h.List = TextList[Base64](&r)
-		case "raw":
-			h.Raw = r.Raw()
-		}
-	}
+	r := &Reader{Dec: dec}
+	r.Object(nil,
+		Optional("text", &h.Text),
+		Optional("number", &h.Number),
+		Optional("bytes", &h.Bytes),
+		Optional("list", List(r, &h.List, func(b *Base64) { r.Value(b) })),
+		Optional("raw", &h.Raw))
 	return r.Err
 }
 
@@ -66,31 +58,21 @@ func FuzzReaderAgreesWithTags(f *testing.F) {
 type outer struct{ inner *outer }
 
 func (o *outer) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	r, hasID := Reader{Dec: dec}, false
-	for name := range r.Members() {
-		switch string(name) {
-		case "inner":
-			o.inner = NewObject[outer](&r)
-		case "hand":
-			r.Into(new(byHand))
-		case "id":
-			hasID = r.Int() != nil
-		}
-	}
-	if !hasID {
-		r.Lacks("id")
-	}
-	return r.Err
+	return Object(dec, Optional("inner", &o.inner), Optional("hand", new(byHand)),
+		OptionalOf('t', "flag", new(Raw)), Required("id", new(*int64)))
 }
 
 func TestReaderNamesTheMember(t *testing.T) {
 	for input, want := range map[string]string{
 		`{"id":1,"inner":{"id":2,"inner":null}}`: "<nil>",
-		`{"inner":{"id":null}}`:                  "inner.id: is missing",
+		`{"inner":{}}`:                           "inner.id: is missing",
+		`{"inner":{"id":null}}`:                  "inner.id: is null",
+		`{"id":1,"flag":false}`:                  "<nil>",
+		`{"flag":1}`:                             "flag: is a number, want a boolean",
 		`{"inner":[]}`:                           "inner: is an array, want an object",
 		`{"inner":{"id":"1"}}`:                   "inner.id: is a string, want a whole number",
 		`{"id":1e3}`:                             "id: is not a whole number of 64 bits",
-		`{"hand":{"list":["",null]}}`:            "hand.list.1: is null, want a string",
+		`{"hand":{"list":["",null]}}`:            "hand.list.1: is null",
 		`{"hand":{"bytes":"!"}}`:                 "hand.bytes: not standard padded base64",
 		`{"hand":{"x":1,"x":1}}`:                 "hand.x: appears twice, so readers could disagree on its value",
 	} {
