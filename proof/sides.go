@@ -22,7 +22,12 @@ func (s side) hashField() spec.Field {
 	return spec.ResponseHash
 }
 
-func (s side) dataName() string { return string(s) + "_data" }
+func (s side) dataName() string {
+	if s == requestSide {
+		return "request_data"
+	}
+	return "response_data"
+}
 
 // of returns the member that holds a side's document.
 func (d *exchangeData) of(s side) *canon.Value {

@@ -68,7 +68,7 @@ func (v *verification) findSigner(ctx context.Context, issuers *keyring.Keyring)
 	detail := "no trusted key made the signature"
 	switch {
 	case tried.Issuer != nil && (r.Key != nil || r.KeyID != "" && issuers.AllPin(r.KeyID)):
-		return tried, notSigned(check.ReasonBadSignature, "this chain hash was not signed by %s", describeSigner(tried))
+		return tried, notSigned(check.ReasonBadSignature, "this chain hash was not signed by %s", tried.Description)
 	case r.Key != nil:
 		detail = "the key " + r.Key.String() + " is not that of a trusted issuer"
 	case r.KeyID != "":
@@ -86,7 +86,7 @@ func allowsID(key signature.Key, id string) bool { return id == "" || key.ID == 
 // checkSigner checks the key that made a genuine signature against the id that the proof gives it.
 func checkSigner(signer keyring.Signer, id string) check.Result {
 	hasID := func(key signature.Key) bool { return allowsID(key, id) }
-	detail := "signed by " + describeSigner(signer)
+	detail := "signed by " + signer.Description
 	if signer.Retired {
 		return notSigned(check.ReasonUnknownKey,
 			"%s, but the issuer's did.json has retired that key, and no date shows that it signed before then", detail)
@@ -106,19 +106,6 @@ func checkSigner(signer keyring.Signer, id string) check.Result {
 		detail += "; " + decided + " decided, because " + signer.HistoryErr.Error()
 	}
 	return verdict.Pass(check.NameSignature, detail)
-}
-
-// describeSigner says which key signer is. Only a built-in issuer's name is established.
-func describeSigner(signer keyring.Signer) string {
-	key := "with fingerprint " + signer.Key.Fingerprint()
-	if id := signer.Listings[0].ID; id != "" {
-		key = safetext.Quote(id) + " " + key
-	}
-	if signer.Issuer.BuiltIn {
-		return signer.Issuer.Name + "'s key " + key
-	}
-	return "the key " + key + ", from an issuer that you supplied (" +
-		safetext.Quote(signer.Issuer.Name) + " is your own label for it)"
 }
 
 // checkSigningTime completes the signature result with what the witnesses say.

@@ -67,7 +67,9 @@ func List[T any](r *Reader, list *[]T, read func(*T)) func() {
 		*list = make([]T, 0, 8)
 		for open := r.enter('['); open && r.more(']'); {
 			*list = append(*list, *new(T))
-			r.Value(func() { read(&(*list)[len(*list)-1]) })
+			if r.present() {
+				read(&(*list)[len(*list)-1])
+			}
 		}
 	}
 }
@@ -80,9 +82,7 @@ func List[T any](r *Reader, list *[]T, read func(*T)) func() {
 //   - the address of a pointer that is one of those two, which is set to a new value
 //   - a func() that reads the value itself
 func (r *Reader) Value(into any) {
-	if r.Null() {
-		r.value()
-		r.Fail(errors.New("is null"))
+	if !r.present() {
 		return
 	}
 	switch into := into.(type) {
@@ -100,7 +100,10 @@ func (r *Reader) Value(into any) {
 			r.Fail(errors.New("is not a number that fits a 64-bit float"))
 		}
 	case **int64:
-		*into = new(r.integer())
+		if r.Is('0') {
+			*into = new(int64)
+			r.Fail(parseDigits(r.value(), *into))
+		}
 	case *Raw:
 		*into = bytes.Clone(r.Raw())
 	case json.UnmarshalerFrom:
@@ -116,6 +119,15 @@ func (r *Reader) Value(into any) {
 	}
 }
 
+// present reports whether the next value can be read. A null is an error.
+func (r *Reader) present() bool {
+	if r.Null() {
+		r.value()
+		r.Fail(errors.New("is null"))
+	}
+	return r.Err == nil
+}
+
 // Fail records err, unless it is nil, as an error in the value just read. The first error is kept.
 func (r *Reader) Fail(err error) {
 	if r.Err == nil && err != nil {
@@ -123,11 +135,17 @@ func (r *Reader) Fail(err error) {
 	}
 }
 
+func parseDigits(text []byte, n *int64) (err error) {
+	if *n, err = strconv.ParseInt(string(text), 10, 64); err != nil {
+		return errors.New("is not a whole number of 64 bits")
+	}
+	return nil
+}
+
 // ParseWhole parses a whole number. It accepts 62.0 for 62, since data frames write counts that way.
-func ParseWhole(text []byte, n *int64) (err error) {
+func ParseWhole(text []byte, n *int64) error {
 	whole, fraction, _ := bytes.Cut(text, []byte("."))
-	*n, err = strconv.ParseInt(string(whole), 10, 64)
-	if err != nil || len(bytes.Trim(fraction, "0")) > 0 {
+	if parseDigits(whole, n) != nil || len(bytes.Trim(fraction, "0")) > 0 {
 		return errors.New("is not a whole number of 64 bits, in plain digits")
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"iter"
 	"reflect"
-	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,8 +30,8 @@ func (r *Reader) Members() iter.Seq[[]byte] {
 			if r.Err != nil || !yield(name) {
 				return
 			}
-			if r.Err == nil && r.Dec.InputOffset() == valueStart {
-				r.Err = r.Dec.SkipValue()
+			if r.Dec.InputOffset() == valueStart {
+				r.value() // quicker than SkipValue, which goes token by token
 			}
 		}
 	}
@@ -66,17 +65,6 @@ func (r *Reader) String() string {
 		return ""
 	}
 	return string(unquote(r.value()))
-}
-
-// integer reads a whole number that is written in digits alone.
-func (r *Reader) integer() (n int64) {
-	if r.Is('0') {
-		var err error
-		if n, err = strconv.ParseInt(string(r.value()), 10, 64); err != nil {
-			r.Fail(errors.New("is not a whole number of 64 bits"))
-		}
-	}
-	return n
 }
 
 // Raw reads any value as it is written, or returns nil for null. It is valid until the next read.

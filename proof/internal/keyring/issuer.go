@@ -11,6 +11,7 @@ import (
 
 	"github.com/proofkit/proofkit/internal/flight"
 	"github.com/proofkit/proofkit/internal/keytext"
+	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
@@ -111,7 +112,10 @@ func (s *source) index(history signature.History, old *Issuer, requested time.Ti
 			issuer.signers[at].Listings = append(issuer.signers[at].Listings, key)
 			continue
 		}
-		signer := Signer{Key: key.Public, Issuer: issuer, Listings: []signature.Key{key}, firstSeen: requested}
+		signer := Signer{
+			Key: key.Public, Issuer: issuer, Description: issuer.describe(key),
+			Listings: []signature.Key{key}, firstSeen: requested,
+		}
 		if at, ok := old.positions[key.Public]; ok {
 			signer.Verifier = old.signers[at].Verifier
 			signer.firstSeen = old.signers[at].firstSeen
@@ -130,6 +134,19 @@ func (s *source) index(history signature.History, old *Issuer, requested time.Ti
 		signer.Pins = append(signer.Pins, pin)
 	}
 	return issuer
+}
+
+// describe names one of the issuer's keys. Only a built-in issuer's name is established.
+func (i *Issuer) describe(key signature.Key) string {
+	name := "with fingerprint " + key.Public.Fingerprint()
+	if key.ID != "" {
+		name = safetext.Quote(key.ID) + " " + name
+	}
+	if i.BuiltIn {
+		return i.Name + "'s key " + name
+	}
+	return "the key " + name + ", from an issuer that you supplied (" +
+		safetext.Quote(i.Name) + " is your own label for it)"
 }
 
 func notYetRetired(key signature.Key) bool {

@@ -29,6 +29,8 @@ type Signer struct {
 	*signature.Verifier
 	Key    signature.PublicKey
 	Issuer *Issuer
+	// Description says which key this is, for a message.
+	Description string
 	// Listings is the key's entries as they are now: its pins, narrowed by the
 	// live history, or else the history's own entries. It is never empty.
 	Listings []signature.Key
