@@ -3,8 +3,6 @@ package resave
 import (
 	"bytes"
 	"fmt"
-	"iter"
-	"math/bits"
 	"strconv"
 	"strings"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/jsonio"
 )
 
 // The search is bounded by the work it does, not by a clock, so that the same
@@ -24,8 +23,6 @@ const (
 
 	// costPerNumber counts the work of splicing in one number as so many bytes.
 	costPerNumber = 8
-	// exactDigits is how many decimal digits a 64-bit float always holds.
-	exactDigits = 15
 )
 
 // Numbers explains why the canonical form of a JSON text does not have the hash
@@ -43,62 +40,53 @@ func Numbers(text []byte, want digest.Hash) (cause string) {
 	if err != nil || digest.Sum(form) == want {
 		return ""
 	}
-	s := search{form: form, want: want, numbers: wholeNumbers(form)}
-	if len(s.numbers) == 0 {
-		return ""
-	}
-	// First all integers, all floats, or both; then by member name; then one by one.
-	for _, grouping := range []func(wholeNumber) group{
-		func(n wholeNumber) group { return group{float: n.float} },
-		func(n wholeNumber) group { return group{float: n.float, name: n.name} },
-		func(n wholeNumber) group { return group{start: n.start} },
-	} {
-		if changed := s.tryGroups(grouping); changed != nil {
-			return s.describe(changed)
+	numbers := wholeNumbers(form)
+	for grouping := range numGroupings {
+		if changed := search(form, want, numbers, grouping); changed != nil {
+			return describe(form, changed)
 		}
 	}
 	return ""
 }
 
+// The ways in which numbers are grouped to be respelled together, in the order in which they are tried.
+const (
+	byType = iota // integers and floats
+	byName        // those of one type under one member name
+	alone
+	numGroupings
+)
+
 // A wholeNumber is a number that can be written as an integer or as a float.
 type wholeNumber struct {
-	start, end int    // its position in the canonical form
-	float      bool   // whether it is written as a float there
-	other      []byte // its other spelling, in canonical form
-	name       int    // identifies the name of the nearest member that contains it
-}
-
-// A group identifies numbers that are respelled together.
-type group struct {
-	float bool
-	name  int
-	start int
+	start, end int               // its position in the canonical form
+	other      []byte            // its other spelling, in canonical form
+	group      [numGroupings]int // the index of its group in each grouping
 }
 
 // wholeNumbers lists the whole numbers of a canonical form, in order. It
 // returns nil if there are more than maxNumbers.
-func wholeNumbers(form []byte) []wholeNumber {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(form),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	var numbers []wholeNumber
-	nameIDs := map[string]int{}
-	var names [canon.MaxDepth + 1]int // the id of the current member name at each depth
+func wholeNumbers(form []byte) (numbers []wholeNumber) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(form), jsonio.Lenient)
+	nameIDs, types, typedNames := map[string]int{}, map[bool]int{}, map[[2]int]int{}
+	var names [canon.MaxDepth + 1]int // the id of the nearest member name at each depth
 	for len(numbers) <= maxNumbers {
 		token, err := decoder.ReadToken()
 		if err != nil { // the end, since the form is valid
 			return numbers
 		}
-		depth := decoder.StackDepth()
-		container, tokens := decoder.StackIndex(depth)
+		depth, end := decoder.StackDepth(), int(decoder.InputOffset())
 		switch kind := token.Kind(); {
 		case kind == '[':
 			names[depth] = names[depth-1]
-		case container == '{' && tokens%2 == 1 && kind == '"':
+		case kind == '"' && bytes.HasPrefix(form[end:], []byte(":")):
 			names[depth] = intern(nameIDs, token.String())
 		case kind == '0':
-			literal, end := token.String(), int(decoder.InputOffset())
-			if other, float := respell(literal); other != nil {
-				numbers = append(numbers, wholeNumber{end - len(literal), end, float, other, names[depth]})
+			literal := token.String()
+			if other, isFloat := respell(literal); other != nil {
+				typ := intern(types, isFloat)
+				group := [...]int{byType: typ, byName: intern(typedNames, [2]int{typ, names[depth]}), alone: len(numbers)}
+				numbers = append(numbers, wholeNumber{end - len(literal), end, other, group})
 			}
 		}
 	}
@@ -113,104 +101,60 @@ func intern[K comparable](ids map[K]int, key K) int {
 	return ids[key]
 }
 
-// respell returns the other spelling of a canonical number, or nil if it has
-// none with the same value. It also reports whether literal is a float.
-func respell(literal string) (other []byte, float bool) {
-	if integer, ok := strings.CutSuffix(literal, ".0"); ok {
-		return canonical(integer), true
+// respell returns the other spelling of a canonical number, or nil if it has none with the same value.
+func respell(literal string) (other []byte, isFloat bool) {
+	value, _ := strconv.ParseFloat(literal, 64) // an integer that overflows differs from digits too
+	digits := strconv.FormatFloat(value, 'f', -1, 64)
+	isFloat = strings.ContainsAny(literal, ".e")
+	if isFloat && !strings.Contains(digits, ".") {
+		other, _ = canon.Append(nil, []byte(digits))
+	} else if !isFloat && digits == literal { // an integer that a float cannot hold was not written from one
+		other, _ = canon.Append(nil, []byte(digits+".0"))
 	}
-	if strings.Contains(literal, "e+") { // 1e+16 and above, which are all whole
-		f, _ := strconv.ParseFloat(literal, 64)
-		return strconv.AppendFloat(nil, f, 'f', -1, 64), true
-	}
-	if strings.ContainsAny(literal, ".e") {
-		return nil, true
-	}
-	if len(literal) <= exactDigits {
-		return []byte(literal + ".0"), false
-	}
-	// An integer that a float cannot hold was not written from one.
-	if _, lossy, err := canon.SumAndLoss([]byte(literal + ".0")); lossy || err != nil {
-		return nil, false
-	}
-	return canonical(literal + ".0"), false
+	return other, isFloat
 }
 
-func canonical(number string) []byte {
-	form, _ := canon.Append(nil, []byte(number))
-	return form
-}
-
-// A search looks for the spelling of a canonical form that has the hash want.
-type search struct {
-	form    []byte
-	want    digest.Hash
-	numbers []wholeNumber
-}
-
-// tryGroups respells combinations of groups until its budget is spent, and
-// returns the numbers of the combination that gives the hash, if any.
-func (s *search) tryGroups(groupOf func(wholeNumber) group) []wholeNumber {
-	indexOf := map[group]int{}
-	indexes := make([]int, len(s.numbers))
-	for i, n := range s.numbers {
-		indexes[i] = intern(indexOf, groupOf(n))
+// search respells sets of groups until its budget is spent, and returns the numbers of the set that gives the hash.
+func search(form []byte, want digest.Hash, numbers []wholeNumber, grouping int) (changed []wholeNumber) {
+	groups := 0
+	for _, n := range numbers {
+		groups = max(groups, n.group[grouping]+1)
 	}
 	var candidate []byte
-	var changed []wholeNumber
-	budget := maxHashed
-	for chosen := range combinations(len(indexOf)) {
+	for attempt, budget := 0, maxHashed; attempt < 2*groups+1<<min(groups, maxGroups) && budget >= 0; attempt++ {
 		candidate, changed = candidate[:0], changed[:0]
 		copied := 0
-		for i, n := range s.numbers {
-			if chosen(indexes[i]) {
-				candidate = append(append(candidate, s.form[copied:n.start]...), n.other...)
+		for _, n := range numbers {
+			if isChosen(n.group[grouping], groups, attempt) {
+				candidate = append(append(candidate, form[copied:n.start]...), n.other...)
 				copied = n.end
 				changed = append(changed, n)
 			}
 		}
-		candidate = append(candidate, s.form[copied:]...)
-		if digest.Sum(candidate) == s.want {
+		candidate = append(candidate, form[copied:]...)
+		if digest.Sum(candidate) == want {
 			return changed
 		}
-		budget -= len(candidate) + costPerNumber*len(s.numbers)
-		if budget < 0 {
-			break
-		}
+		budget -= len(candidate) + costPerNumber*len(numbers)
 	}
 	return nil
 }
 
-// combinations yields sets of the numbers below n, each as a membership test:
-// first each number alone, and then every other nonempty set. If n is too large
-// for that, it goes on with only the sets that lack one number.
-func combinations(n int) iter.Seq[func(int) bool] {
-	return func(yield func(func(int) bool) bool) {
-		for only := range n {
-			if !yield(func(i int) bool { return i == only }) {
-				return
-			}
-		}
-		if n > maxGroups {
-			for except := range n {
-				if !yield(func(i int) bool { return i != except }) {
-					return
-				}
-			}
-			return
-		}
-		for set := uint(1)<<n - 1; set > 0; set-- {
-			if bits.OnesCount(set) > 1 && !yield(func(i int) bool { return set>>i&1 == 1 }) {
-				return
-			}
-		}
+// isChosen reports whether an attempt respells a group. The attempts take each
+// group alone, then all but each, and then every set, with a bit for each group left out.
+func isChosen(group, groups, attempt int) bool {
+	switch {
+	case attempt < groups:
+		return group == attempt
+	case attempt < 2*groups:
+		return group != attempt-groups
 	}
+	return (attempt-2*groups)>>group&1 == 0
 }
 
 // describe names the first number that was rewritten, and counts the others.
-func (s *search) describe(changed []wholeNumber) string {
-	first := changed[0]
-	example := fmt.Sprintf("%.30s was rewritten as %.30s", first.other, s.form[first.start:first.end])
+func describe(form []byte, changed []wholeNumber) string {
+	example := fmt.Sprintf("%.30s was rewritten as %.30s", changed[0].other, form[changed[0].start:changed[0].end])
 	if len(changed) == 1 {
 		return "the number " + example
 	}
