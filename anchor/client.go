@@ -39,7 +39,7 @@ func (c *Client) Timestamp(ctx context.Context, h digest.Hash) (*Timestamp, time
 	if c.Timestamps == nil {
 		return nil, time.Time{}, errNoAuthority
 	}
-	token, stamp, err := c.Timestamps.Stamp(ctx, stamped(h))
+	token, stamp, err := c.Timestamps.Stamp(ctx, digest.Sum(h[:])) // a timestamp is of the raw bytes
 	if err != nil {
 		return nil, time.Time{}, err
 	}
@@ -49,7 +49,7 @@ func (c *Client) Timestamp(ctx context.Context, h digest.Hash) (*Timestamp, time
 // Propose signs the log entry for h with an ECDSA P-256 or RSA key. Keep the result until
 // [Client.Submit] has succeeded: signing again would make a second entry.
 func Propose(signer crypto.Signer, h digest.Hash) ([]byte, error) {
-	return rekor.Sign(signer, logged(h))
+	return rekor.Sign(signer, digest.Sum([]byte(h.String()))) // a log entry is of the hex text
 }
 
 // Submit makes one attempt to log a proposal from [Propose], or to find it if it

@@ -66,21 +66,17 @@ func (f *fetcher) fetch(ctx context.Context, log *logService, uuid string) ([]by
 			return a.entry, a.err
 		}
 		var a answer
-		// A 404 is an answer, so it is cached here and does not open the breaker.
-		err := log.breaker.Do(ctx, func() error {
+		a.err = log.breaker.Do(ctx, func() error {
 			entry, err := log.client.Fetch(ctx, uuid)
-			switch {
-			case errors.Is(err, rekor.ErrNotFound):
-				a.err = rekor.ErrNotFound
-			case err != nil:
-				return err
-			default:
+			if err == nil {
 				a.entry = entry.JSON
 			}
-			return nil
+			return err
 		})
-		if err != nil {
-			return nil, err
+		if errors.Is(a.err, rekor.ErrNotFound) { // a 404 is an answer too, and is cached without its body
+			a.err = rekor.ErrNotFound
+		} else if a.err != nil {
+			return nil, a.err
 		}
 		a.at = time.Now()
 		if len(a.entry) <= maxCachedSize {

@@ -1,7 +1,6 @@
 package anchor
 
 import (
-	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/rekor"
 )
@@ -51,9 +50,3 @@ func (l *LogEntry) checkForm() error {
 	}
 	return nil
 }
-
-// stamped returns the imprint that a new timestamp of h has: the hash of its raw bytes.
-func stamped(h digest.Hash) digest.Hash { return digest.Sum(h[:]) }
-
-// logged returns the digest that a new log entry of h has: the hash of its hex text.
-func logged(h digest.Hash) digest.Hash { return digest.Sum([]byte(h.String())) }

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/go-json-experiment/json"
@@ -73,16 +74,9 @@ func (b *byField[T]) union(other *byField[T]) *byField[T] {
 }
 
 func (b *byField[T]) MarshalJSONTo(enc *jsontext.Encoder) error {
-	if err := enc.WriteToken(jsontext.BeginObject); err != nil {
-		return err
-	}
+	err := enc.WriteToken(jsontext.BeginObject)
 	for f := range b.has.All() {
-		if err := enc.WriteToken(jsontext.String(f.String())); err != nil {
-			return err
-		}
-		if err := json.MarshalEncode(enc, &b.values[f]); err != nil {
-			return err
-		}
+		err = cmp.Or(err, enc.WriteToken(jsontext.String(f.String())), json.MarshalEncode(enc, &b.values[f]))
 	}
-	return enc.WriteToken(jsontext.EndObject)
+	return cmp.Or(err, enc.WriteToken(jsontext.EndObject))
 }

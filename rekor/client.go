@@ -73,10 +73,7 @@ func (c *Client) Submit(ctx context.Context, proposal []byte) (*Entry, *Record, 
 		return nil, nil, fmt.Errorf("the log answered with an entry that is not valid: %w", err)
 	}
 	entry, err := e.export()
-	if err != nil {
-		return nil, nil, err
-	}
-	return entry, record, nil
+	return entry, record, err
 }
 
 // existing fetches the entry that made the log refuse rekord as a duplicate.

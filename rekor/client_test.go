@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/rekor/internal/wire"
@@ -182,7 +184,7 @@ func TestSubmitTakesOnlyItsOwnEntry(t *testing.T) {
 	for name, change := range map[string]func(*wire.Rekord){
 		"algorithm": func(r *wire.Rekord) { r.Hash, r.Sum = crypto.SHA512, make([]byte, 64) },
 		"digest":    func(r *wire.Rekord) { r.Sum[0] ^= 1 },
-		"key":       func(r *wire.Rekord) { r.KeyPEM = must(wire.KeyPEM(newKey().Public())) },
+		"key":       func(r *wire.Rekord) { r.KeyPEM = must(cryptoutils.MarshalPublicKeyToPEM(newKey().Public())) },
 		"body":      func(r *wire.Rekord) { r.Sum = nil },
 	} {
 		other := must(wire.ParseRekord(f.proposal))

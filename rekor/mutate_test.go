@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/rekor/internal/wire"
@@ -63,7 +65,7 @@ func TestEveryMemberMatters(t *testing.T) {
 func fuzzSeed() (*rekor.Entry, []rekor.Log) {
 	log := must(rekortest.New(rekortest.Options{Key: ed25519.NewKeyFromSeed(sum[:]), PathLength: 2}))
 	key := must(ecdsa.ParseRawPrivateKey(elliptic.P256(), sum[:]))
-	r := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:], KeyPEM: must(wire.KeyPEM(key.Public()))}
+	r := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:], KeyPEM: must(cryptoutils.MarshalPublicKeyToPEM(key.Public()))}
 	r.Signature = must(key.Sign(nil, sum[:], crypto.SHA256)) // deterministic without a source of randomness
 	return must(log.Add(must(r.Body()), noon)), []rekor.Log{log.Trust()}
 }

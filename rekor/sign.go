@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/rekor/internal/wire"
 )
@@ -25,7 +27,7 @@ func Sign(signer crypto.Signer, sum digest.Hash) (proposal []byte, err error) {
 		return nil, errors.New("a log entry needs an ECDSA P-256 key, or an RSA key of 2048, 3072 or 4096 bits")
 	}
 	rekord := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:]}
-	if rekord.KeyPEM, err = wire.KeyPEM(key); err != nil {
+	if rekord.KeyPEM, err = cryptoutils.MarshalPublicKeyToPEM(key); err != nil {
 		return nil, fmt.Errorf("encoding the key of the log entry: %w", err)
 	}
 	if rekord.Signature, err = signer.Sign(rand.Reader, sum[:], crypto.SHA256); err != nil {

@@ -68,9 +68,7 @@ func parseEntry(text []byte) (*parsedEntry, error) {
 	for name, value := range members {
 		if len(members) == 1 && CheckUUID(name) == nil {
 			e.uuid = name
-			if err := jsonio.Unmarshal(value, &e.Entry); err != nil {
-				return nil, err
-			}
+			return &e, jsonio.Unmarshal(value, &e.Entry)
 		}
 	}
 	return &e, nil

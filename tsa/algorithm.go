@@ -10,14 +10,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/proofkit/proofkit/internal/keytext"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/tsa/internal/wire"
 )
 
-const (
-	minRSABits = 1024 // crypto/rsa checks nothing shorter
-	maxRSABits = 8192 // bounds the work that a token can ask for; real keys have up to 4096
-)
+// maxRSABits bounds the work that a token can ask for. Real keys have up to 4096.
+const maxRSABits = 8192
 
 var (
 	errSignature = errors.New("its signature does not verify")
@@ -59,7 +58,7 @@ func schemeOf(signer *wire.SignerInfo) (scheme, error) {
 
 // verify returns nil, an errSignature, or an [ErrUnsupported] if key can decide nothing.
 func (s scheme) verify(key crypto.PublicKey, message, sig []byte) error {
-	if err := checkKey(key); err != nil {
+	if err := keytext.Check(key, maxRSABits); err != nil {
 		return unsupported("its signer's key %v", err)
 	}
 	keyType, valid := x509.Ed25519, false
@@ -84,27 +83,6 @@ func (s scheme) verify(key crypto.PublicKey, message, sig []byte) error {
 		return errSignature
 	}
 	return nil
-}
-
-// checkKey says why no signature can be checked with key, or returns nil.
-func checkKey(key crypto.PublicKey) error {
-	switch key := key.(type) {
-	case *rsa.PublicKey:
-		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits {
-			return fmt.Errorf("has %d bits, outside the limits of %d to %d", bits, minRSABits, maxRSABits)
-		}
-		if key.E > 1<<31-1 {
-			return errors.New("has an RSA exponent of more than 31 bits")
-		}
-		return nil
-	case *ecdsa.PublicKey:
-		return nil
-	case ed25519.PublicKey:
-		if len(key) == ed25519.PublicKeySize {
-			return nil
-		}
-	}
-	return errors.New("is not a plain RSA, ECDSA or Ed25519 key")
 }
 
 // unsupported returns an [ErrUnsupported] with its cause.

@@ -39,7 +39,7 @@ func (s *search) chains(signer *x509.Certificate, certs []*x509.Certificate, aut
 		})
 	})
 	if !reachable {
-		return nil, nil // spares every other authority the signature checks
+		return nil, nil // saves the signature checks for every other authority
 	}
 	// A copy of a valid root, self-signed or cross-signed, would only repeat a signature check.
 	intermediates := slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool {

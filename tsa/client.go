@@ -117,5 +117,5 @@ func (c *Client) accept(answer []byte, request *timestamp.Request) (*Stamp, erro
 	if t.info.Nonce == nil || t.info.Nonce.Cmp(request.Nonce) != 0 {
 		return nil, errors.New("it does not repeat the nonce of the request")
 	}
-	return t.verify(request.HashAlgorithm, request.HashedMessage, c.Authorities)
+	return NewVerifier(c.Authorities).verify(t, request.HashAlgorithm, request.HashedMessage)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/digitorus/timestamp"
 
+	"github.com/proofkit/proofkit/internal/keytext"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/tsa/internal/wire"
 )
@@ -107,7 +108,7 @@ func parseToken(der []byte) (*token, error) {
 	}
 	if id := t.signer.ID; id.Class == asn1.ClassContextSpecific && id.Tag == 0 {
 		t.signerKeyID = id.Bytes
-		if id.IsCompound { // toDER cannot know that this tag stands for a string
+		if id.IsCompound { // toDER cannot know that this tag is that of a string
 			t.signerKeyID, _ = joinSegments(id.Bytes)
 		}
 	}
@@ -190,7 +191,7 @@ func (t *token) certificates() (certs []*x509.Certificate, skipped error) {
 		cert, err := x509.ParseCertificate(raw.FullBytes)
 		if err != nil {
 			skipped = fmt.Errorf("one of its certificates cannot be read: %s", safetext.Quote(err.Error()))
-		} else if err := checkKey(cert.PublicKey); err != nil {
+		} else if err := keytext.Check(cert.PublicKey, maxRSABits); err != nil {
 			skipped = fmt.Errorf("the key of %s %w", subject(cert), err)
 		} else if t.hasSignerID(cert) && t.checkNamed(cert) != nil && t.rewritten(cert.Raw) {
 			skipped = fmt.Errorf("the certificate of %s is not in DER", subject(cert))

@@ -33,10 +33,6 @@ func Verify(token []byte, hash crypto.Hash, sum []byte, trusted []Authority) (*S
 	if err != nil {
 		return nil, err
 	}
-	return t.verify(hash, sum, trusted)
-}
-
-func (t *token) verify(hash crypto.Hash, sum []byte, trusted []Authority) (*Stamp, error) {
 	return NewVerifier(trusted).verify(t, hash, sum)
 }
 

@@ -33,12 +33,7 @@ type Outcome struct {
 
 // Passed reports whether there are outcomes and none has a fault.
 func Passed(outcomes []Outcome) bool {
-	for _, outcome := range outcomes {
-		if len(outcome.Faults) > 0 {
-			return false
-		}
-	}
-	return len(outcomes) > 0
+	return len(outcomes) > 0 && !slices.ContainsFunc(outcomes, func(o Outcome) bool { return len(o.Faults) > 0 })
 }
 
 // A filter selects vectors by name, with patterns as in [path.Match]. An empty filter selects all.

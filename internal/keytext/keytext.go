@@ -1,5 +1,5 @@
-// Package keytext reads and writes the text forms that key histories and trust
-// files share: public keys and certificates in PEM, and validity dates.
+// Package keytext reads, writes and checks what key histories, trust files and
+// witnesses share: public keys and certificates in PEM, and validity dates.
 package keytext
 
 import (
@@ -15,7 +15,10 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
+
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
 )
 
 // PublicKey is a public key whose text is one PEM block.
@@ -77,12 +80,29 @@ func Blocks(text []byte) ([]*pem.Block, error) {
 }
 
 // MarshalText writes the block.
-func (p PublicKey) MarshalText() ([]byte, error) {
-	der, err := x509.MarshalPKIXPublicKey(p.Key)
-	if err != nil {
-		return nil, err
+func (p PublicKey) MarshalText() ([]byte, error) { return cryptoutils.MarshalPublicKeyToPEM(p.Key) }
+
+// minRSABits is the size of the shortest key that crypto/rsa checks a signature with.
+const minRSABits = 1024
+
+// Check says why no signature can be checked with key, or returns nil.
+// The caller's maxRSABits bounds the work that a stranger's key can ask for.
+func Check(key crypto.PublicKey, maxRSABits int) error {
+	switch key := key.(type) {
+	case *ecdsa.PublicKey:
+		return nil
+	case *rsa.PublicKey:
+		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits || key.E > math.MaxInt32 {
+			return fmt.Errorf("has %d bits and the exponent %d, where RSA is limited to %d to %d bits and a 31-bit exponent",
+				bits, key.E, minRSABits, maxRSABits)
+		}
+		return nil
+	case ed25519.PublicKey:
+		if len(key) == ed25519.PublicKeySize {
+			return nil
+		}
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), nil
+	return errors.New("is not a plain RSA, ECDSA or Ed25519 key")
 }
 
 // Equal reports whether two public keys are the same.
@@ -114,10 +134,4 @@ func (c *Certificates) UnmarshalText(text []byte) error {
 }
 
 // MarshalText writes the blocks.
-func (c Certificates) MarshalText() ([]byte, error) {
-	var text []byte
-	for _, cert := range c {
-		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
-	}
-	return text, nil
-}
+func (c Certificates) MarshalText() ([]byte, error) { return cryptoutils.MarshalCertificatesToPEM(c) }

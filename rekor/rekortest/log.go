@@ -21,6 +21,8 @@ import (
 	"github.com/transparency-dev/formats/log"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/rekor"
@@ -88,7 +90,7 @@ func New(opts Options) (*Log, error) {
 	if l.key.id, err = wire.LogID(l.key.signer.Public()); err != nil {
 		return nil, fmt.Errorf("the log's key is unusable: %w", err)
 	}
-	if l.keyPEM, err = wire.KeyPEM(l.key.signer.Public()); err != nil {
+	if l.keyPEM, err = cryptoutils.MarshalPublicKeyToPEM(l.key.signer.Public()); err != nil {
 		return nil, err
 	}
 	l.treeID = binary.BigEndian.Uint64(l.key.id[8:]) >> 1 // Rekor's are positive int64 values

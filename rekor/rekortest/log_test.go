@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/rekor"
@@ -79,7 +81,7 @@ func TestProtocol(t *testing.T) {
 		}
 	}
 	w = call(log, http.MethodGet, "/api/v1/log/publicKey", nil)
-	if !bytes.Equal(w.Body.Bytes(), must(wire.KeyPEM(log.Trust().Key))) {
+	if !bytes.Equal(w.Body.Bytes(), must(cryptoutils.MarshalPublicKeyToPEM(log.Trust().Key))) {
 		t.Errorf("the public key is %s", w.Body)
 	}
 
@@ -135,7 +137,7 @@ func TestAddKeepsTheFirstTime(t *testing.T) {
 
 func TestKeyMustGoWithTheHash(t *testing.T) {
 	p384 := must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader))
-	r := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:], KeyPEM: must(wire.KeyPEM(p384.Public()))}
+	r := wire.Rekord{Hash: crypto.SHA256, Sum: sum[:], KeyPEM: must(cryptoutils.MarshalPublicKeyToPEM(p384.Public()))}
 	r.Signature = must(ecdsa.SignASN1(rand.Reader, p384, r.Sum))
 	if w := call(must(rekortest.New(rekortest.Options{})), http.MethodPost, entries,
 		must(r.Body())); w.Code != http.StatusBadRequest {

@@ -10,18 +10,16 @@ import (
 	"crypto/x509"
 	"encoding/binary"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 
+	"github.com/proofkit/proofkit/internal/keytext"
 	"github.com/proofkit/proofkit/internal/safetext"
 )
 
-const (
-	minRSABits = 1024  // crypto/rsa checks nothing shorter
-	maxRSABits = 16384 // bounds the work that a stranger's key can ask for
-)
+// maxRSABits bounds the work that a stranger's key can ask for.
+const maxRSABits = 16384
 
 // LogID returns the ID of the log that signs with key.
 func LogID(key crypto.PublicKey) (Hash, error) {
@@ -32,15 +30,6 @@ func LogID(key crypto.PublicKey) (Hash, error) {
 // KeyHint returns what marks a log's signature on a checkpoint. Unlike that of
 // other signed notes, it does not depend on the signer's name.
 func KeyHint(logID Hash) uint32 { return binary.BigEndian.Uint32(logID[:]) }
-
-// KeyPEM returns key as a PEM block.
-func KeyPEM(key crypto.PublicKey) ([]byte, error) {
-	der, err := x509.MarshalPKIXPublicKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), nil
-}
 
 // Admitted reports whether Rekor, as it is set up by default, takes a new entry
 // in which key signs a digest made with hash.
@@ -132,18 +121,7 @@ func parseKey(block *pem.Block) (key crypto.PublicKey, err error) {
 }
 
 // CheckKey says why no signature can be checked with key, or returns nil.
-func CheckKey(key crypto.PublicKey) error {
-	switch key := key.(type) {
-	case *ecdsa.PublicKey, ed25519.PublicKey:
-		return nil
-	case *rsa.PublicKey:
-		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits || key.E > 1<<31-1 {
-			return fmt.Errorf("is not an RSA key of %d to %d bits with a 31-bit exponent", minRSABits, maxRSABits)
-		}
-		return nil
-	}
-	return errors.New("is not an ECDSA, RSA or Ed25519 key")
-}
+func CheckKey(key crypto.PublicKey) error { return keytext.Check(key, maxRSABits) }
 
 // tidyPEM re-encodes the blocks of text, as a log does before it hashes them.
 func tidyPEM(text []byte) []byte {
