@@ -15,28 +15,29 @@ import (
 // maxExplained is the size of the largest file that is kept in memory, to explain a mismatch.
 const maxExplained = 4 << 20
 
-// hashFile reads r to its end. It also returns the content, if that has at most keep bytes.
-func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, content []byte, err error) {
-	hash := sha256.New()
-	chunk := make([]byte, 128<<10)
-	for ctx.Err() == nil {
-		n, err := r.Read(chunk)
-		hash.Write(chunk[:n])
-		f.Bytes += int64(n)
-		if f.Bytes <= keep {
-			content = append(content, chunk[:n]...)
-		} else {
-			content = nil
-		}
-		if err == io.EOF { // a wrapped EOF is a broken stream, such as a dropped connection
-			f.SHA256 = digest.Hash(hash.Sum(nil))
-			return f, content, nil
-		}
-		if err != nil {
-			return File{}, nil, err
-		}
+// hashFile reads r to its end. It also returns the first keep bytes.
+func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, head []byte, err error) {
+	r = cancellableReader{ctx, r}
+	if head, err = io.ReadAll(io.LimitReader(r, keep)); err != nil {
+		return File{}, nil, err
 	}
-	return File{}, nil, context.Cause(ctx)
+	hash := sha256.New()
+	hash.Write(head)
+	rest, err := io.CopyBuffer(hash, r, make([]byte, 128<<10))
+	return File{digest.Hash(hash.Sum(nil)), int64(len(head)) + rest}, head, err
+}
+
+// A cancellableReader fails once its context has ended.
+type cancellableReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c cancellableReader) Read(p []byte) (int, error) {
+	if c.ctx.Err() != nil {
+		return 0, context.Cause(c.ctx)
+	}
+	return c.r.Read(p)
 }
 
 // checkFile compares the reader's copy of a file, which may be nil, with the hash and size in the body.

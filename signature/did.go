@@ -57,16 +57,11 @@ func (e *didEntry) UnmarshalJSON(text []byte) error {
 // addDID adds the keys that assertionMethod lists, and records the others as retired. A document
 // without that member authorizes no key: DID Core has it left out, not empty, when none remains.
 func (h *History) addDID(doc didDocument) error {
-	absolute := func(id string) string {
-		if strings.HasPrefix(id, "#") {
-			return doc.ID + id
-		}
-		return id
-	}
+	// An id is either relative, as in "#key-1", or has the document's own id in front.
 	asserted := map[string]bool{}
 	for i, entry := range doc.Assertion {
 		if entry.reference != "" {
-			asserted[absolute(entry.reference)] = true
+			asserted[strings.TrimPrefix(entry.reference, doc.ID)] = true
 		} else if err := h.addMethod(entry.method); err != nil {
 			return fmt.Errorf("assertionMethod.%d.%w", i, err)
 		}
@@ -74,7 +69,7 @@ func (h *History) addDID(doc didDocument) error {
 	var unlisted History
 	for i, method := range doc.Methods {
 		list := &unlisted
-		if asserted[absolute(method.ID)] {
+		if asserted[strings.TrimPrefix(method.ID, doc.ID)] {
 			list = h
 		}
 		if err := list.addMethod(method); err != nil {
@@ -94,7 +89,7 @@ func (h *History) addDID(doc didDocument) error {
 	return nil
 }
 
-// addMethod adds a method's key, if that is an Ed25519 key. Its errors start with the member at fault.
+// addMethod adds a method's key, if that is an Ed25519 key. Its errors start with the name of the bad member.
 func (h *History) addMethod(m didMethod) error {
 	for name, value := range m.Others {
 		if value != nil && (strings.HasPrefix(name, "privateKey") || strings.HasPrefix(name, "secretKey")) {
@@ -112,20 +107,13 @@ func (h *History) addMethod(m didMethod) error {
 		return nil
 	}
 	isEd25519 := strings.HasPrefix(m.Type, "Ed25519")
-	addEncoded := func(member, multibase string) error {
-		raw, err := decodeMultikey(multibase, isEd25519)
-		if err == nil {
-			err = h.add(key, raw)
-		}
-		return inMember(member, err)
-	}
 	switch {
 	case m.Multibase != "":
-		return addEncoded("publicKeyMultibase", m.Multibase)
+		return inMember("publicKeyMultibase", h.addMultibase(key, m.Multibase, isEd25519))
 	case m.Base58 != "":
-		return addEncoded("publicKeyBase58", "z"+m.Base58)
+		return inMember("publicKeyBase58", h.addMultibase(key, "z"+m.Base58, isEd25519))
 	case m.Hex != "":
-		return addEncoded("publicKeyHex", "f"+strings.TrimPrefix(m.Hex, "0x"))
+		return inMember("publicKeyHex", h.addMultibase(key, "f"+strings.TrimPrefix(m.Hex, "0x"), isEd25519))
 	}
 	return inMember("publicKeyPem", h.addPEM(key, []byte(m.PEM)))
 }

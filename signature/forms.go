@@ -3,12 +3,13 @@ package signature
 import (
 	"bytes"
 	"crypto/ed25519"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/big"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/proofkit/proofkit/internal/keytext"
 )
@@ -21,7 +22,7 @@ type jwk struct {
 	Private string `json:"d,omitzero"`
 }
 
-// addJWK adds key with the bytes in j. Its errors start with the member at fault.
+// addJWK adds key with the bytes in j. Its errors start with the name of the bad member.
 func (h *History) addJWK(key Key, j jwk) error {
 	if j.Private != "" {
 		return inMember("d", errPrivateKey)
@@ -29,11 +30,7 @@ func (h *History) addJWK(key Key, j jwk) error {
 	if j.Type != "OKP" || j.Curve != "Ed25519" {
 		return nil
 	}
-	raw, err := keytext.DecodeBase64(j.X)
-	if err == nil {
-		err = h.add(key, raw)
-	}
-	return inMember("x", err)
+	return inMember("x", h.addMultibase(key, "u"+j.X, true))
 }
 
 // addPEM adds key once for each Ed25519 public key among PEM blocks.
@@ -47,8 +44,7 @@ func (h *History) addPEM(key Key, text []byte) error {
 			continue
 		}
 		public, err := keytext.ParseDER(block.Bytes)
-		if err == nil {
-			raw, _ := public.(ed25519.PublicKey)
+		if raw, ok := public.(ed25519.PublicKey); ok {
 			err = h.add(key, raw)
 		}
 		if err != nil && !errors.Is(err, keytext.ErrUnsupported) {
@@ -61,47 +57,44 @@ func (h *History) addPEM(key Key, text []byte) error {
 // addLines adds the key on each line that is not blank or a # comment.
 func (h *History) addLines(text string) error {
 	for i, line := range strings.Split(text, "\n") {
-		words := strings.Fields(line)
-		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
-			continue
-		}
-		raw, err := decodeLine(words)
-		if err == nil {
-			err = h.add(Key{}, raw)
-		}
-		if err != nil {
+		if err := h.addLine(line); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
 		}
 	}
 	return nil
 }
 
-// sshHeader starts the wire form of an Ed25519 key, as RFC 8709 defines it. The 32 bytes follow.
-// Reading it here keeps x/crypto/ssh, 250 kB of code, out of every verifier.
-const sshHeader = "\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"
-
-// decodeLine returns the bytes of the Ed25519 key on a line, or nil for a key of another type.
-// Its errors never quote the line, which may be a secret.
-func decodeLine(words []string) ([]byte, error) {
-	first := strings.Trim(words[0], `"`) // as jq prints a string
-	switch {
+// addLine adds the key on a line, if that is an Ed25519 key. Its errors never quote the line, which may be a secret.
+func (h *History) addLine(line string) error {
+	words := strings.Fields(line)
+	if len(words) == 0 || strings.HasPrefix(words[0], "#") {
+		return nil
+	}
+	switch first := strings.Trim(words[0], `"`); { // jq prints a string in quotes
 	case strings.HasPrefix(first, prefix):
-		key, err := ParsePublicKey(first)
-		return key[:], err
+		return h.addText(Key{}, first)
 	case strings.HasPrefix(first, "did:key:"):
 		multibase, _, _ := strings.Cut(strings.TrimPrefix(first, "did:key:"), "#")
-		return decodeMultikey(multibase, false)
-	case first == "ssh-ed25519" && len(words) > 1:
-		wire, err := base64.StdEncoding.DecodeString(words[1])
-		raw, ok := bytes.CutPrefix(wire, []byte(sshHeader))
-		if err != nil || !ok {
-			return nil, errors.New("what follows ssh-ed25519 is not such a key in base64")
+		return h.addMultibase(Key{}, multibase, false)
+	case first == ssh.KeyAlgoED25519:
+		public, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+		if err != nil || public.Type() != ssh.KeyAlgoED25519 {
+			return errors.New("what follows ssh-ed25519 is not such a key in base64")
 		}
-		return raw, nil
-	case len(words) > 1 && strings.HasPrefix(words[1], "AAAA"): // how every OpenSSH key starts
-		return nil, nil
+		return h.add(Key{}, public.(ssh.CryptoPublicKey).CryptoPublicKey().(ed25519.PublicKey))
+	case len(words) == 1 || !strings.HasPrefix(words[1], "AAAA"): // how every other OpenSSH key starts
+		return errors.New(`not JSON, PEM, an OpenSSH public key, a did:key, or "ed25519:" and a key`)
 	}
-	return nil, errors.New(`not JSON, PEM, an OpenSSH public key, a did:key, or "ed25519:" and a key`)
+	return nil
+}
+
+// addText adds key with the bytes in the text form of a [PublicKey].
+func (h *History) addText(key Key, text string) error {
+	public, err := ParsePublicKey(text)
+	if err != nil {
+		return err
+	}
+	return h.add(key, public[:])
 }
 
 // The multicodec prefixes of Ed25519 keys.
@@ -110,43 +103,44 @@ const (
 	multicodecPrivate = "\x80\x26"
 )
 
-// decodeMultikey returns the bytes of the Ed25519 key in a multibase text, or nil for a key of
-// another type. If the caller knows that it is an Ed25519 key, the multicodec prefix is optional.
-func decodeMultikey(text string, isEd25519 bool) ([]byte, error) {
-	const maxLength = 100 // enough for hex; it also bounds the quadratic cost of base58
-	if len(text) > maxLength && !isEd25519 {
-		return nil, nil
+// maxMultibase is long enough for an Ed25519 key in hex, and bounds the quadratic cost of base58.
+const maxMultibase = 100
+
+// addMultibase adds key with the bytes in a multibase text, if they are an Ed25519 key.
+// If the caller knows that they must be one, the multicodec prefix is optional.
+func (h *History) addMultibase(key Key, text string, isEd25519 bool) error {
+	if len(text) > maxMultibase && !isEd25519 {
+		return nil
 	}
-	if text == "" || len(text) > maxLength {
+	raw, err := decodeMultibase(text)
+	switch bare := len(raw) == ed25519.PublicKeySize; {
+	case err != nil:
+		return err
+	case bare && isEd25519:
+		return h.add(key, raw)
+	case !bare && bytes.HasPrefix(raw, []byte(multicodecPublic)):
+		return h.add(key, raw[len(multicodecPublic):])
+	case !bare && bytes.HasPrefix(raw, []byte(multicodecPrivate)):
+		return errPrivateKey
+	case isEd25519:
+		return errors.New("not the Ed25519 key that its type says")
+	}
+	return nil
+}
+
+func decodeMultibase(text string) ([]byte, error) {
+	if text == "" || len(text) > maxMultibase {
 		return nil, errors.New("not the length of an Ed25519 key")
 	}
-	var raw []byte
-	var err error
-	switch digits := text[1:]; text[0] {
+	switch text[0] {
 	case 'z':
-		raw, err = decodeBase58(digits)
+		return decodeBase58(text[1:])
 	case 'u', 'U', 'm', 'M':
-		raw, err = keytext.DecodeBase64(digits)
+		return keytext.DecodeBase64(text[1:])
 	case 'f', 'F':
-		raw, err = hex.DecodeString(digits)
-	default:
-		err = errors.New("not multibase in base58 (z), base64 (u, m) or hex (f)")
+		return hex.DecodeString(text[1:])
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case len(raw) == ed25519.PublicKeySize && isEd25519:
-		return raw, nil
-	case len(raw) == ed25519.PublicKeySize: // no prefix, so its type is unknown
-		return nil, nil
-	case bytes.HasPrefix(raw, []byte(multicodecPublic)):
-		return raw[len(multicodecPublic):], nil
-	case bytes.HasPrefix(raw, []byte(multicodecPrivate)):
-		return nil, errPrivateKey
-	case isEd25519:
-		return nil, errors.New("not the Ed25519 key that its type says")
-	}
-	return nil, nil
+	return nil, errors.New("not multibase in base58 (z), base64 (u, m) or hex (f)")
 }
 
 // decodeBase58 decodes Bitcoin's base58, in which each leading "1" is a zero byte.

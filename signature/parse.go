@@ -56,11 +56,8 @@ func ParseHistory(data []byte) (History, error) {
 	return History{}, errNoKey
 }
 
-// add appends key with the given bytes. Nil bytes mean a key of another type, which is skipped.
+// add appends key with the given bytes.
 func (h *History) add(key Key, raw []byte) error {
-	if raw == nil {
-		return nil
-	}
 	if len(raw) != len(key.Public) {
 		return fmt.Errorf("the key has %d bytes, not the %d of an Ed25519 public key", len(raw), len(key.Public))
 	}
@@ -139,7 +136,7 @@ func (h *History) addJSON(text []byte) error {
 	return nil
 }
 
-// addPublished adds a JWK, or the key in the named member. Its errors start with the member at fault.
+// addPublished adds a JWK, or the key in the named member. Its errors start with the name of the bad member.
 func (h *History) addPublished(key publishedKey, member string) error {
 	if key.JWK.Type != "" {
 		// A JWK's kid is often a thumbprint, and need not be the id that proofs carry.
@@ -155,11 +152,7 @@ func (h *History) addPublished(key publishedKey, member string) error {
 	if key.Public == "" {
 		return fmt.Errorf("%s: is missing", member)
 	}
-	public, err := ParsePublicKey(key.Public)
-	if err == nil {
-		err = h.add(Key{ID: key.ID, Window: key.Window}, public[:])
-	}
-	return inMember(member, err)
+	return inMember(member, h.addText(Key{ID: key.ID, Window: key.Window}, key.Public))
 }
 
 func (h *History) addRekorKey(key publishedRekorKey) error {

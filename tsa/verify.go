@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/keytext"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/tsa/internal/wire"
@@ -140,11 +141,9 @@ type triedKey struct {
 
 // checkSignature checks that key made the token's signature. No key is tried twice.
 func (s *search) checkSignature(key crypto.PublicKey) error {
-	if known, ok := key.(interface{ Equal(crypto.PublicKey) bool }); ok {
-		for _, tried := range s.tried {
-			if known.Equal(tried.key) {
-				return tried.err
-			}
+	for _, tried := range s.tried {
+		if keytext.Equal(key, tried.key) {
+			return tried.err
 		}
 	}
 	signed := s.signer.SignedBytes()
