@@ -109,6 +109,8 @@ func (t *token) checkContent(hash crypto.Hash, sum []byte) error {
 		return errors.New("its content is not what was signed")
 	case t.info.Version != 1:
 		return unsupported("its version is %d", t.info.Version)
+	case slices.ContainsFunc(t.info.Extensions, func(e wire.Extension) bool { return e.Critical }):
+		return unsupported("it has a critical extension, which may limit what it states")
 	case imprint == 0:
 		return unsupportedAlgorithm("imprint", t.info.Imprint.Hash)
 	case imprint != hash:

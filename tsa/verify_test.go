@@ -90,6 +90,22 @@ func TestImprint(t *testing.T) {
 	}
 }
 
+func TestACriticalExtensionLeavesATokenUndecided(t *testing.T) {
+	signer := self.signer()
+	name := asn1.RawValue{Class: asn1.ClassContextSpecific, IsCompound: true, Bytes: []byte("\x82\x03tsa")}
+	for critical, want := range map[bool]string{false: "pass", true: "unsupported: it has a critical extension"} {
+		for _, name := range []asn1.RawValue{{}, name} {
+			token := signer.signedWith(func(d *mint.Draft) {
+				d.Info.Name = name
+				d.Info.Extensions = []wire.Extension{
+					{ID: mint.Value(asn1.ObjectIdentifier{1, 2, 3}), Critical: critical, Value: mint.Value([]byte{5, 0})},
+				}
+			})
+			expect(t, "an extension", want, token, signer.asPin(always))
+		}
+	}
+}
+
 func TestSignerCertificate(t *testing.T) {
 	timestamping := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 8}
 	serverAuth := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}

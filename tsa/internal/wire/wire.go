@@ -188,14 +188,23 @@ type PSSParameters struct {
 
 // TSTInfo is what an authority states.
 type TSTInfo struct {
-	Version  int
-	Policy   asn1.RawValue // encoding/asn1 refuses an OID that holds a UUID
-	Imprint  Imprint
-	Serial   asn1.RawValue // and a number with padding
-	GenTime  asn1.RawValue // time.Time would drop a fraction, and refuse one that ends in 0
-	Accuracy struct{}      `asn1:"optional"`
-	Ordering bool          `asn1:"optional"`
-	Nonce    *big.Int      `asn1:"optional"`
+	Version    int
+	Policy     asn1.RawValue // encoding/asn1 refuses an OID that holds a UUID
+	Imprint    Imprint
+	Serial     asn1.RawValue // and a number with padding
+	GenTime    asn1.RawValue // time.Time would drop a fraction, and refuse one that ends in 0
+	Accuracy   struct{}      `asn1:"optional"`
+	Ordering   bool          `asn1:"optional"`
+	Nonce      *big.Int      `asn1:"optional"`
+	Name       asn1.RawValue `asn1:"optional,tag:0"`
+	Extensions []Extension   `asn1:"optional,tag:1"`
+}
+
+// Extension is an extension of a TSTInfo. Unlike that of [pkix.Extension], its OID may hold a UUID.
+type Extension struct {
+	ID       asn1.RawValue
+	Critical bool          `asn1:"optional"`
+	Value    asn1.RawValue `asn1:"optional"`
 }
 
 // Imprint is a MessageImprint.
