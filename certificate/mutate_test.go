@@ -103,11 +103,11 @@ func TestEachMemberIsRequiredUnlessOptional(t *testing.T) {
 		if isMember := s.from != s.start; isMember {
 			bodies["is missing"] = s.drop(plainBody)
 		}
-		for fault, body := range bodies {
+		for wantErr, body := range bodies {
 			if _, report := verify(t, signRaw(t, body, ""), certificate.Options{}); optional[s.path] {
 				certtest.NoError(t, report.Err())
 			} else {
-				wantRefusal(t, report, "malformed", "body"+strings.ReplaceAll(s.path, "/", ".")+": "+fault)
+				wantRefusal(t, report, "malformed", "body"+strings.ReplaceAll(s.path, "/", ".")+": "+wantErr)
 			}
 		}
 	}

@@ -36,7 +36,7 @@ func (wrongKey) Public() crypto.PublicKey { return certtest.Key(9).Public() }
 func TestSignRefuses(t *testing.T) {
 	type body = certificate.Body
 	type options = certificate.SignOptions
-	unread := iotest.ErrReader(errors.New("disk fault"))
+	unread := iotest.ErrReader(errors.New("disk error"))
 	for words, edit := range map[string]func(*body, *options){
 		"comma":         func(b *body, _ *options) { b.Arms = []string{"a,b"} },
 		"not UTF-8":     func(b *body, _ *options) { b.Window = "\xff" },
@@ -48,7 +48,7 @@ func TestSignRefuses(t *testing.T) {
 		"1 MiB":            func(b *body, _ *options) { b.Model = strings.Repeat("m", certificate.MaxSize-800) },
 		"neither supplied": func(b *body, _ *options) { b.Files = certificate.Files{} },
 		"another file":     func(_ *body, o *options) { o.ServedRows = strings.NewReader("other") },
-		"disk fault":       func(_ *body, o *options) { o.Transcript = unread },
+		"disk error":       func(_ *body, o *options) { o.Transcript = unread },
 		"no signing key":   func(_ *body, o *options) { o.Key = nil },
 		"would not verify": func(_ *body, o *options) { o.Key = wrongKey{certtest.Key(1)} },
 	} {
@@ -121,15 +121,15 @@ func TestAnchor(t *testing.T) {
 	certtest.Equal(t, report.Verdict, check.VerdictIncomplete)
 
 	other := signRaw(t, replace(t, plainBody, "0.93", "0.5"), "")
-	for faulty, verdict := range map[string]check.Verdict{
+	for damaged, verdict := range map[string]check.Verdict{
 		other[:len(other)-1] + members:                                  check.VerdictFailed,
 		replace(t, plain, "{", `{"transparency_log": 7,`):               check.VerdictMalformed,
 		replace(t, plain, "{", `{"transparency_log": {"uuid": "../"},`): check.VerdictMalformed,
 	} {
-		if _, report := verify(t, faulty, opts); report.Verdict != verdict || report.FailureClass != "" {
+		if _, report := verify(t, damaged, opts); report.Verdict != verdict || report.FailureClass != "" {
 			t.Errorf("%+v", report)
 		}
-		_, report := verify(t, faulty, certificate.Options{})
+		_, report := verify(t, damaged, certificate.Options{})
 		certtest.NoError(t, report.Err())
 	}
 

@@ -21,7 +21,7 @@ import (
 )
 
 func TestRulesOfTheBody(t *testing.T) {
-	for _, c := range []struct{ old, with, fault string }{
+	for _, c := range []struct{ old, with, wantErr string }{
 		{`"valid": true`, `"valid": false`, ""},
 		{`["none"]`, `null`, ""},
 		{`"n": 62`, `"n": 62.0`, ""},
@@ -65,10 +65,10 @@ func TestRulesOfTheBody(t *testing.T) {
 	} {
 		t.Run(c.with[:min(len(c.with), 40)], func(t *testing.T) {
 			_, report := verify(t, signRaw(t, replace(t, plainBody, c.old, c.with), ""), certificate.Options{})
-			if c.fault == "" {
+			if c.wantErr == "" {
 				certtest.NoError(t, report.Err())
 			} else {
-				wantRefusal(t, report, "malformed", c.fault)
+				wantRefusal(t, report, "malformed", c.wantErr)
 			}
 		})
 	}
@@ -224,10 +224,10 @@ func TestFailureClassIsTheFirstFailingCheck(t *testing.T) {
 
 func TestUnreadableFileIsNotTheCertificatesFault(t *testing.T) {
 	data := signRaw(t, plainBody, "")
-	_, report := verify(t, data, certificate.Options{Transcript: iotest.ErrReader(errors.New("disk fault"))})
-	wantRefusal(t, report, "", "disk fault")
+	_, report := verify(t, data, certificate.Options{Transcript: iotest.ErrReader(errors.New("disk error"))})
+	wantRefusal(t, report, "", "disk error")
 	certtest.Equal(t, report.Reason, check.ReasonUnreadable)
-	_, report = verify(t, data, certificate.Options{ServedRows: iotest.ErrReader(errors.New("disk fault"))})
+	_, report = verify(t, data, certificate.Options{ServedRows: iotest.ErrReader(errors.New("disk error"))})
 	wantRefusal(t, report, "", "served_rows could not be read")
 
 	// A download that is cut short is not a shorter file.

@@ -57,18 +57,22 @@ func TestPublicViewsHoldNoSecret(t *testing.T) {
 			}
 		}
 	}
-	if view := textOf(pt.Must(parse(world.Proof("3.0").Without("parties.seller")).Public())); strings.Contains(view, "disclosed") || !strings.Contains(view, "api.example.com") {
+	view := textOf(pt.Must(parse(world.Proof("3.0").Without("parties.seller")).Public()))
+	if strings.Contains(view, "disclosed") || !strings.Contains(view, "api.example.com") {
 		t.Errorf("want a seller and nothing disclosed in %s", view)
 	}
 	inParties := world.Proof("3.0").Without(identity...).With("parties.identity_consistent", true)
-	if claimed := names(verify(pt.Must(parse(inParties).Public())).Claimed); !strings.HasPrefix(claimed, strings.Join(identity, " ")) {
+	claimed := names(verify(pt.Must(parse(inParties).Public())).Claimed)
+	if !strings.HasPrefix(claimed, strings.Join(identity, " ")) {
 		t.Errorf("the public view claims only %s", claimed)
 	}
 }
 
 func TestOnlyTheNamedFieldIsOpened(t *testing.T) {
 	request, response := `{"q":"secret-request"}`, `{"a":"secret-response"}`
-	fields := pt.Fields().Merged(doc{"request_hash": pt.HashJSON(request), "response_hash": pt.HashJSON(response), "receipt_content_hash": otherHash})
+	fields := pt.Fields().
+		Merged(doc{"request_hash": pt.HashJSON(request), "response_hash": pt.HashJSON(response),
+			"receipt_content_hash": otherHash})
 	p := parse(world.ProofOf("3.1", fields).Merged(doc{"request_data": raw(request), "response_data": raw(response)}))
 	owner, public := pt.ParseDoc([]byte(textOf(p))), pt.Must(p.Public())
 	for field := range owner["commitments"].(doc) {
@@ -85,7 +89,8 @@ func TestOnlyTheNamedFieldIsOpened(t *testing.T) {
 		}
 		opened := pt.Must(p.Public(field))
 		// What was disclosed already stays open, and nothing else opens.
-		for _, view := range []*proof.Proof{opened, pt.Must(opened.Public()), pt.Must(pt.Must(p.WithDisclosure(file)).Public())} {
+		for _, view := range []*proof.Proof{opened, pt.Must(opened.Public()),
+			pt.Must(pt.Must(p.WithDisclosure(file)).Public())} {
 			expect(t, textOf(view), want)
 			if found := leaks(owner, textOf(view), append(identity, field)...); found != nil {
 				t.Errorf("opening %s shows %q", field, found)

@@ -35,8 +35,10 @@ func (c call) with(path string, value any) call {
 // proof returns the owner's view of the call, with its witnesses.
 func (c call) proof() doc {
 	request, response := c.request.With("type", exchange.Type), c.response.With("type", exchange.Type)
-	fields := pt.Fields().With("seller", "api.example.com").With("transaction_id", "order-7").With("agent_identity", "bot").
-		With("request_hash", pt.HashJSON(string(request.JSON()))).With("response_hash", pt.HashJSON(string(response.JSON())))
+	fields := pt.Fields().With("seller", "api.example.com").With("transaction_id", "order-7").
+		With("agent_identity", "bot").
+		With("request_hash", pt.HashJSON(string(request.JSON()))).
+		With("response_hash", pt.HashJSON(string(response.JSON())))
 	return world.ProofOf("3.1", fields).With("request_data", request).With("response_data", response)
 }
 
@@ -61,8 +63,10 @@ func TestExpect(t *testing.T) {
 	sealed := func(d time.Duration) string { return pt.SealedAt.Add(d).Format(time.RFC3339Nano) }
 	run(t, []row{
 		{"nothing", expecting(owner), "verified checks=6"},
-		{"everything", expecting(owner, "issuer="+pt.IssuerName, "seller=api.example.com", "agent=bot", "transaction=order-7",
-			"method=POST", "target="+chargeURL, "status=200", "after=2026-11-02", "before=2026-11-03"), holds + " checks=7"},
+		{"everything",
+			expecting(owner, "issuer="+pt.IssuerName, "seller=api.example.com", "agent=bot", "transaction=order-7",
+				"method=POST", "target="+chargeURL, "status=200", "after=2026-11-02", "before=2026-11-03"),
+			holds + " checks=7"},
 		{"other spellings", expecting(owner, "seller=API.example.com", "method=post",
 			"target=HTTPS://API.example.com:443/v1/charges"), holds},
 
@@ -91,14 +95,17 @@ func TestExpect(t *testing.T) {
 		{"a wrong seller in the clear", expecting(public, "seller=example.com"), notProven},
 		{"a time in the clear", expecting(public, "after=2026-01-01"), notProven},
 		{"a status in the clear", expecting(public.With("upstream_status_code", 200), "status=200"), notProven},
-		{"a document whose hash is closed", expecting(public.With("request_data", owner["request_data"]), "method=POST"), notProven},
+		{"a document whose hash is closed", expecting(public.With("request_data", owner["request_data"]), "method=POST"),
+			notProven},
 		{"no document", expecting(owner.Without("request_data"), "target="+chargeURL), notProven},
 		{"an identity before 3.1", expecting(world.Proof("3.0"), "agent=bot"), notProven},
 		{"a difference outranks a gap", expecting(public, "seller=api.example.com", "agent=other"), differs},
 		{"an unknown key", expecting(stranger.Proof("3.1"), "seller=example.org"), notProven},
-		{"an edited document", expecting(owner.With("response_data.status", 201), "status=201"), "failed expected:unavailable"},
+		{"an edited document", expecting(owner.With("response_data.status", 201), "status=201"),
+			"failed expected:unavailable"},
 		{"pending", expecting(pending, "status=200"), "waiting expected:pass"},
-		{"a target that is no URL", input{document: owner, expect: proof.Expect{Target: "/v1"}}, "malformed | a whole URL"},
+		{"a target that is no URL", input{document: owner, expect: proof.Expect{Target: "/v1"}},
+			"malformed | a whole URL"},
 	})
 }
 
@@ -185,11 +192,13 @@ func TestNotes(t *testing.T) {
 func TestResavedBodiesNameTheCause(t *testing.T) {
 	owner := charge().with("response.json_sha256", pt.HashJSON(`{"amount":10.0,"items":3}`)).proof()
 	run(t, []row{
-		{"a whole float", input{document: owner, response: `{"items":3,"amount":10}`}, "failed | 10.0 was rewritten as 10"},
+		{"a whole float", input{document: owner, response: `{"items":3,"amount":10}`},
+			"failed | 10.0 was rewritten as 10"},
 		{"with a mark", input{document: owner, response: "\ufeff" + `{"items":3,"amount":10}`}, "failed | rewritten"},
 		{"NaN", input{document: owner, response: `{"amount":NaN}`}, "failed | though Python writes them"},
 	})
-	if report := verify(input{document: owner, response: `{"items":3,"amount":11}`}); strings.Contains(report.Detail, "because") {
+	report := verify(input{document: owner, response: `{"items":3,"amount":11}`})
+	if strings.Contains(report.Detail, "because") {
 		t.Errorf("an edited amount is excused: %s", report.Detail)
 	}
 }

@@ -30,7 +30,9 @@ var (
 )
 
 func policyOf(t trust.Trust) proof.Options {
-	return proof.Options{Issuers: pt.Must(proof.NewKeyring(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1}
+	return proof.Options{
+		Issuers: pt.Must(proof.NewKeyring(t, true, nil)), Witnesses: anchor.NewVerifier(t, true, nil), MinWitnesses: 1,
+	}
 }
 
 // An input is a document with what is held beside it. Each member is a doc, text or nil.

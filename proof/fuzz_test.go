@@ -32,7 +32,8 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%s does not read back: %v", textOf(p), err)
 		}
 		if public, err := p.Public(); err == nil {
-			if view := pt.ParseDoc([]byte(textOf(public))); len(pt.Public(view).Merged(doc{"request_data": 1, "response_data": 1})) < len(view) {
+			view := pt.ParseDoc([]byte(textOf(public)))
+			if len(pt.Public(view).Merged(doc{"request_data": 1, "response_data": 1})) < len(view) {
 				t.Fatalf("an owner's member in %s", textOf(public))
 			}
 		}

@@ -17,7 +17,8 @@ func TestProofsSurviveEncoding(t *testing.T) {
 				t.Fatal(err)
 			}
 			again := expect(t, string(pt.Must(json.Marshal(read.Proof))), fmt.Sprint("verified proven=", shape.Proves))
-			if got, want := pt.Must(json.Marshal(again)), pt.Must(json.Marshal(expect(t, string(shape.Doc.JSON()), "verified"))); string(got) != string(want) {
+			want := pt.Must(json.Marshal(expect(t, string(shape.Doc.JSON()), "verified")))
+			if got := pt.Must(json.Marshal(again)); string(got) != string(want) {
 				t.Errorf("%s %s:\n got %s\nwant %s", version, shape.Name, got, want)
 			}
 		}

@@ -21,10 +21,13 @@ import (
 func facts() proof.Facts {
 	request, response := canon.Value(`{"q":"secret-request"}`), canon.Value(`{"a":"secret-response"}`)
 	return proof.Facts{
-		RequestHash: digest.Sum(request), ResponseHash: digest.Sum(response), RequestData: request, ResponseData: response,
-		Time: pt.SealedAt.In(time.FixedZone("", 3600)), TransactionID: "secret-txn", BuyerFingerprint: digest.Sum([]byte("key")),
-		Seller: "api.example.com", UpstreamTimestamp: "Mon, 02 Nov 2026 09:00:00 GMT", ReceiptHash: digest.Sum([]byte("other")),
-		Identity: proof.Identity{Agent: "Zoë", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false)},
+		RequestHash: digest.Sum(request), ResponseHash: digest.Sum(response), RequestData: request,
+		ResponseData: response,
+		Time:         pt.SealedAt.In(time.FixedZone("", 3600)), TransactionID: "secret-txn",
+		BuyerFingerprint: digest.Sum([]byte("key")),
+		Seller:           "api.example.com", UpstreamTimestamp: "Mon, 02 Nov 2026 09:00:00 GMT",
+		ReceiptHash: digest.Sum([]byte("other")),
+		Identity:    proof.Identity{Agent: "Zoë", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false)},
 	}
 }
 
@@ -41,10 +44,14 @@ func TestSeal(t *testing.T) {
 	least := proof.Facts{RequestHash: f.RequestHash, ResponseHash: f.ResponseHash, Time: f.Time}
 	hashes := fmt.Sprintf(`"request_hash":"%v","response_hash":"%v"`, f.RequestHash, f.ResponseHash)
 	for want, f := range map[string]proof.Facts{
-		`{"agent_identity":"Zo\u00eb","agent_identity_verified":true,"buyer_fingerprint":"` + f.BuyerFingerprint.String() + `","did_resolution_status":"bound",` +
-			`"identity_consistent":false,"receipt_content_hash":"` + f.ReceiptHash.String() + `",` + hashes + `,"seller":"api.example.com","timestamp":"2026-11-02T09:00:00Z",` +
-			`"transaction_id":"secret-txn","upstream_timestamp":"Mon, 02 Nov 2026 09:00:00 GMT","request_data":{"q":"secret-request"},"response_data":{"a":"secret-response"}}`: f,
-		`{"agent_identity":null,"agent_identity_verified":null,"buyer_fingerprint":"","did_resolution_status":null,"identity_consistent":null,` +
+		`{"agent_identity":"Zo\u00eb","agent_identity_verified":true,"buyer_fingerprint":"` +
+			f.BuyerFingerprint.String() + `","did_resolution_status":"bound",` +
+			`"identity_consistent":false,"receipt_content_hash":"` + f.ReceiptHash.String() + `",` + hashes +
+			`,"seller":"api.example.com","timestamp":"2026-11-02T09:00:00Z",` +
+			`"transaction_id":"secret-txn","upstream_timestamp":"Mon, 02 Nov 2026 09:00:00 GMT",` +
+			`"request_data":{"q":"secret-request"},"response_data":{"a":"secret-response"}}`: f,
+		`{"agent_identity":null,"agent_identity_verified":null,"buyer_fingerprint":"",` +
+			`"did_resolution_status":null,"identity_consistent":null,` +
 			hashes + `,"seller":"","timestamp":"2026-11-02T09:00:00Z","transaction_id":""}`: least,
 	} {
 		p := seal(f)
@@ -59,8 +66,10 @@ func TestSeal(t *testing.T) {
 	}
 	written := pt.ParseDoc([]byte(textOf(anchored(seal(f)))))
 	for path, want := range (doc{
-		"spec_version": "3.1", "arkforge_kid": pt.KeyID, "certification_fee.transaction_id": "secret-txn", "parties.seller": f.Seller,
-		"provider_payment.receipt_content_hash": f.ReceiptHash.String(), "hashes.request": "sha256:" + f.RequestHash.String(), "batch_anchor.audit_path": "[]",
+		"spec_version": "3.1", "arkforge_kid": pt.KeyID, "certification_fee.transaction_id": "secret-txn",
+		"parties.seller":                        f.Seller,
+		"provider_payment.receipt_content_hash": f.ReceiptHash.String(),
+		"hashes.request":                        "sha256:" + f.RequestHash.String(), "batch_anchor.audit_path": "[]",
 	}) {
 		if got := fmt.Sprint(written.Get(path)); got != want {
 			t.Errorf("%s is %s, want %s", path, got, want)
@@ -74,7 +83,7 @@ func (brokenSigner) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
 	return nil, errors.New("the key is locked")
 }
 
-// Whatever Seal accepts must verify, in the deepest place where a proof stands.
+// Whatever Seal accepts must verify, even at the deepest level at which a proof can be nested.
 func TestSealRefusesWhatCouldNotVerify(t *testing.T) {
 	data := func(text string) func(*proof.Facts) {
 		return func(f *proof.Facts) {
@@ -103,7 +112,8 @@ func TestSealRefusesWhatCouldNotVerify(t *testing.T) {
 		{func(f *proof.Facts) { f.Seller, f.Identity.Agent = "\xff\xed\xa0\x80", "\u2028\x7f" }, ""},
 		{func(f *proof.Facts) {
 			data(`"` + strings.Repeat("x", 256<<10-2) + `"`)(f)
-			f.TransactionID, f.Seller, f.UpstreamTimestamp, f.Identity.Agent, f.Identity.DIDResolutionStatus = long, long, long, long, long
+			f.TransactionID, f.Seller, f.UpstreamTimestamp = long, long, long
+			f.Identity.Agent, f.Identity.DIDResolutionStatus = long, long
 		}, ""},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {

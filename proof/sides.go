@@ -45,7 +45,7 @@ func (p *Proof) data(s side) canon.Value {
 	return *p.disclosure.of(s)
 }
 
-// document returns the document that stands for a side, if its hash is bound.
+// document returns the document that represents a side, if its hash is bound.
 // Under ArkForge's keys nothing does: what has that hash is the body itself, and
 // a service can be made to answer with a body that looks like such a document.
 func (v *verification) document(s side) canon.Value {

@@ -129,7 +129,8 @@ func TestBodyIsCheckedThoughTheLogSignedIt(t *testing.T) {
 		"not JSON":          {[]byte("\x00"), fails},
 		"somebody's key":    {withKey(must(cryptoutils.MarshalPublicKeyToPEM(newKey().Public()))), fails},
 		"huge key":          {withKey(must(cryptoutils.MarshalPublicKeyToPEM(hugeKey))), unsupported},
-		"X25519 key": {withKey(must(cryptoutils.MarshalPublicKeyToPEM(must(ecdh.X25519().GenerateKey(rand.Reader)).Public()))),
+		"X25519 key": {withKey(must(cryptoutils.MarshalPublicKeyToPEM(
+			must(ecdh.X25519().GenerateKey(rand.Reader)).Public()))),
 			unsupported},
 		"Ed25519 key": {withKey(must(cryptoutils.MarshalPublicKeyToPEM(ed25519.NewKeyFromSeed(sum[:]).Public()))),
 			unsupported},
@@ -156,7 +157,10 @@ func TestUnsupportedBody(t *testing.T) {
 
 func TestVerifyMessage(t *testing.T) {
 	f, key, message := newFixture(), must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), []byte("message")
-	r := wire.Rekord{Hash: crypto.SHA384, Sum: wire.Sum(crypto.SHA384, message), KeyPEM: must(cryptoutils.MarshalPublicKeyToPEM(key.Public()))}
+	r := wire.Rekord{
+		Hash: crypto.SHA384, Sum: wire.Sum(crypto.SHA384, message),
+		KeyPEM: must(cryptoutils.MarshalPublicKeyToPEM(key.Public())),
+	}
 	r.Signature = must(key.Sign(rand.Reader, r.Sum, r.Hash))
 	entry := must(f.log.Add(must(r.Body()), noon))
 	if record := must(rekor.VerifyMessage(entry.JSON, message, f.trusted)); record.TreeID != entry.UUID[:16] {
@@ -192,7 +196,9 @@ func TestKeyTypes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			key := c.key
 			log := must(rekortest.New(rekortest.Options{Key: key}))
-			r := wire.Rekord{Hash: c.hash, Sum: c.hash.New().Sum(nil), KeyPEM: must(cryptoutils.MarshalPublicKeyToPEM(key.Public()))}
+			r := wire.Rekord{
+				Hash: c.hash, Sum: c.hash.New().Sum(nil), KeyPEM: must(cryptoutils.MarshalPublicKeyToPEM(key.Public())),
+			}
 			r.Signature = must(key.Sign(rand.Reader, r.Sum, c.hash))
 			entry := must(log.Add(must(r.Body()), noon))
 			if _, err := rekor.Verify(entry.JSON, c.hash, r.Sum, []rekor.Log{log.Trust()}); err != nil {

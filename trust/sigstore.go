@@ -77,7 +77,7 @@ func isSigstore(text []byte) bool {
 	var head struct {
 		MediaType string `json:"mediaType"`
 	}
-	_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewReader(text)), &head, protoNames()) // the parser reports faults
+	_ = json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewReader(text)), &head, protoNames()) // the parser reports errors
 	return strings.Contains(head.MediaType, "sigstore")
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/proofkit/proofkit/vectors/internal/format"
 )
 
-// maxShown keeps a fault short, whatever a verifier or a manifest says.
+// maxShown keeps a message short, whatever a verifier or a manifest says.
 const maxShown = 200
 
 // differences lists how an answer differs from what was expected.

@@ -42,7 +42,7 @@ type officialInput struct {
 type members map[string]canon.Value
 
 // RunOfficial runs a file in the official format, and compares every expected
-// member of every vector. An unknown algorithm or expected member is a fault.
+// member of every vector. An unknown algorithm or expected member fails its vector.
 // The names select vectors as in [Run]. RunOfficial returns an error if the
 // file cannot be read or holds no vector.
 func RunOfficial(data []byte, names ...string) ([]Outcome, error) {
@@ -58,13 +58,13 @@ func RunOfficial(data []byte, names ...string) ([]Outcome, error) {
 	var outcomes []Outcome
 	for i, v := range file.Vectors {
 		if name := cmp.Or(v.Name, fmt.Sprintf("vectors.%d", i)); filter(names).selects(name) {
-			outcomes = append(outcomes, Outcome{Name: name, Faults: v.faults()})
+			outcomes = append(outcomes, Outcome{Name: name, Faults: v.mismatches()})
 		}
 	}
 	return outcomes, nil
 }
 
-func (v officialVector) faults() (faults []string) {
+func (v officialVector) mismatches() (mismatches []string) {
 	compute := v.computeChain
 	if v.Algorithm == batchAlgorithm {
 		compute = v.computeBatch
@@ -78,14 +78,14 @@ func (v officialVector) faults() (faults []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Expected)) {
 		if got, want := computed[name], v.Expected[name]; got == nil {
-			faults = append(faults, fmt.Sprintf("expected.%s is not something that this algorithm gives",
+			mismatches = append(mismatches, fmt.Sprintf("expected.%s is not something that this algorithm gives",
 				safetext.Clip(name, 100)))
 		} else if string(got) != string(want) {
-			faults = append(faults, fmt.Sprintf("%s is %s, want %s", name, safetext.Clip(string(got), 2000),
+			mismatches = append(mismatches, fmt.Sprintf("%s is %s, want %s", name, safetext.Clip(string(got), 2000),
 				safetext.Clip(string(want), 2000)))
 		}
 	}
-	return faults
+	return mismatches
 }
 
 func (v officialVector) rules() (spec.Rules, error) {

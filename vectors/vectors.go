@@ -31,7 +31,7 @@ type Outcome struct {
 	VerdictOnly bool
 }
 
-// Passed reports whether there are outcomes and none has a fault.
+// Passed reports whether there are outcomes and all of them passed.
 func Passed(outcomes []Outcome) bool {
 	return len(outcomes) > 0 && !slices.ContainsFunc(outcomes, func(o Outcome) bool { return len(o.Faults) > 0 })
 }

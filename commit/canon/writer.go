@@ -37,7 +37,7 @@ type member struct {
 // An object with short names drops its repeated members once it has
 // firstCompaction members, and again at compactionGrowth times as many as
 // remained. So repeats cost no more memory per byte than distinct names, which
-// cannot all be short and are spared the extra sorting.
+// cannot all be short and so skip the extra sorting.
 const (
 	shortName        = 4 // bytes, on average
 	firstCompaction  = 256

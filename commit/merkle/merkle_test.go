@@ -155,8 +155,8 @@ func TestHugePathIsRefusedUnread(t *testing.T) {
 
 func TestPathOfNoLeafPanics(t *testing.T) {
 	defer func() {
-		if fault := fmt.Sprint(recover()); !strings.HasPrefix(fault, "merkle: ") {
-			t.Errorf("got %s", fault)
+		if message := fmt.Sprint(recover()); !strings.HasPrefix(message, "merkle: ") {
+			t.Errorf("got %s", message)
 		}
 	}()
 	merkle.NewTree(makeLeaves(3)).Path(3)

@@ -82,7 +82,8 @@ func TestReadAndWrite(t *testing.T) {
 			if got, _ := Marshal(value); err != nil || string(got) != want {
 				t.Errorf("%q: got %s, %v, want %s", saved, got, err, want)
 			}
-			if streamed, _ := io.ReadAll(TextReader(strings.NewReader(saved))); strings.TrimSpace(string(streamed)) != input {
+			streamed, _ := io.ReadAll(TextReader(strings.NewReader(saved)))
+			if strings.TrimSpace(string(streamed)) != input {
 				t.Errorf("%q streams as %q", saved, streamed)
 			}
 		}
@@ -90,12 +91,16 @@ func TestReadAndWrite(t *testing.T) {
 }
 
 func TestSizeIsCountedInUTF8(t *testing.T) {
-	for input, ok := range map[string]bool{"abc": true, "\ufeffabc": true, "\xff\xfea\x00b\x00c\x00": true, "abcd": false, "\xff\xfea\x00b\x00c\x00d\x00": false} {
+	for input, ok := range map[string]bool{
+		"abc": true, "\ufeffabc": true, "\xff\xfea\x00b\x00c\x00": true, "abcd": false,
+		"\xff\xfea\x00b\x00c\x00d\x00": false,
+	} {
 		if _, err := Text([]byte(input), 3); (err == nil) != ok {
 			t.Errorf("%q: %v", input, err)
 		}
 	}
-	if _, err := ReadAll(rand.Reader, MaxDocument); !errors.Is(err, ErrTooLarge) || err.Error() != "the document is larger than the limit of 1 MiB" {
+	_, err := ReadAll(rand.Reader, MaxDocument)
+	if !errors.Is(err, ErrTooLarge) || err.Error() != "the document is larger than the limit of 1 MiB" {
 		t.Errorf("an endless file: %v", err)
 	}
 }
@@ -108,7 +113,8 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var value sample
 		if err := Read(data, &value); err != nil {
-			if errors.Unwrap(err) == nil || len(err.Error()) > 1500 || strings.ContainsAny(err.Error(), "\n\x1b\u009b\u202e") {
+			if errors.Unwrap(err) == nil || len(err.Error()) > 1500 ||
+				strings.ContainsAny(err.Error(), "\n\x1b\u009b\u202e") {
 				t.Errorf("the error is %q", err)
 			}
 			return

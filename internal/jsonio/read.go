@@ -27,7 +27,7 @@ const (
 // It would admit raw bytes that are not UTF-8 too, so Text checks for those.
 var loneSurrogates = jsontext.AllowInvalidUTF8(true)
 
-// Lenient is the option for finding one's way through a document whose faults are for another reader to name.
+// Lenient is the option for scanning a document whose errors another reader reports.
 var Lenient = json.JoinOptions(loneSurrogates, jsontext.AllowDuplicateNames(true))
 
 // Read decodes a whole document, as a user saved it, into v.
@@ -78,7 +78,7 @@ func ReadAll(r io.Reader, limit int) ([]byte, error) {
 	return data, err
 }
 
-// CheckDepth refuses text that nests deeper than MaxDepth. It leaves other faults to [Unmarshal].
+// CheckDepth refuses text that nests deeper than MaxDepth. It leaves other errors to [Unmarshal].
 func CheckDepth(text []byte) error {
 	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= MaxDepth {
 		return nil
@@ -86,7 +86,7 @@ func CheckDepth(text []byte) error {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(text), Lenient)
 	for dec.StackDepth() <= MaxDepth {
 		if _, err := dec.ReadToken(); err != nil {
-			return nil //nolint:nilerr // the end of the text, or a fault that Unmarshal words better
+			return nil //nolint:nilerr // the end of the text, or an error that Unmarshal explains better
 		}
 	}
 	return Errorf(ErrTooDeep, "the document nests deeper than the limit of %d levels", MaxDepth)

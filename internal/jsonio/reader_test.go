@@ -34,7 +34,8 @@ func (h *byHand) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 func FuzzReaderAgreesWithTags(f *testing.F) {
 	for _, seed := range []string{
 		`null`, `{"t\u0065xt":"\ud800\n","other":{"text":1},"number":-0,"bytes":"YQ==","list":["","YQ=="],"raw":[ 1.0 ]}`,
-		`{"text":null,"number":null,"bytes":null,"list":null,"raw":null}`, `{"list":[]}`, `{"list":{}}`, `{"list":[1]}`, `{"raw":nul}`,
+		`{"text":null,"number":null,"bytes":null,"list":null,"raw":null}`, `{"list":[]}`, `{"list":{}}`, `{"list":[1]}`,
+		`{"raw":nul}`,
 	} {
 		f.Add([]byte(seed))
 	}

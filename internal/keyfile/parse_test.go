@@ -83,8 +83,8 @@ func TestKeysFromOpenSSLAndSSHKeygen(t *testing.T) {
 		sshKeygen = "ssh-keygen -q -a 1 -f key -t "
 	)
 	for _, c := range []struct {
-		kind           Kind
-		command, fault string
+		kind             Kind
+		command, wantErr string
 	}{
 		{Ed25519, genpkey + "ed25519", ""},
 		{Ed25519, genpkey + "ed25519 -text", ""},
@@ -129,8 +129,8 @@ func TestKeysFromOpenSSLAndSSHKeygen(t *testing.T) {
 			text, source := generated(t, c.kind)
 			noError(t, os.WriteFile(filepath.Join(dir, "source"), []byte(text), 0o600))
 			key, err := c.kind.Parse("key", runTool(t, dir, c.command), answer("secret"))
-			if c.fault != "" {
-				wantError(t, err, c.fault)
+			if c.wantErr != "" {
+				wantError(t, err, c.wantErr)
 				return
 			}
 			noError(t, err)

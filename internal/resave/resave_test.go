@@ -20,7 +20,8 @@ func TestExplain(t *testing.T) {
 		{"a", "b", ""},
 		{"a", "\x80", ""},
 	} {
-		if got := Explain([]byte(test.saved), digest.Sum([]byte(test.original))); !strings.Contains(got, test.want) || test.want == "" && got != "" {
+		got := Explain([]byte(test.saved), digest.Sum([]byte(test.original)))
+		if !strings.Contains(got, test.want) || test.want == "" && got != "" {
 			t.Errorf("%q saved as %q: got %q, want %q", test.original, test.saved, got, test.want)
 		}
 	}

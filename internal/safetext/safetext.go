@@ -30,7 +30,9 @@ func Clip(s string, n int) string {
 func Escape(s string) string {
 	var out strings.Builder
 	for {
-		i := strings.IndexFunc(s, func(r rune) bool { return (r < ' ' || r > '~') && (r == utf8.RuneError || !strconv.IsPrint(r)) })
+		i := strings.IndexFunc(s, func(r rune) bool {
+			return (r < ' ' || r > '~') && (r == utf8.RuneError || !strconv.IsPrint(r))
+		})
 		if i < 0 {
 			return out.String() + s
 		}

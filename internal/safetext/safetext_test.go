@@ -27,7 +27,8 @@ func TestTexts(t *testing.T) {
 func FuzzOnlyPrintableTextComesOut(f *testing.F) {
 	f.Add("a\x1b]0;title\a\u202e\xc3")
 	f.Fuzz(func(t *testing.T, s string) {
-		if out := Escape(s) + Quote(s); !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		out := Escape(s) + Quote(s)
+		if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return !strconv.IsPrint(r) }) {
 			t.Errorf("%q became %q", s, out)
 		}
 	})

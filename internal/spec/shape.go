@@ -42,7 +42,8 @@ func notWord(r rune) bool {
 // isHost limits a label to 63 bytes, so that none can swallow a hash of 64.
 func isHost(text string) bool {
 	for label := range strings.SplitSeq(strings.TrimSuffix(text, "."), ".") {
-		if label == "" || len(label) > 63 || strings.ContainsFunc(label, func(r rune) bool { return r < 0x80 && notWord(r) }) {
+		if label == "" || len(label) > 63 ||
+			strings.ContainsFunc(label, func(r rune) bool { return r < 0x80 && notWord(r) }) {
 			return false
 		}
 	}

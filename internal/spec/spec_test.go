@@ -15,7 +15,8 @@ func TestLookup(t *testing.T) {
 		{Algorithm: spec.CanonicalJSON, Required: spec.Core}:               {"1.2", "2.1", "2.1.0"},
 		{Algorithm: spec.Commitments, Required: spec.Core}:                 {"3.0", "3.0.9"},
 		{Algorithm: spec.Commitments, Required: spec.Core | spec.Identity}: {spec.Latest, "3.1.1", "3.1.10"},
-		{}: {"3", "1.3", "3.2", "3.10", "03.1", "v3.1", "3.1 ", "3.1.", "3.1.x", "3.1.1x1", "3.1.-1", "3.1.1.1", ".1", "..1", "3.1." + strings.Repeat("1", 1000)},
+		{}: {"3", "1.3", "3.2", "3.10", "03.1", "v3.1", "3.1 ", "3.1.", "3.1.x", "3.1.1x1", "3.1.-1", "3.1.1.1", ".1",
+			"..1", "3.1." + strings.Repeat("1", 1000)},
 	} {
 		for _, label := range labels {
 			if got, ok := spec.Lookup(label); got != want || ok != (want != spec.Rules{}) {
@@ -28,12 +29,14 @@ func TestLookup(t *testing.T) {
 func TestFieldsAreInOrderOfName(t *testing.T) {
 	var names []string
 	for f := range spec.Every.All() {
-		if named, ok := spec.FieldNamed(f.String()); !ok || named != f || spec.Core.Has(f) == (spec.Optional|spec.Identity).Has(f) {
+		named, ok := spec.FieldNamed(f.String())
+		if !ok || named != f || spec.Core.Has(f) == (spec.Optional|spec.Identity).Has(f) {
 			t.Errorf("%v is looked up as %v, or is not in one group", f, named)
 		}
 		names = append(names, f.String())
 	}
-	if !slices.IsSorted(names) || len(names) != spec.NumFields || spec.Every.Len() != len(names) || spec.Every.String() != strings.Join(names, ", ") {
+	if !slices.IsSorted(names) || len(names) != spec.NumFields || spec.Every.Len() != len(names) ||
+		spec.Every.String() != strings.Join(names, ", ") {
 		t.Errorf("the fields are %v", spec.Every)
 	}
 	for range spec.Every.All() {
@@ -47,8 +50,9 @@ func TestFieldsAreInOrderOfName(t *testing.T) {
 func TestSelectAndPreimage(t *testing.T) {
 	values := func(upstream, receipt string) *spec.Values {
 		return &spec.Values{
-			spec.RequestHash: canon.String("q"), spec.ResponseHash: canon.String("r"), spec.TransactionID: canon.String("x"),
-			spec.Timestamp: canon.String("t"), spec.BuyerFingerprint: canon.String(""), spec.Seller: canon.String("é"),
+			spec.RequestHash: canon.String("q"), spec.ResponseHash: canon.String("r"),
+			spec.TransactionID: canon.String("x"),
+			spec.Timestamp:     canon.String("t"), spec.BuyerFingerprint: canon.String(""), spec.Seller: canon.String("é"),
 			spec.UpstreamTimestamp: canon.Value(upstream), spec.ReceiptContentHash: canon.Value(receipt),
 			spec.AgentIdentityVerified: canon.Value("false"), spec.IdentityConsistent: canon.Value("false"),
 		}
@@ -61,7 +65,8 @@ func TestSelectAndPreimage(t *testing.T) {
 	}{
 		{"2.0", values(`"u"`, `"c"`), "qrxtéuc"},
 		{"2.0", values(`""`, `null`), "qrxté"},
-		{"2.1", values(`"u"`, `"c"`), `{"buyer_fingerprint":"","receipt_content_hash":"c",` + core + `,"upstream_timestamp":"u"}`},
+		{"2.1", values(`"u"`, `"c"`),
+			`{"buyer_fingerprint":"","receipt_content_hash":"c",` + core + `,"upstream_timestamp":"u"}`},
 		{"2.1", values(`""`, `null`), `{"buyer_fingerprint":"",` + core + `}`},
 	} {
 		rules, _ := spec.Lookup(c.label)
@@ -70,11 +75,14 @@ func TestSelectAndPreimage(t *testing.T) {
 		}
 	}
 	latest, _ := spec.Lookup(spec.Latest)
-	if got := latest.Select(&spec.Values{spec.AgentIdentityVerified: canon.Value("true")}); got.Present() != spec.Identity || string(got[spec.AgentIdentityVerified]) != "true" {
+	got := latest.Select(&spec.Values{spec.AgentIdentityVerified: canon.Value("true")})
+	if got.Present() != spec.Identity || string(got[spec.AgentIdentityVerified]) != "true" {
 		t.Errorf("a verified identity alone is bound as %s", *got)
 	}
 	bound := latest.Select(values(`""`, `""`))
-	for f, want := range map[spec.Field]string{spec.AgentIdentity: "null", spec.AgentIdentityVerified: "null", spec.IdentityConsistent: "false"} {
+	for f, want := range map[spec.Field]string{
+		spec.AgentIdentity: "null", spec.AgentIdentityVerified: "null", spec.IdentityConsistent: "false",
+	} {
 		if string(bound[f]) != want || bound.Present() != spec.Core|spec.Identity {
 			t.Errorf("%v is bound as %s, among %v", f, bound[f], bound.Present())
 		}
@@ -84,11 +92,16 @@ func TestSelectAndPreimage(t *testing.T) {
 func TestShape(t *testing.T) {
 	hash, label := strings.Repeat("ab", 32), strings.Repeat("a", 63)
 	for f, c := range map[spec.Field]struct{ good, bad []string }{
-		spec.TransactionID:      {[]string{"pi_AZaz09-"}, []string{"", "a b", "a.b", "é", "/", ":", "@", "[", "`", "{"}},
-		spec.Timestamp:          {[]string{"2026-09-23T07:21:44Z", "2026-09-23T07:21:44.123456+00:00"}, []string{"", "2026-09-23", "x2026-09-23T07:21:44Z", "2026-09-23T07:21:44Za"}},
-		spec.Seller:             {[]string{"localhost", "a-b_c.example.", "127.0.0.1", "bücher.example", label + "." + label}, []string{"", ".", "a..b", "a:443", "a b", label + "a", "a." + hash}},
-		spec.UpstreamTimestamp:  {[]string{"Mon, 02 Nov 2026 09:00:00 GMT"}, []string{"", "on, 02 Nov 2026 09:00:00 GMT", "Mon, 02 Nov 2026 09:00:00 GMT" + hash}},
-		spec.BuyerFingerprint:   {[]string{hash}, []string{"", hash[1:], hash + "a", strings.ToUpper(hash), "sha256:" + hash}},
+		spec.TransactionID: {[]string{"pi_AZaz09-"}, []string{"", "a b", "a.b", "é", "/", ":", "@", "[", "`", "{"}},
+		spec.Timestamp: {[]string{"2026-09-23T07:21:44Z", "2026-09-23T07:21:44.123456+00:00"},
+			[]string{"", "2026-09-23", "x2026-09-23T07:21:44Z", "2026-09-23T07:21:44Za"}},
+		spec.Seller: {
+			[]string{"localhost", "a-b_c.example.", "127.0.0.1", "bücher.example", label + "." + label},
+			[]string{"", ".", "a..b", "a:443", "a b", label + "a", "a." + hash}},
+		spec.UpstreamTimestamp: {[]string{"Mon, 02 Nov 2026 09:00:00 GMT"},
+			[]string{"", "on, 02 Nov 2026 09:00:00 GMT", "Mon, 02 Nov 2026 09:00:00 GMT" + hash}},
+		spec.BuyerFingerprint: {[]string{hash},
+			[]string{"", hash[1:], hash + "a", strings.ToUpper(hash), "sha256:" + hash}},
 		spec.ReceiptContentHash: {[]string{hash}, []string{"x"}},
 	} {
 		for i, text := range slices.Concat(c.good, c.bad) {
@@ -111,7 +124,9 @@ func TestText(t *testing.T) {
 }
 
 func TestIsEmpty(t *testing.T) {
-	for text, want := range map[string]bool{"": true, `""`: true, "null": true, "0": false, "false": false, `" "`: false} {
+	for text, want := range map[string]bool{
+		"": true, `""`: true, "null": true, "0": false, "false": false, `" "`: false,
+	} {
 		if spec.IsEmpty([]byte(text)) != want {
 			t.Errorf("IsEmpty(%s) is not %v", text, want)
 		}

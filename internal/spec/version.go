@@ -42,7 +42,7 @@ var versions = map[string]Rules{
 	"3.1": {Commitments, Core | Identity},
 }
 
-// Lookup returns the rules of a spec_version. The empty label stands for a
+// Lookup returns the rules of a spec_version. The empty label means a
 // proof without one, and a patch number changes nothing.
 func Lookup(label string) (Rules, bool) {
 	if i := strings.LastIndexByte(label, '.'); strings.Count(label, ".") == 2 {
@@ -72,7 +72,9 @@ func (r Rules) Select(values *Values) *Values {
 }
 
 // concatenated is the order in which the first versions join their fields.
-var concatenated = []Field{RequestHash, ResponseHash, TransactionID, Timestamp, BuyerFingerprint, Seller, UpstreamTimestamp, ReceiptContentHash}
+var concatenated = []Field{
+	RequestHash, ResponseHash, TransactionID, Timestamp, BuyerFingerprint, Seller, UpstreamTimestamp, ReceiptContentHash,
+}
 
 // Preimage returns the bytes whose SHA-256 is the chain hash of a version before 3.0.
 func (r Rules) Preimage(bound *Values) []byte {

@@ -74,7 +74,7 @@ func (c Context) Append(dst []byte, text string) []byte {
 	return append(dst, codeEnd)
 }
 
-// appendCode appends one code for the start of text, and returns how many bytes it stands for.
+// appendCode appends one code for the start of text, and returns how many bytes it encodes.
 func (c Context) appendCode(dst []byte, text string) ([]byte, int) {
 	for n := range phrases {
 		if phrases[n][0] == text[0] && strings.HasPrefix(text, phrases[n]) {
