@@ -114,10 +114,15 @@ func TestRecomputedChain(t *testing.T) {
 			owner := with(version, "receipt_content_hash", otherHash)
 			hash := pt.HashJSON("1")
 			for path, value := range (doc{
-				"hashes.request": hash, "hashes.response": hash, "hashes.chain": hash, "parties.buyer_fingerprint": hash,
-				"parties.seller":                   "b.example",
-				"certification_fee.transaction_id": "txn_2", "timestamp": "2026-11-02T08:00:00Z",
-				"upstream_timestamp": "Sun, 01 Nov 2026 09:00:00 GMT", "provider_payment.receipt_content_hash": nil,
+				"hashes.request":                        hash,
+				"hashes.response":                       hash,
+				"hashes.chain":                          hash,
+				"parties.buyer_fingerprint":             hash,
+				"parties.seller":                        "b.example",
+				"certification_fee.transaction_id":      "txn_2",
+				"timestamp":                             "2026-11-02T08:00:00Z",
+				"upstream_timestamp":                    "Sun, 01 Nov 2026 09:00:00 GMT",
+				"provider_payment.receipt_content_hash": nil,
 			}) {
 				expect(t, owner.With(path, value), "failed chain_hash:fail:chain_mismatch")
 			}

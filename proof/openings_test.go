@@ -68,14 +68,23 @@ func TestDisclosureCheck(t *testing.T) {
 	paid := with("3.1", "receipt_content_hash", otherHash)
 	hash := pt.HashJSON("1")
 	for path, value := range (doc{
-		"hashes.request": hash, "hashes.response": hash, "parties.buyer_fingerprint": hash,
+		"hashes.request":                        hash,
+		"hashes.response":                       hash,
+		"parties.buyer_fingerprint":             hash,
 		"provider_payment.receipt_content_hash": hash,
-		"certification_fee.transaction_id":      "x", "payment.transaction_id": "x", "timestamp": "2026-11-02T09:00:00+00:00",
-		"upstream_timestamp": "",
-		"seller":             "x", "agent_identity": "x", "did_resolution_status": "x", "identity_consistent": false,
-		"_chain_data.seller": "x",
-		"parties.seller":     "x", "parties.agent_identity": "x", "parties.did_resolution_status": "x",
-		"parties.agent_identity_verified": false,
+		"certification_fee.transaction_id":      "x",
+		"payment.transaction_id":                "x",
+		"timestamp":                             "2026-11-02T09:00:00+00:00",
+		"upstream_timestamp":                    "",
+		"seller":                                "x",
+		"agent_identity":                        "x",
+		"did_resolution_status":                 "x",
+		"identity_consistent":                   false,
+		"_chain_data.seller":                    "x",
+		"parties.seller":                        "x",
+		"parties.agent_identity":                "x",
+		"parties.did_resolution_status":         "x",
+		"parties.agent_identity_verified":       false,
 	}) {
 		t.Run("a copy at "+path, func(t *testing.T) { expect(t, paid.With(path, value), plain) })
 	}

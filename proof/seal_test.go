@@ -21,13 +21,17 @@ import (
 func facts() proof.Facts {
 	request, response := canon.Value(`{"q":"secret-request"}`), canon.Value(`{"a":"secret-response"}`)
 	return proof.Facts{
-		RequestHash: digest.Sum(request), ResponseHash: digest.Sum(response), RequestData: request,
-		ResponseData: response,
-		Time:         pt.SealedAt.In(time.FixedZone("", 3600)), TransactionID: "secret-txn",
-		BuyerFingerprint: digest.Sum([]byte("key")),
-		Seller:           "api.example.com", UpstreamTimestamp: "Mon, 02 Nov 2026 09:00:00 GMT",
-		ReceiptHash: digest.Sum([]byte("other")),
-		Identity:    proof.Identity{Agent: "Zoë", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false)},
+		RequestHash:       digest.Sum(request),
+		ResponseHash:      digest.Sum(response),
+		RequestData:       request,
+		ResponseData:      response,
+		Time:              pt.SealedAt.In(time.FixedZone("", 3600)),
+		TransactionID:     "secret-txn",
+		BuyerFingerprint:  digest.Sum([]byte("key")),
+		Seller:            "api.example.com",
+		UpstreamTimestamp: "Mon, 02 Nov 2026 09:00:00 GMT",
+		ReceiptHash:       digest.Sum([]byte("other")),
+		Identity:          proof.Identity{Agent: "Zoë", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false)},
 	}
 }
 
@@ -66,10 +70,13 @@ func TestSeal(t *testing.T) {
 	}
 	written := pt.ParseDoc([]byte(textOf(anchored(seal(f)))))
 	for path, want := range (doc{
-		"spec_version": "3.1", "arkforge_kid": pt.KeyID, "certification_fee.transaction_id": "secret-txn",
+		"spec_version":                          "3.1",
+		"arkforge_kid":                          pt.KeyID,
+		"certification_fee.transaction_id":      "secret-txn",
 		"parties.seller":                        f.Seller,
 		"provider_payment.receipt_content_hash": f.ReceiptHash.String(),
-		"hashes.request":                        "sha256:" + f.RequestHash.String(), "batch_anchor.audit_path": "[]",
+		"hashes.request":                        "sha256:" + f.RequestHash.String(),
+		"batch_anchor.audit_path":               "[]",
 	}) {
 		if got := fmt.Sprint(written.Get(path)); got != want {
 			t.Errorf("%s is %s, want %s", path, got, want)

@@ -50,11 +50,16 @@ func TestFieldsAreInOrderOfName(t *testing.T) {
 func TestSelectAndPreimage(t *testing.T) {
 	values := func(upstream, receipt string) *spec.Values {
 		return &spec.Values{
-			spec.RequestHash: canon.String("q"), spec.ResponseHash: canon.String("r"),
-			spec.TransactionID: canon.String("x"),
-			spec.Timestamp:     canon.String("t"), spec.BuyerFingerprint: canon.String(""), spec.Seller: canon.String("é"),
-			spec.UpstreamTimestamp: canon.Value(upstream), spec.ReceiptContentHash: canon.Value(receipt),
-			spec.AgentIdentityVerified: canon.Value("false"), spec.IdentityConsistent: canon.Value("false"),
+			spec.RequestHash:           canon.String("q"),
+			spec.ResponseHash:          canon.String("r"),
+			spec.TransactionID:         canon.String("x"),
+			spec.Timestamp:             canon.String("t"),
+			spec.BuyerFingerprint:      canon.String(""),
+			spec.Seller:                canon.String("é"),
+			spec.UpstreamTimestamp:     canon.Value(upstream),
+			spec.ReceiptContentHash:    canon.Value(receipt),
+			spec.AgentIdentityVerified: canon.Value("false"),
+			spec.IdentityConsistent:    canon.Value("false"),
 		}
 	}
 	const core = `"request_hash":"q","response_hash":"r","seller":"\u00e9","timestamp":"t","transaction_id":"x"`
