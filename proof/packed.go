@@ -63,6 +63,7 @@ var (
 	errPackedChecksum = errors.New("it does not match its checksum")
 	errPackedForm     = errors.New("it cannot be read")
 	errPackedChain    = errors.New("it does not have its chain hash")
+	errPackedDraft    = errors.New("it is not signed yet")
 	errPackedAltered  = errors.New("it is not as it was signed")
 )
 
@@ -74,6 +75,35 @@ func SealPacked(id string, facts Facts, signer crypto.Signer, keyID string) (*Pr
 		return nil, Packed{}, err
 	}
 	return p, pack(p, &facts, secret), nil
+}
+
+// Draft returns a proof that has its chain hash and no signature yet, in its form
+// for storage. [Packed.Facts] reads it, and [Packed.Sign] completes it.
+func Draft(id string, facts Facts) (Packed, error) {
+	if err := facts.validate(); err != nil {
+		return Packed{}, err
+	}
+	secret := newSeed()
+	p := unsigned(id, &facts, secret, signature.PublicKey{}, "")
+	p.record.Signature = new(signature.Signature)
+	return pack(p, &facts, secret), nil
+}
+
+// Sign returns the proof that a [Draft] stands for. It has the same chain hash.
+func (p Packed) Sign(signer crypto.Signer, keyID string) (Packed, error) {
+	if p.isJSON() || p.Key != (signature.PublicKey{}) {
+		return Packed{}, errors.New("it is not a draft")
+	}
+	facts, err := p.Facts()
+	if err != nil {
+		return Packed{}, err
+	}
+	secret := (*seed)(p.Data[2:])
+	signed, err := seal(p.ID, &facts, secret, signer, keyID)
+	if err != nil {
+		return Packed{}, err
+	}
+	return pack(signed, &facts, secret), nil
 }
 
 func pack(p *Proof, f *Facts, secret *seed) Packed {
@@ -146,6 +176,9 @@ func (p Packed) Unpack() (*Proof, error) {
 	facts, err := p.Facts()
 	if err != nil {
 		return nil, err
+	}
+	if p.Key == (signature.PublicKey{}) {
+		return nil, errPackedDraft
 	}
 	secret := (*seed)(p.Data[2:])
 	rebuilt := unsigned(p.ID, &facts, secret, p.Key, p.KeyID)

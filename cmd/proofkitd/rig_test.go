@@ -389,7 +389,7 @@ func audit(t *testing.T, state string, calls []reply, flags ...string) (batches 
 		t.Fatalf("%d calls have %d ids", len(calls), len(unproved))
 	}
 	v, seen := verifier(t, state), map[string]bool{}
-	vacant, taken := map[string]int{}, map[string]bool{}
+	steps := map[string]int64{} // of each batch; its checkpoints come after them
 	for line := range strings.Lines(succeeds(t, append([]string{"export", "--owner", "--state", state}, flags...)...)) {
 		var p struct {
 			ID    string           `json:"proof_id"`
@@ -403,25 +403,15 @@ func audit(t *testing.T, state string, calls []reply, flags ...string) (batches 
 			t.Fatalf("%s: %v", p.ID, err)
 		}
 		root := p.Batch.Root.String()
-		place := fmt.Sprint(root, " ", *p.Batch.LeafIndex)
-		if seen[p.ID] || taken[place] {
-			t.Fatalf("%s or its place %s occurs twice", p.ID, place)
+		if seen[p.ID] || *p.Batch.LeafIndex != steps[root] {
+			t.Fatalf("%s occurs twice, or is leaf %d after %d others", p.ID, *p.Batch.LeafIndex, steps[root])
 		}
-		if _, known := vacant[root]; !known {
-			vacant[root] = int(*p.Batch.TreeSize)
-		}
-		seen[p.ID], taken[place] = true, true
-		vacant[root]--
+		seen[p.ID] = true
+		steps[root]++
 	}
 	if len(unproved) > 0 {
 		t.Errorf("%d of %d answered calls have no proof", len(unproved), len(calls))
 	}
-	// A vacant leaf would be a proof that is also in another batch.
-	for root, leaves := range vacant {
-		if leaves != 0 {
-			t.Errorf("%d leaves of the batch %s belong to no proof", leaves, root)
-		}
-	}
-	t.Logf("%d answered calls, %d proofs, %d batches", len(calls), len(seen), len(vacant))
-	return len(vacant)
+	t.Logf("%d answered calls, %d proofs, %d batches", len(calls), len(seen), len(steps))
+	return len(steps)
 }

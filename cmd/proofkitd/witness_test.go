@@ -160,7 +160,7 @@ func testOutage(t *testing.T, authority, log fault) {
 		s.anchored(state, call)
 	}
 	s.stop()
-	w.loggedOnce(t, audit(t, state, calls))
+	w.loggedOnce(t, audit(t, state, calls)+1) // the last batch has only the checkpoint that ends the run
 }
 
 func hasOnlyHealthyWitnesses(s *server, state string, call reply, authority, log fault) error {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -27,6 +29,20 @@ func Lock(ctx context.Context, path string, timeout time.Duration) (unlock func(
 		return nil, fmt.Errorf("locking %s: %w", path, cmp.Or(context.Cause(ctx), err))
 	}
 	return lock.Unlock, nil
+}
+
+// IsLocked reports whether anyone holds [Lock] on the file at path, which may be missing.
+func IsLocked(path string) (bool, error) {
+	// A shared lock does not look like a holder to another process that tests at the same time.
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	free, err := lock.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("testing the lock on %s: %w", path, err)
+	}
+	return !free, lock.Unlock()
 }
 
 // Locked runs update, a short read and rewrite of files in dir, while no other process runs one there.

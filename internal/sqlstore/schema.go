@@ -74,6 +74,7 @@ func (s *Store) prepareFile(ctx context.Context) error {
 		return err
 	}
 	file, err := Value[string](tx, `SELECT file FROM pragma_database_list WHERE name = 'main'`)
+	s.file = file
 	if err != nil || file == "" || !s.schema.Secret {
 		return err
 	}

@@ -35,6 +35,7 @@ type Store struct {
 	schema      Schema
 	outdated    bool // whether each transaction has to look up the schema's version
 	postgres    bool
+	file        string
 	lockTimeout time.Duration
 	writer      chan struct{}
 	readers     chan struct{}
@@ -83,6 +84,9 @@ func lockID(name string) int64 {
 
 // Postgres reports whether the database is PostgreSQL. Otherwise it is SQLite.
 func (s *Store) Postgres() bool { return s.postgres }
+
+// File returns the path of the SQLite file that [Open] opened, or "" for any other database.
+func (s *Store) File() string { return s.file }
 
 // Write runs do in a transaction, which is on disk when Write returns nil. If do
 // returns an error, nothing is written. Do must not start another transaction.

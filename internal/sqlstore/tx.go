@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -70,6 +71,9 @@ func (tx *Tx) rollback() {
 	}
 }
 
+// Postgres reports whether the database is PostgreSQL. Otherwise it is SQLite.
+func (tx *Tx) Postgres() bool { return tx.store.postgres }
+
 func (tx *Tx) text(query string) string {
 	if tx.store.postgres {
 		return query
@@ -127,22 +131,43 @@ func All[T any](tx *Tx, columns func(*T) []any, query string, args ...any) (all 
 	return all, err
 }
 
+// AllIn is [All] for a query whose only parameter is a set of values, written as
+// "IN (...)". It runs once for every few hundred of them, in ascending order, and not at all for none.
+func AllIn[T any, V cmp.Ordered](tx *Tx, columns func(*T) []any, query string, values []V) (all []T, err error) {
+	for chunk := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(values))), 256) {
+		args := make([]any, len(chunk))
+		for n, value := range chunk {
+			args[n] = value
+		}
+		rows, err := All(tx, columns, strings.ReplaceAll(query, "(...)", placeholders(1, len(chunk))), args...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, rows...)
+	}
+	return all, nil
+}
+
 // Insert adds rows of equal length to a table, which is named with its columns: "notes (id, body)".
-func (tx *Tx) Insert(table string, rows [][]any) error {
+func (tx *Tx) Insert(table string, rows [][]any) error { return tx.Upsert(table, rows, "") }
+
+// Upsert is [Tx.Insert] with an ON CONFLICT clause.
+func (tx *Tx) Upsert(table string, rows [][]any, onConflict string) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	// PostgreSQL pays for each round trip, and SQLite for each statement that it parses.
 	if tx.store.postgres {
 		for chunk := range slices.Chunk(rows, 128) {
-			if _, err := tx.Exec(insertion(table, len(chunk), len(rows[0])), slices.Concat(chunk...)...); err != nil {
+			statement := "INSERT INTO " + table + " VALUES " + placeholders(len(chunk), len(rows[0])) + " " + onConflict
+			if _, err := tx.Exec(statement, slices.Concat(chunk...)...); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	statement, err := tx.conn.PrepareContext(tx.running,
-		"INSERT INTO "+table+" VALUES (?"+strings.Repeat(",?", len(rows[0])-1)+")")
+		"INSERT INTO "+table+" VALUES (?"+strings.Repeat(",?", len(rows[0])-1)+") "+onConflict)
 	if err != nil {
 		return explain(err)
 	}
@@ -155,8 +180,9 @@ func (tx *Tx) Insert(table string, rows [][]any) error {
 	return nil
 }
 
-func insertion(table string, rows, columns int) string {
-	text := []byte("INSERT INTO " + table + " VALUES ($1")
+// placeholders returns "($1,$2),($3,$4)" for two rows of two columns.
+func placeholders(rows, columns int) string {
+	text := []byte("($1")
 	for n := 1; n < rows*columns; n++ {
 		separator := ",$"
 		if n%columns == 0 {

@@ -16,10 +16,15 @@ const trustInterval = 500 * time.Millisecond
 func (i *Issuer) runBackground(ctx context.Context) {
 	defer close(i.stopped)
 	defer i.progress.send() // so that Wait sees the stop
+	defer i.process.release()
 	var workers sync.WaitGroup
 	workers.Go(func() { i.commitGroups(ctx) })
-	workers.Go(func() { i.repeat(ctx, slog.LevelError, "closing a batch failed", i.closeIfDue) })
-	workers.Go(func() { i.repeat(ctx, slog.LevelError, "moving to a new key failed", i.followRetirements) })
+	workers.Go(func() { i.heartbeat(ctx) })
+	workers.Go(func() { i.repeat(ctx, slog.LevelError, "closing a batch failed", i.closeOnTime) })
+	workers.Go(func() { i.repeat(ctx, slog.LevelError, "signing checkpoints failed", i.signCheckpoints) })
+	workers.Go(func() { i.poll(ctx, "moving to a new key failed", i.followRetirements) })
+	workers.Go(func() { i.poll(ctx, "recovering from a dead process failed", i.recoverDead) })
+	workers.Go(func() { i.poll(ctx, "looking for ended runs failed", i.cutOffEndedRuns) })
 	for name, kind := range witnessKinds() {
 		workers.Go(func() { i.repeat(ctx, slog.LevelWarn, "no "+kind.label+" yet", i.witnessStep(name, kind)) })
 	}
@@ -38,6 +43,13 @@ func (i *Issuer) repeat(ctx context.Context, level slog.Level, failure string, s
 		if !sleep(ctx, i.opts.pollInterval(), progress) {
 			return
 		}
+	}
+}
+
+// poll runs step at each poll until ctx ends.
+func (i *Issuer) poll(ctx context.Context, failure string, step func(context.Context) error) {
+	for sleep(ctx, i.opts.pollInterval(), nil) {
+		i.retry(ctx, slog.LevelError, failure, step)
 	}
 }
 

@@ -14,18 +14,25 @@ const (
 	// maxBatch bounds the memory of one tree. A batch that grew past it during
 	// an outage closes in parts.
 	maxBatch = 1 << 18
+	// A run that needs a checkpoint waits for a batch for the batch age, and then
+	// for the gap, but for no longer than these.
+	maxCheckpointWait = 10 * time.Minute
+	maxCheckpointGap  = time.Minute
 )
 
-// An openBatch is the proofs that are in no closed batch, as one transaction sees them.
+// An openBatch is the proofs that are in no closed batch, as one transaction sees
+// them. They are all steps: checkpoints join a batch as it closes.
 type openBatch struct {
 	span
 	openedAt, lastClosedAt int64
+	checkpoints            int64 // the number of the store's latest
+	checkpointAt           int64 // when the first run needs a checkpoint
 	now                    int64
 	closed                 []batchRow // by this transaction
 }
 
 func (b *openBatch) grow(proofs int) {
-	if b.size() == 0 {
+	if b.size() == 0 && proofs > 0 {
 		b.openedAt = b.now
 	}
 	b.end += int64(proofs)
@@ -36,25 +43,43 @@ func (b *openBatch) since(t int64) time.Duration {
 	return (time.Duration(b.now-t) * time.Millisecond).Abs()
 }
 
-// close makes a batch of the first proofs.
-func (b *openBatch) close(q queries, proofs int64, l lease) error {
-	batch := batchRow{span: span{b.first, b.first + min(proofs, b.size(), maxBatch)}, closedAt: b.now}
-	leaves, err := q.leaves(batch.span)
+// close closes the batch with a checkpoint of each run that has steps in it or
+// needs one by now. With stepsApart, the checkpoints follow in a batch of their
+// own, so that the steps are witnessed even if no key is left to sign.
+func (b *openBatch) close(q queries, l lease, stepsApart bool) error {
+	stepsEnd := b.end
+	runs, err := q.runsToCheckpoint(b.first, b.now)
+	if err == nil && stepsApart {
+		err = b.closeProofs(q, l, stepsEnd)
+	}
 	if err != nil {
 		return err
 	}
-	batch.root = merkle.Root(leaves)
-	b.first = batch.end
-	b.lastClosedAt = b.now
-	b.closed = append(b.closed, batch)
-	return q.insertBatch(batch, b.openedAt, l)
+	b.checkpointAt = never // until it is read again, nothing is due
+	if err := b.addCheckpoints(q, runs); err != nil {
+		return err
+	}
+	return b.closeProofs(q, l, stepsEnd)
 }
 
-func (b *openBatch) closeAll(q queries, l lease) (err error) {
-	for err == nil && b.size() > 0 {
-		err = b.close(q, b.size(), l)
+// closeProofs puts all proofs of the open batch in closed ones. Those from stepsEnd on are checkpoints.
+func (b *openBatch) closeProofs(q queries, l lease, stepsEnd int64) error {
+	for b.size() > 0 {
+		batch := batchRow{span: span{b.first, b.first + min(b.size(), maxBatch)}, closedAt: b.now}
+		leaves, err := q.leaves(batch.span)
+		if err != nil {
+			return err
+		}
+		batch.root = merkle.Root(leaves)
+		checkpoints := max(batch.end-max(batch.first, stepsEnd), 0)
+		if err := q.insertBatch(batch, b.openedAt, checkpoints, l); err != nil {
+			return err
+		}
+		b.first = batch.end
+		b.lastClosedAt = b.now
+		b.closed = append(b.closed, batch)
 	}
-	return err
+	return nil
 }
 
 // writeOpenBatch runs change in a transaction, saves the open batch, and returns it.
@@ -65,7 +90,8 @@ func (s *Store) writeOpenBatch(ctx context.Context, change func(queries, *openBa
 		if err != nil {
 			return err
 		}
-		if err := change(q, open); err != nil {
+		before := open.span
+		if err := change(q, open); err != nil || open.span == before {
 			return err
 		}
 		return q.saveOpenBatch(open)
@@ -86,39 +112,31 @@ func (i *Issuer) changeOpenBatch(ctx context.Context, change func(queries, *open
 	return nil
 }
 
-// due reports whether the open batch is full or old enough, and is allowed to close.
+// due reports whether the open batch is full or old enough, or a run has waited
+// long enough for its checkpoint, and whether a batch is allowed to close.
 func (i *Issuer) due(q queries, open *openBatch) (bool, error) {
+	gap := i.opts.BatchGap
 	ready := open.size() >= int64(i.opts.BatchSize) || open.size() > 0 && open.since(open.openedAt) >= i.opts.BatchAge
-	if !ready || open.since(open.lastClosedAt) < i.opts.BatchGap {
+	if open.checkpointAt <= open.now-min(i.opts.BatchAge, maxCheckpointWait).Milliseconds() {
+		ready = true
+		gap = min(gap, maxCheckpointGap)
+	}
+	if !ready || open.since(open.lastClosedAt) < gap {
 		return false, nil
 	}
 	waiting, err := q.countUnwitnessed()
 	return err == nil && waiting < maxUnwitnessed, err
 }
 
-// closeDue closes what is due. The proofs from firstNew on came with this
-// transaction: a batch that they fill closes at exactly its size, and one that
-// was already larger closes whole.
-func (i *Issuer) closeDue(q queries, open *openBatch, firstNew int64) error {
-	for {
-		if due, err := i.due(q, open); !due {
-			return err
-		}
-		proofs := int64(i.opts.BatchSize)
-		if firstNew-open.first >= proofs {
-			proofs = open.size()
-		}
-		if err := open.close(q, proofs, i.newLease()); err != nil {
-			return err
-		}
-		if open.first >= firstNew {
-			open.openedAt = open.now
-		}
+func (i *Issuer) closeIfDue(q queries, open *openBatch) error {
+	if due, err := i.due(q, open); !due {
+		return err
 	}
+	return open.close(q, i.newLease(), false)
 }
 
-// closeIfDue closes a batch that became due between seals. It checks before it takes the write lock.
-func (i *Issuer) closeIfDue(ctx context.Context) error {
+// closeOnTime closes a batch that became due between commits. It checks before it takes the write lock.
+func (i *Issuer) closeOnTime(ctx context.Context) error {
 	due, err := read(ctx, i.Store, func(q queries) (bool, error) {
 		open, err := q.openBatch()
 		if err != nil {
@@ -129,14 +147,17 @@ func (i *Issuer) closeIfDue(ctx context.Context) error {
 	if !due {
 		return err
 	}
-	return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error { return i.closeDue(q, open, open.end) })
+	return i.changeOpenBatch(ctx, i.closeIfDue)
 }
 
 // flush closes the open batch, and returns where it ended.
 func (i *Issuer) flush(ctx context.Context) (end int64, err error) {
-	err = i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
-		end = open.end
-		return open.closeAll(q, i.newLease())
+	err = i.retryPassingFaults(ctx, func() error {
+		return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
+			err := open.close(q, i.newLease(), false)
+			end = open.end
+			return err
+		})
 	})
 	if err != nil {
 		return 0, fmt.Errorf("closing the open batch: %w", err)

@@ -15,12 +15,11 @@ import (
 	"github.com/proofkit/proofkit/proof/issue"
 )
 
-// batchSizes returns the size of each batch in order, having checked that every
-// proof has a place of its own and that no place is empty.
+// batchSizes returns the number of steps in each batch that has any, in order. It
+// checks that each has a place of its own, and that a checkpoint comes after them.
 func (r *rig) batchSizes(i *issue.Issuer) (sizes []int64) {
 	r.t.Helper()
 	var last anchor.Inclusion
-	var next int64
 	for p, err := range i.Export(r.t.Context(), issue.OwnerView) {
 		noError(r.t, err)
 		var view struct {
@@ -28,16 +27,14 @@ func (r *rig) batchSizes(i *issue.Issuer) (sizes []int64) {
 		}
 		noError(r.t, json.Unmarshal(must(p.MarshalJSON()), &view))
 		in := view.Batch
-		if in.Status != anchor.Anchored || *in.LeafIndex != next || (next == 0) == (in.BatchID == last.BatchID) {
+		if in.BatchID != last.BatchID {
+			sizes = append(sizes, 0)
+		}
+		if in.Status != anchor.Anchored || *in.LeafIndex != sizes[len(sizes)-1] || *in.LeafIndex == *in.TreeSize-1 {
 			r.t.Fatalf("%v is at %+v after %+v", p, in, last)
 		}
-		if next == 0 {
-			sizes = append(sizes, *in.TreeSize)
-		}
-		last, next = in, (next+1)%*in.TreeSize
-	}
-	if next != 0 {
-		r.t.Fatalf("the last batch has only %d of its proofs", next)
+		sizes[len(sizes)-1]++
+		last = in
 	}
 	return sizes
 }
@@ -138,8 +135,9 @@ func TestCrashesUnderLoad(t *testing.T) {
 		i := r.start()
 		noError(t, i.Close(t.Context()))
 		r.wantVerified(i, ids...)
-		if _, proposals := r.rekor.asked(); proposals != len(r.batchSizes(i)) {
-			t.Errorf("%d log entries for %d batches", proposals, len(r.batchSizes(i)))
+		r.batchSizes(i)
+		if _, proposals := r.rekor.asked(); proposals != r.count("issuer_batches") {
+			t.Errorf("%d log entries for %d batches", proposals, r.count("issuer_batches"))
 		}
 	})
 }

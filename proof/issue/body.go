@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,7 @@ import (
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/proof/exchange"
 )
 
 // reservedType starts the type member of every document that proofkit defines.
@@ -30,6 +32,9 @@ func completeHash(hash *digest.Hash, body any, data canon.Value) error {
 		canonical, err := canon.Append(make([]byte, 0, len(data)), data)
 		if err != nil || !bytes.Equal(canonical, data) {
 			return errors.New("its data is not canonical JSON")
+		}
+		if kind := typeOf(data); strings.HasPrefix(kind, reservedType) && kind != exchange.Type {
+			return fmt.Errorf(`the "type" of its data starts with %q, and is not %s`, reservedType, exchange.Type)
 		}
 	}
 	if body != nil {
@@ -59,7 +64,7 @@ func canonicalBody(body any) (canon.Value, error) {
 	if err != nil {
 		return nil, notJSON(err)
 	}
-	if hasReservedType(form) {
+	if strings.HasPrefix(typeOf(form), reservedType) {
 		return nil, fmt.Errorf(`its "type" starts with %q, so it could be presented as a document that stands `+
 			"for another body; record it with package proofhttp, or nest it in an object of your own", reservedType)
 	}
@@ -94,15 +99,17 @@ func notJSON(cause error) error {
 		"or put a document of package exchange in RequestData or ResponseData", cause)
 }
 
-// hasReservedType reports whether a canonical form is an object whose type starts with reservedType.
-func hasReservedType(form canon.Value) bool {
+// typeOf returns the type member of a canonical form, as it is written there, if that may be reserved.
+func typeOf(form canon.Value) string {
 	if form[0] != '{' || !bytes.Contains(form, []byte(`"type":"`+reservedType)) {
-		return false
+		return ""
 	}
 	var top struct {
 		Type jsontext.Value `json:"type"`
 	}
 	// To the decoder, names that differ only in lone surrogates are duplicates.
-	err := json.Unmarshal(form, &top, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	return err != nil || bytes.HasPrefix(top.Type, []byte(`"`+reservedType))
+	if json.Unmarshal(form, &top, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		return reservedType
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(string(top.Type), `"`), `"`)
 }

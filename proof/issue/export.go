@@ -58,6 +58,9 @@ func (p Period) check() error {
 // matches applies all of the filter but its ids. It checks even the rows that it
 // leaves out, since damage could be why they do not match.
 func (f *Filter) matches(row *proofRow) (bool, error) {
+	if row.isCheckpoint {
+		return false, nil
+	}
 	facts, err := row.Facts()
 	if err != nil {
 		return false, row.damaged(err)

@@ -18,3 +18,6 @@ func (o Options) Completed() (Options, error) { return o.complete() }
 
 // ValidID reports whether id has the form of those from NewID.
 func ValidID(id string) bool { return validID(id) }
+
+// ProcessID returns the id by which the store knows the issuer.
+func (i *Issuer) ProcessID() string { return i.process.id }

@@ -34,7 +34,7 @@ func (s *Store) retire(ctx context.Context, keyID string, force bool) (time.Time
 	_, err := s.writeOpenBatch(ctx, func(q queries, open *openBatch) error {
 		end, err := q.stopKey(keyID, open.now)
 		if err == nil && end > open.first { // its last proofs should not wait for their batch to fill
-			err = open.closeAll(q, lease{})
+			err = open.close(q, lease{}, true)
 		}
 		if err == nil && force {
 			err = q.revokeKey(keyID, open.now)

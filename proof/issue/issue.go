@@ -27,12 +27,10 @@ package issue
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/proofkit/proofkit/anchor"
@@ -41,8 +39,14 @@ import (
 )
 
 var (
-	// ErrNotFound says that the store has no proof or key with that id.
+	// ErrNotFound says that the store has no proof, key or run with that id or name.
 	ErrNotFound = errors.New("not found")
+	// ErrInFlight says that a call has begun and has no proof yet. It will get one.
+	ErrInFlight = errors.New("the call is still in flight")
+	// ErrInvalidCall says that a [Call] or an [Exchange] cannot be recorded as it is.
+	ErrInvalidCall = errors.New("the call cannot be recorded")
+	// ErrRunEnded says that a held run takes no more calls.
+	ErrRunEnded = errors.New("the run has ended")
 	// ErrClosed says that [Issuer.Close] was called.
 	ErrClosed = errors.New("the issuer is closed")
 	// ErrDuplicateID says that another proof has the id that an [Exchange] asks for.
@@ -70,17 +74,19 @@ type Issuer struct {
 	opts     Options
 	log      *slog.Logger
 	client   *anchor.Client
-	replica  string // names this run in its leases
+	process  *process
 	keyDirID string // names opts.KeyDir in the key history
 	signing  keySlot
 	logging  keySlot
 
-	queue    chan *sealed
-	callers  atomic.Int64 // how many are inside Seal
-	progress broadcast    // a batch closed, or a witness was stored
+	queue    chan *entry
+	health   health
+	inFlight callsInFlight
+	bodyDirs sync.Map  // the number of each absolute path
+	progress broadcast // a batch closed, its checkpoints were signed, or a witness was stored
 
-	admission sync.RWMutex // orders each Seal before or after the start of Close
-	seals     sync.WaitGroup
+	admission sync.RWMutex    // orders each call before or after the start of Close
+	admitted  sync.WaitGroup  // the calls that have no proof yet
 	closing   context.Context // ends when Close starts
 	refuse    context.CancelFunc
 	running   context.Context // ends when Close ends
@@ -89,8 +95,9 @@ type Issuer struct {
 }
 
 // New sets up the store or migrates it to this release, adds the keys and the
-// witnesses to its history, and resumes every unfinished batch. The context
-// bounds only that; the issuer runs until [Issuer.Close].
+// witnesses to its history, seals the calls that dead processes left, and resumes
+// every unfinished batch. The context bounds only that; the issuer runs until
+// [Issuer.Close].
 func New(ctx context.Context, opts Options) (*Issuer, error) {
 	opts, err := opts.complete()
 	if err != nil {
@@ -105,8 +112,12 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	}
 	i := &Issuer{
 		Store: &Store{db, newTreeCache(cachedLeaves), opts.Name},
-		opts:  opts, log: opts.Logger, client: opts.client(), replica: rand.Text(),
-		queue: make(chan *sealed, maxGroup), stopped: make(chan struct{}),
+		opts:  opts, log: opts.Logger, client: opts.client(),
+		queue: make(chan *entry, maxGroup), stopped: make(chan struct{}),
+	}
+	i.process, err = newProcess(db.File(), opts.Transient)
+	if err != nil {
+		return nil, err
 	}
 	if opts.KeyDir != "" {
 		if err := i.loadKeyDir(ctx); err != nil {
@@ -116,10 +127,12 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	if err := cmp.Or(i.signing.load(signingKey, i.opts.Key), i.logging.load(rekorKey, i.opts.RekorKey)); err != nil {
 		return nil, err
 	}
-	if err := i.write(ctx, i.register); err != nil {
-		return nil, err
+	err = i.write(ctx, i.register)
+	if err == nil {
+		err = cmp.Or(i.followRetirements(ctx), i.updateTrustFile(ctx))
 	}
-	if err := cmp.Or(i.followRetirements(ctx), i.updateTrustFile(ctx)); err != nil {
+	if err != nil {
+		i.process.release()
 		return nil, err
 	}
 	i.log.InfoContext(ctx, "signing", "kid", i.signing.current.Load().id, "rekor_kid", i.logging.current.Load().id)
@@ -127,12 +140,13 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	i.closing, i.refuse = context.WithCancel(context.Background())
 	i.running, i.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go i.runBackground(i.running)
+	if err := i.recoverDead(ctx); err != nil { // it is retried in the background
+		i.log.ErrorContext(ctx, "recovering from a dead process failed", "error", err)
+	}
 	return i, nil
 }
 
-// register adds the witnesses and the keys to the store before they are used.
-// It also takes over every job, since the holder may be a run that crashed. A
-// live one takes its jobs back when the lease ends.
+// register adds the witnesses, the keys and this process to the store before they are used.
 func (i *Issuer) register(q queries) error {
 	witnesses, err := i.opts.witnessFile()
 	if err := cmp.Or(err, i.opts.checkWitnesses(q)); err != nil {
@@ -146,7 +160,12 @@ func (i *Issuer) register(q queries) error {
 			return err
 		}
 	}
-	return q.leaseAllJobs(i.newLease())
+	if err := i.process.join(q); err != nil {
+		return err
+	}
+	// With leases, a process that has just crashed still looks alive. One that is
+	// alive takes its jobs back when the lease on them ends.
+	return q.takeOverJobs(i.newLease(), i.process.lockPrefix == "")
 }
 
 // Flush closes the open batch now, whatever its size, its age and the gap. It
@@ -169,6 +188,9 @@ func (i *Issuer) Wait(ctx context.Context, id string) (*proof.Proof, error) {
 	var latest *proof.Proof
 	err := i.await(ctx, func() (bool, error) {
 		p, row, err := i.load(ctx, id)
+		if errors.Is(err, ErrInFlight) {
+			return false, nil
+		}
 		if err != nil {
 			return false, err
 		}
@@ -178,15 +200,20 @@ func (i *Issuer) Wait(ctx context.Context, id string) (*proof.Proof, error) {
 	return latest, err
 }
 
-// Close lets the seals in progress finish, closes the open batch, and waits for
-// every missing witness until the context ends, or for 30 seconds if that has
-// no deadline. If one is still missing then, the error matches [ErrWaiting].
-// Either way the issuer has stopped. The database is the caller's to close.
+// Close takes no more calls, cuts off those in flight, and waits for their
+// proofs. If this is the store's last issuer, it ends the open runs as stopped;
+// otherwise only those that it holds, as interrupted.
+//
+// It then closes the open batch, and waits for every missing witness until the
+// context ends, or for 30 seconds if that has no deadline. If one is still
+// missing then, the error matches [ErrWaiting]. Either way the issuer has
+// stopped. The database is the caller's to close.
 func (i *Issuer) Close(ctx context.Context) error {
 	i.admission.Lock()
 	again := i.closing.Err() != nil
 	i.refuse()
 	i.admission.Unlock()
+	i.inFlight.close()
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, closeTimeout)
@@ -212,21 +239,24 @@ func (i *Issuer) Close(ctx context.Context) error {
 func (i *Issuer) finish(ctx context.Context) error {
 	drained := make(chan struct{})
 	go func() {
-		i.seals.Wait()
+		i.admitted.Wait()
 		close(drained)
 	}()
-	select {
-	case <-drained:
-	case <-ctx.Done():
-	}
+	// A call that is never sealed must leave time for the rest, which records it as interrupted.
+	deadline, _ := ctx.Deadline()
+	sleep(ctx, time.Until(deadline)/2, drained)
+	leaveErr := i.leave(ctx)
 	end, err := i.flush(ctx)
-	if err != nil && ctx.Err() == nil {
-		return err
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", ErrWaiting, cmp.Or(leaveErr, err, ctx.Err()))
+	}
+	if err != nil {
+		return cmp.Or(leaveErr, err)
 	}
 	// What other replicas seal from now on is theirs to wait for.
-	return i.await(ctx, func() (bool, error) {
+	return errors.Join(leaveErr, i.await(ctx, func() (bool, error) {
 		return read(ctx, i.Store, func(q queries) (bool, error) { return q.witnessedUpTo(end) })
-	})
+	}))
 }
 
 // await calls done again whenever this issuer or another may have made progress.

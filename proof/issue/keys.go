@@ -20,11 +20,16 @@ import (
 // maxRetiredKeys is how many retired keys in a row NextKey may return.
 const maxRetiredKeys = 100
 
+// keyProbe is what a key signs to show that it works. No proof's signature is over such a text.
+const keyProbe = "proofkit key check"
+
 // A key is a private key and its name in the history.
 type key struct {
 	signer crypto.Signer
-	id     string
+	public crypto.PublicKey
 	der    []byte // the public half
+	id     string
+	seq    int64 // its number in the history, once it is registered
 }
 
 func signingKey(signer crypto.Signer) (*key, error) {
@@ -39,7 +44,7 @@ func signingKey(signer crypto.Signer) (*key, error) {
 		return nil, err
 	}
 	// A damaged key signs without complaint, and every proof would fail.
-	probe := []byte("proofkit key check")
+	probe := []byte(keyProbe)
 	sig, err := signature.Sign(signer, probe)
 	if err != nil {
 		return nil, err
@@ -47,8 +52,9 @@ func signingKey(signer crypto.Signer) (*key, error) {
 	if verifier, err := public.Verifier(); err != nil || !verifier.Verify(probe, sig) {
 		return nil, errors.New("the signing key is damaged: its signatures do not verify under its public half")
 	}
-	der, err := x509.MarshalPKIXPublicKey(signer.Public())
-	return &key{signer, "key-" + public.Fingerprint(), der}, err
+	k := &key{signer: signer, public: ed25519.PublicKey(public[:]), id: "key-" + public.Fingerprint()}
+	k.der, err = x509.MarshalPKIXPublicKey(k.public)
+	return k, err
 }
 
 func rekorKey(signer crypto.Signer) (*key, error) {
@@ -59,7 +65,7 @@ func rekorKey(signer crypto.Signer) (*key, error) {
 		return nil, errors.New("the Rekor key is not an ECDSA P-256 key")
 	}
 	der, err := x509.MarshalPKIXPublicKey(signer.Public())
-	return &key{signer, "rekor-" + digest.Sum(der).String()[:16], der}, err
+	return &key{signer: signer, public: signer.Public(), der: der, id: "rekor-" + digest.Sum(der).String()[:16]}, err
 }
 
 // A keySlot holds the key that an issuer uses now for one purpose.

@@ -73,6 +73,7 @@ type Options struct {
 	TrustFile string
 
 	// BatchSize is the number of proofs at which a batch closes: 100 if zero.
+	// The checkpoints of their runs come on top.
 	BatchSize int
 	// BatchAge is how long after its first proof a batch closes: 10 minutes if zero.
 	BatchAge time.Duration
@@ -84,6 +85,14 @@ type Options struct {
 	// grows to 60 times that. A replica's lease on a batch lasts 10 times that.
 	FirstPause time.Duration
 
+	// StopTimeout is how long calls in flight may continue after their run was
+	// ended on request: 20 seconds if zero.
+	StopTimeout time.Duration
+	// Transient marks a short-lived tool, such as one that only ends a run. It does
+	// not count as an issuer of the store, so no run ends as stopped when it closes,
+	// and none stays open because of it.
+	Transient bool
+
 	// Logger, if not nil, logs batches, keys and errors. It gets no secrets.
 	Logger *slog.Logger
 }
@@ -93,8 +102,8 @@ func (o Options) complete() (Options, error) {
 	switch {
 	case o.BatchSize < 0 || o.BatchSize > maxBatch:
 		return o, fmt.Errorf("the batch size is %d, want 1 to %d", o.BatchSize, maxBatch)
-	case o.BatchAge < 0 || o.FirstPause < 0 || o.BatchGap < 0 && o.BatchGap != NoGap:
-		return o, errors.New("the batch age, the batch gap and the first pause cannot be negative")
+	case o.BatchAge < 0 || o.FirstPause < 0 || o.StopTimeout < 0 || o.BatchGap < 0 && o.BatchGap != NoGap:
+		return o, errors.New("the batch age, the batch gap, the first pause and the stop timeout cannot be negative")
 	case o.KeyDir != "" && (o.Key != nil || o.RekorKey != nil || o.NextKey != nil):
 		return o, errors.New("KeyDir takes the place of Key, RekorKey and NextKey: leave those out")
 	}
@@ -103,6 +112,7 @@ func (o Options) complete() (Options, error) {
 	o.BatchAge = cmp.Or(o.BatchAge, 10*time.Minute)
 	o.BatchGap = max(cmp.Or(o.BatchGap, 10*time.Second), 0)
 	o.FirstPause = cmp.Or(o.FirstPause, time.Second)
+	o.StopTimeout = cmp.Or(o.StopTimeout, 20*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	err := o.completeWitnesses()
 	return o, err

@@ -300,3 +300,23 @@ func (r *rig) wantVerified(i *issue.Issuer, ids ...string) {
 }
 
 func (r *rig) backlog(i *issue.Issuer) issue.Backlog { return must(i.Backlog(r.t.Context())) }
+
+// count returns the number of rows that follow FROM.
+func (r *rig) count(from string) (n int) {
+	r.t.Helper()
+	db := r.database.Open(r.t)
+	defer db.Close()
+	noError(r.t, db.QueryRow(`SELECT count(*) FROM `+from).Scan(&n))
+	return n
+}
+
+func (r *rig) exec(statement string) {
+	r.t.Helper()
+	db := r.database.Open(r.t)
+	defer db.Close()
+	if r.database.Driver == "sqlite" {
+		statement = "PRAGMA busy_timeout = 10000; " + statement
+	}
+	_, err := db.Exec(statement)
+	noError(r.t, err)
+}

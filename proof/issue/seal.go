@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/proof"
 )
 
@@ -25,6 +24,7 @@ type Exchange struct {
 	//
 	// An object whose "type" starts with "proofkit." is refused, because it could
 	// be presented as a document of package exchange that stands for another body.
+	// In RequestData and ResponseData, those documents are the only such objects allowed.
 	Request, Response any
 	proof.Facts
 }
@@ -41,6 +41,8 @@ const (
 // before it is sealed.
 func NewID() string { return time.Now().UTC().Format(idLayout) + randomHex(idRandom) }
 
+func newTransactionID() string { return "txn_" + randomHex(16) }
+
 func randomHex(size int) string {
 	random := make([]byte, size)
 	rand.Read(random)
@@ -56,55 +58,44 @@ func validID(id string) bool {
 }
 
 // Seal returns the owner's view of a new, pending proof, which is on disk by
-// then. Concurrent calls share a commit.
+// then. It is the next step of the context's run (see [WithRunName] and
+// [Run.Context]), or else of the run that is named after the agent. Concurrent
+// calls share a commit.
 //
-// If the context ends during that commit, the proof may be stored although
-// Seal returns an error.
-func (i *Issuer) Seal(ctx context.Context, e Exchange) (*proof.Proof, error) {
+// Seal is for an exchange that has happened. To record a call whatever becomes
+// of it, use [Issuer.Begin] before it is made.
+//
+// If the context ends or the database is lost during the commit, the proof may
+// be stored although Seal returns an error.
+func (i *Issuer) Seal(ctx context.Context, x Exchange) (*proof.Proof, error) {
 	if !i.admit() {
 		return nil, ErrClosed
 	}
-	defer i.seals.Done()
-	i.callers.Add(1)
-	defer i.callers.Add(-1)
-
-	if err := e.complete(); err != nil {
+	defer i.admitted.Done()
+	e := &entry{ctx: ctx, kind: sealDirect, chosenID: x.ID != ""}
+	err := x.complete()
+	if err == nil {
+		e.target, err = targetOf(ctx, "", &x.Facts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalidCall, err)
+	}
+	e.ID = x.ID
+	e.facts = x.Facts
+	if err := i.signAndCommit(e); err != nil {
 		return nil, err
 	}
-	for {
-		k := i.signing.current.Load()
-		p, err := proof.Seal(e.ID, e.Facts, k.signer, k.id)
-		if err != nil {
-			return nil, err
-		}
-		body, err := p.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		err = i.commit(&sealed{
-			ctx: ctx, id: e.ID, keyID: k.id,
-			chain: digest.Hash(p.ChainHash()), buyer: e.BuyerFingerprint, body: body,
-		})
-		if err == nil {
-			return p, nil
-		}
-		if !errors.Is(err, ErrKeyRetired) {
-			return nil, err
-		}
-		// Nobody has seen that proof, so drop it and sign again with the next key.
-		if err := i.replace(ctx, &i.signing, k); err != nil {
-			return nil, err
-		}
-	}
+	return e.proof, nil
 }
 
+// admit reports whether the issuer still takes calls. If so, Close waits for i.admitted.Done.
 func (i *Issuer) admit() bool {
 	i.admission.RLock()
 	defer i.admission.RUnlock()
 	if i.closing.Err() != nil {
 		return false
 	}
-	i.seals.Add(1)
+	i.admitted.Add(1)
 	return true
 }
 
@@ -121,7 +112,7 @@ func (e *Exchange) complete() error {
 		return errors.New("the time of the exchange is in the future")
 	}
 	if e.TransactionID == "" {
-		e.TransactionID = "txn_" + randomHex(16)
+		e.TransactionID = newTransactionID()
 	}
 	if err := completeHash(&e.RequestHash, e.Request, e.RequestData); err != nil {
 		return fmt.Errorf("the request: %w", err)

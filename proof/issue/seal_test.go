@@ -198,7 +198,7 @@ func TestSecretsStayWithTheOwner(t *testing.T) {
 func TestFullStoreLosesNothing(t *testing.T) {
 	t.Parallel()
 	roomy := sqltest.SQLite(t)
-	r := newRig(t, sqltest.Database{Driver: roomy.Driver, DSN: roomy.DSN + "?_pragma=max_page_count(24)"})
+	r := newRig(t, sqltest.Database{Driver: roomy.Driver, DSN: roomy.DSN + "?_pragma=max_page_count(48)"})
 	i := r.start()
 	var ids []string
 	for n := 0; ; n++ {

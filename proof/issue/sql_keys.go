@@ -17,8 +17,9 @@ import (
 // registerKey adds k to the history unless it is there, and notes its directory.
 // It comes before k signs anything, so no witness can be earlier than the key's window.
 func (q queries) registerKey(k *key, dirID string) error {
-	return q.exec(`INSERT INTO issuer_keys (kid, public_der, valid_from, key_dir) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (kid) DO UPDATE SET key_dir = excluded.key_dir`, k.id, k.der, time.Now().UnixMilli(), dirID)
+	return q.tx.Row(`INSERT INTO issuer_keys (kid, public_der, valid_from, key_dir) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (kid) DO UPDATE SET key_dir = excluded.key_dir RETURNING seq`,
+		k.id, k.der, time.Now().UnixMilli(), dirID).Scan(&k.seq)
 }
 
 // checkKey returns [ErrKeyRetired] if a key may no longer sign.
@@ -35,11 +36,6 @@ func (q queries) checkKey(keyID string) error {
 func (q queries) knowsKeyDir(dirID string, publicDER []byte) (sql.NullBool, error) {
 	return sqlstore.Value[sql.NullBool](q.tx,
 		`SELECT max(CASE WHEN key_dir = $1 OR public_der = $2 THEN 1 ELSE 0 END) = 1 FROM issuer_keys`, dirID, publicDER)
-}
-
-// noteSignedUpTo records that all of a key's proofs come before end.
-func (q queries) noteSignedUpTo(keyID string, end int64) error {
-	return q.exec(`UPDATE issuer_keys SET end_seq = $2 WHERE kid = $1 AND stopped_at IS NULL`, keyID, end)
 }
 
 func (q queries) history() (history signature.History, err error) {
@@ -64,12 +60,17 @@ func (q queries) history() (history signature.History, err error) {
 	return history, err
 }
 
-// stopKey forbids a key to sign, and returns the number after that of its last proof, or [ErrNotFound].
+// stopKey forbids a key to sign, or returns [ErrNotFound]. It returns a number
+// that all of the key's pending proofs come before.
 func (q queries) stopKey(keyID string, now int64) (end int64, err error) {
+	// In version 1, each commit kept end_seq up to date.
+	lastPending := q.since2(`coalesce((SELECT max(p.seq) + 1 FROM issuer_proofs AS p WHERE p.signer = issuer_keys.seq
+		AND p.seq >= coalesce((SELECT min(first_seq) `+q.unwitnessed()+`), (SELECT first_seq FROM issuer_open))
+	), end_seq)`, `end_seq`)
 	err = sql.ErrNoRows
 	if strings.Trim(keyID, "-0123456789abcdefghijklmnopqrstuvwxyz") == "" { // PostgreSQL refuses some bytes in text
-		end, err = sqlstore.Value[int64](q.tx,
-			`UPDATE issuer_keys SET stopped_at = coalesce(stopped_at, $2) WHERE kid = $1 RETURNING end_seq`, keyID, now)
+		end, err = sqlstore.Value[int64](q.tx, `UPDATE issuer_keys
+			SET stopped_at = coalesce(stopped_at, $2), end_seq = `+lastPending+` WHERE kid = $1 RETURNING end_seq`, keyID, now)
 	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, fmt.Errorf("the key %s was %w in the history", safetext.Quote(keyID), ErrNotFound)

@@ -30,16 +30,16 @@ func (b *batchRow) id() string {
 }
 
 // insertProofs numbers proofs from first on.
-func (q queries) insertProofs(first int64, proofs []*sealed) error {
+func (q queries) insertProofs(first int64, proofs []*entry) error {
 	rows := make([][]any, len(proofs))
-	for n, s := range proofs {
-		rows[n] = []any{first + int64(n), s.id, s.chain[:], s.buyer[:], s.body}
+	for n, e := range proofs {
+		var bodyDir any
+		if e.bodyDir != 0 {
+			bodyDir = e.bodyDir
+		}
+		rows[n] = []any{first + int64(n), e.ID, e.ChainHash[:], e.Buyer[:], e.Data, e.key.seq, e.run, e.step, bodyDir}
 	}
-	return q.tx.Insert("issuer_proofs (seq, id, chain, buyer, body)", rows)
-}
-
-func (q queries) hasProof(id string) (bool, error) {
-	return sqlstore.Value[bool](q.tx, `SELECT EXISTS (SELECT 1 FROM issuer_proofs WHERE id = $1)`, id)
+	return q.tx.Insert("issuer_proofs (seq, id, chain, buyer, body, signer, run, step, body_dir)", rows)
 }
 
 // leaves returns the chain hashes of s in order.
@@ -54,30 +54,36 @@ func (q queries) leaves(s span) ([]digest.Hash, error) {
 
 func (q queries) openBatch() (*openBatch, error) {
 	b := &openBatch{now: time.Now().UnixMilli()}
-	return b, q.tx.Row(`SELECT first_seq, end_seq, opened_at, last_closed_at FROM issuer_open`).
-		Scan(&b.first, &b.end, &b.openedAt, &b.lastClosedAt)
+	return b, q.tx.Row(`SELECT first_seq, end_seq, opened_at, last_closed_at, `+
+		q.since2(`checkpoints, coalesce((SELECT min(checkpoint_at) FROM issuer_runs), $1)`, `0, CAST($1 AS BIGINT)`)+
+		` FROM issuer_open`, never).
+		Scan(&b.first, &b.end, &b.openedAt, &b.lastClosedAt, &b.checkpoints, &b.checkpointAt)
 }
 
 func (q queries) saveOpenBatch(b *openBatch) error {
-	return q.exec(`UPDATE issuer_open SET first_seq = $1, end_seq = $2, opened_at = $3, last_closed_at = $4`,
-		b.first, b.end, b.openedAt, b.lastClosedAt)
+	const update = `UPDATE issuer_open SET first_seq = $1, end_seq = $2, opened_at = $3, last_closed_at = $4`
+	if q.tx.Version < 2 {
+		return q.exec(update, b.first, b.end, b.openedAt, b.lastClosedAt)
+	}
+	return q.exec(update+`, checkpoints = $5`, b.first, b.end, b.openedAt, b.lastClosedAt, b.checkpoints)
 }
 
 // insertBatch adds a closed batch, and a job for each kind of witness.
-func (q queries) insertBatch(b batchRow, openedAt int64, l lease) error {
-	err := q.exec(q.since2(
-		`INSERT INTO issuer_batches (first_seq, end_seq, opened_at, closed_at, root, witnessed)
-			VALUES ($1, $2, $3, $4, $5, 0)`,
-		`INSERT INTO issuer_batches (first_seq, end_seq, opened_at, closed_at, root) VALUES ($1, $2, $3, $4, $5)`,
-	), b.first, b.end, openedAt, b.closedAt, b.root[:])
-	if err != nil {
+func (q queries) insertBatch(b batchRow, openedAt, checkpoints int64, l lease) error {
+	table := "issuer_batches (first_seq, end_seq, opened_at, closed_at, root"
+	row := []any{b.first, b.end, openedAt, b.closedAt, b.root[:]}
+	if q.tx.Version >= 2 {
+		table += ", witnessed, checkpoints"
+		row = append(row, 0, checkpoints)
+	}
+	if err := q.tx.Insert(table+")", [][]any{row}); err != nil {
 		return err
 	}
 	var jobs [][]any
 	for kind := range witnessKinds() {
 		jobs = append(jobs, []any{b.first, kind, l.holder, l.until})
 	}
-	return q.tx.Insert("issuer_jobs (batch, witness, holder, held_until)", jobs)
+	return q.tx.Insert("issuer_jobs (batch, witness, "+q.since2("process", "holder")+", held_until)", jobs)
 }
 
 // unwitnessed is the FROM clause of the closed batches whose proofs are still pending.
@@ -96,9 +102,9 @@ func (q queries) backlog() (b Backlog, err error) {
 			return b, err
 		}
 	}
-	err = q.tx.Row(`SELECT CAST(coalesce(sum(end_seq - first_seq), 0) AS BIGINT), min(opened_at)
-		FROM (SELECT first_seq, end_seq, opened_at `+q.unwitnessed()+`
-			UNION ALL SELECT first_seq, end_seq, opened_at FROM issuer_open WHERE end_seq > first_seq) AS waiting`).
+	err = q.tx.Row(`SELECT CAST(coalesce(sum(proofs), 0) AS BIGINT), min(opened_at) FROM (
+		SELECT end_seq - first_seq - `+q.since2("checkpoints", "0")+` AS proofs, opened_at `+q.unwitnessed()+`
+		UNION ALL SELECT end_seq - first_seq, opened_at FROM issuer_open WHERE end_seq > first_seq) AS waiting`).
 		Scan(&b.Proofs, (*storedTime)(&b.Since))
 	return b, err
 }

@@ -14,8 +14,10 @@ import (
 // A proofRow is a stored proof.
 type proofRow struct {
 	proof.Packed
-	seq   int64
-	batch *batchRow // nil while it is in the open batch
+	seq int64
+	// isCheckpoint marks a checkpoint, which cannot be unpacked while it is a draft.
+	isCheckpoint bool
+	batch        *batchRow // nil while it is in the open batch
 }
 
 // damaged names the row in an error of package proof.
@@ -38,8 +40,15 @@ func (b looseBytes) Scan(value any) error {
 // proofRows returns the proofs that the clauses select, without their batches.
 func (q queries) proofRows(clauses string, args ...any) ([]proofRow, error) {
 	return sqlstore.All(q.tx, func(row *proofRow) []any {
-		return []any{&row.seq, &row.ID, looseBytes(row.ChainHash[:]), looseBytes(row.Buyer[:]), &row.Data}
-	}, `SELECT p.seq, id, chain, buyer, body FROM issuer_proofs AS p `+clauses, args...)
+		return []any{
+			&row.seq, &row.ID, looseBytes(row.ChainHash[:]), looseBytes(row.Buyer[:]), &row.Data,
+			looseBytes(row.Key[:]), &row.KeyID, &row.isCheckpoint,
+		}
+	}, `SELECT p.seq, id, chain, buyer, body, `+q.since2(
+		// An Ed25519 key comes after 12 bytes of DER.
+		`substr(public_der, 13), coalesce(kid, ''), run IS NOT NULL AND step IS NULL
+			FROM issuer_proofs AS p LEFT JOIN issuer_keys AS k ON k.seq = signer `,
+		`NULL, '', FALSE FROM issuer_proofs AS p `)+clauses, args...)
 }
 
 // proof returns the proof with that id and its batch, or [ErrNotFound].

@@ -14,15 +14,24 @@ import (
 //
 // Proofs are numbered without gaps in order of arrival, and a batch is a range
 // of those numbers that starts where the last one ended. So each proof is in
-// exactly one batch, and is never written again. Times are Unix milliseconds.
+// exactly one batch. Times are Unix milliseconds.
 //
-//	issuer_proofs   each proof as it was sealed
-//	issuer_open     one row: the open batch, which all replicas fill
-//	issuer_batches  closed batches; witnessed is 1 once a batch has any answer
-//	issuer_jobs     a row for each witness that a batch still lacks
-//	issuer_answers  a row for each witness that a batch has, as JSON
-//	issuer_keys     the key history; a key is stopped first and retired later
-//	issuer_trust    each set of witnesses that an issuer has started with, as a trust file
+//	issuer_intents      each call in flight, as the draft of the proof that it gets if its process dies
+//	issuer_processes    each issuer that is running, or has died and left something to finish
+//	issuer_proofs       each step and checkpoint, as [proof.Packed]; only checkpoints have a run and no step
+//	issuer_runs         each run, as [runState]; ended is set once its last checkpoint is signed
+//	issuer_drafts       the checkpoints that are still to be signed
+//	issuer_checkpoints  those that are signed
+//	issuer_body_dirs    the absolute paths at which bodies were kept
+//	issuer_open         one row: the open batch, which all replicas fill, and the count of checkpoints
+//	issuer_batches      closed batches; witnessed is 1 once a batch has any answer
+//	issuer_jobs         a row for each witness that a batch still lacks
+//	issuer_answers      a row for each witness that a batch has
+//	issuer_keys         the key history; a key is stopped first and retired later
+//	issuer_trust        each set of witnesses that an issuer has started with, as a trust file
+//	issuer_probe        one row, which [Issuer.Health] writes
+//
+// Batches and runs need only a proof's seq, id, chain, run and step, so its other columns can be erased.
 func schema() sqlstore.Schema {
 	return sqlstore.Schema{Component: "issuer", Secret: true, Migrations: []string{version1, version2}}
 }
@@ -74,7 +83,11 @@ const version1 = `
 	)`
 
 // In version 1 each kind of witness had a column, and only proofkitd listed
-// past witnesses, in a table of its own.
+// past witnesses, in a table of its own. Its proofs stay as they are: JSON, in no run.
+//
+// A server of that version may still be running. It can add proofs, which do no
+// harm, but every statement with which it would close a batch or take a job
+// names a column that is gone.
 const version2 = `
 	CREATE TABLE issuer_answers (
 		batch   BIGINT NOT NULL,
@@ -85,6 +98,7 @@ const version2 = `
 	INSERT INTO issuer_answers SELECT * FROM ` + answersInVersion1 + `;
 	DROP INDEX issuer_batches_unwitnessed;
 	ALTER TABLE issuer_batches ADD COLUMN witnessed BIGINT NOT NULL DEFAULT 1;
+	ALTER TABLE issuer_batches ADD COLUMN checkpoints BIGINT NOT NULL DEFAULT 0; -- they are its last proofs
 	UPDATE issuer_batches SET witnessed = 0 WHERE stamp IS NULL AND entry IS NULL;
 	ALTER TABLE issuer_batches DROP COLUMN stamp;
 	ALTER TABLE issuer_batches DROP COLUMN entry;
@@ -95,7 +109,61 @@ const version2 = `
 	CREATE TABLE IF NOT EXISTS proxy_witnesses (seq SERIAL_KEY, dev BIGINT NOT NULL, trust TEXT NOT NULL);
 	ALTER TABLE proxy_witnesses RENAME TO issuer_trust;
 	ALTER TABLE issuer_trust RENAME COLUMN dev TO test;
-	DELETE FROM proofkit_schemas WHERE component = 'proxy'`
+	DELETE FROM proofkit_schemas WHERE component = 'proxy';
+
+	ALTER TABLE issuer_jobs RENAME COLUMN holder TO process;
+	ALTER TABLE issuer_open ADD COLUMN checkpoints BIGINT NOT NULL DEFAULT 0;
+
+	ALTER TABLE issuer_proofs ADD COLUMN signer   INTEGER; -- issuer_keys.seq
+	ALTER TABLE issuer_proofs ADD COLUMN run      INTEGER; -- issuer_runs.seq
+	ALTER TABLE issuer_proofs ADD COLUMN step     INTEGER; -- from 1
+	ALTER TABLE issuer_proofs ADD COLUMN body_dir INTEGER; -- issuer_body_dirs.seq
+	CREATE UNIQUE INDEX issuer_proofs_steps ON issuer_proofs (run, step) WHERE step IS NOT NULL;
+	CREATE TABLE issuer_body_dirs (seq SERIAL_KEY, path BYTEA NOT NULL UNIQUE);
+
+	CREATE TABLE issuer_processes (
+		id          TEXT PRIMARY KEY,
+		transient   BOOLEAN NOT NULL,
+		lease_until BIGINT NOT NULL
+	);
+	CREATE TABLE issuer_intents (
+		id       TEXT PRIMARY KEY,
+		process  TEXT NOT NULL,
+		run      BIGINT NOT NULL,
+		body_dir BIGINT NOT NULL, -- 0 for none
+		chain    BYTEA NOT NULL,
+		buyer    BYTEA NOT NULL,
+		body     BYTEA NOT NULL
+	);
+	CREATE TABLE issuer_probe (filler BYTEA);
+	INSERT INTO issuer_probe VALUES (NULL);
+
+	CREATE TABLE issuer_runs (
+		seq           SERIAL_KEY,
+		id            TEXT NOT NULL UNIQUE,
+		name          TEXT NOT NULL,
+		apart         BOOLEAN NOT NULL,
+		holder        TEXT NOT NULL,
+		follows       TEXT NOT NULL,
+		began_at      BIGINT NOT NULL,
+		last_call_at  BIGINT NOT NULL,
+		calls         BIGINT NOT NULL,
+		steps         BIGINT NOT NULL,
+		tree          BYTEA NOT NULL,
+		first_at      BIGINT NOT NULL,
+		last_at       BIGINT NOT NULL,
+		bodies        BOOLEAN NOT NULL,
+		ending        TEXT NOT NULL,
+		cut_off       BOOLEAN NOT NULL,
+		checkpoint_at BIGINT NOT NULL,
+		ended         TEXT NOT NULL DEFAULT ''
+	);
+	CREATE INDEX issuer_runs_open ON issuer_runs (holder, name) WHERE ending = '';
+	CREATE INDEX issuer_runs_named ON issuer_runs (name, seq);
+	CREATE INDEX issuer_runs_due ON issuer_runs (checkpoint_at);
+	CREATE TABLE issuer_drafts (proof_seq SERIAL_KEY, number BIGINT NOT NULL, ended TEXT NOT NULL);
+	CREATE TABLE issuer_checkpoints (number SERIAL_KEY, run BIGINT NOT NULL, proof_seq BIGINT NOT NULL);
+	CREATE INDEX issuer_checkpoints_of_run ON issuer_checkpoints (run, number)`
 
 const answersInVersion1 = `(
 	SELECT first_seq AS batch, 'stamp' AS witness, stamp AS answer FROM issuer_batches WHERE stamp IS NOT NULL

@@ -28,24 +28,29 @@ type job struct {
 	proposal []byte
 }
 
-// nextJobs returns the jobs that a replica may work on, longest untouched first.
+// nextJobs returns the jobs that a replica may work on, longest untouched
+// first. A batch waits until its checkpoints are signed.
 func (q queries) nextJobs(kind, replica string, limit int) ([]job, error) {
 	return sqlstore.All(q.tx, func(j *job) []any {
 		return []any{&j.first, &j.closedAt, (*storedHash)(&j.root), &j.kind, &j.holder, &j.proposal}
-	}, `SELECT batch, closed_at, root, witness, holder, proposal
+	}, `SELECT batch, closed_at, root, witness, process, proposal
 		FROM issuer_jobs JOIN issuer_batches ON first_seq = batch
-		WHERE witness = $1 AND (holder = $2 OR held_until <= $3) ORDER BY held_until, batch LIMIT $4`,
+		WHERE witness = $1 AND (process = $2 OR held_until <= $3)
+		AND NOT EXISTS (SELECT 1 FROM issuer_drafts WHERE proof_seq >= first_seq AND proof_seq < end_seq)
+		ORDER BY held_until, batch LIMIT $4`,
 		kind, replica, time.Now().UnixMilli(), limit)
 }
 
 // leaseJob also moves j to the back of its queue.
 func (q queries) leaseJob(j *job, l lease) error {
-	return q.exec(`UPDATE issuer_jobs SET holder = $3, held_until = $4 WHERE batch = $1 AND witness = $2`,
+	return q.exec(`UPDATE issuer_jobs SET process = $3, held_until = $4 WHERE batch = $1 AND witness = $2`,
 		j.first, j.kind, l.holder, l.until)
 }
 
-func (q queries) leaseAllJobs(l lease) error {
-	return q.exec(`UPDATE issuer_jobs SET holder = $1, held_until = $2`, l.holder, l.until)
+// takeOverJobs leases all jobs, or those whose process is gone.
+func (q queries) takeOverJobs(l lease, all bool) error {
+	return q.exec(`UPDATE issuer_jobs SET process = $1, held_until = $2
+		WHERE $3 OR process NOT IN (SELECT id FROM issuer_processes)`, l.holder, l.until, all)
 }
 
 // witnessedUpTo reports whether the batches of the proofs before end have all their witnesses.

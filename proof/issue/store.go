@@ -37,7 +37,8 @@ func OpenStore(ctx context.Context, db *sql.DB) (*Store, error) {
 }
 
 // Public returns the view of a proof that anyone may see, or [ErrNotFound]. It
-// is pending until its batch has a witness.
+// is pending until its batch has a witness. For a call in flight, it waits a few
+// seconds for the proof, and then returns [ErrInFlight].
 func (s *Store) Public(ctx context.Context, id string) (*proof.Proof, error) {
 	p, _, err := s.Owner(ctx, id)
 	if err != nil {
@@ -62,10 +63,8 @@ func (s *Store) load(ctx context.Context, id string) (*proof.Proof, proofRow, er
 	return p, row, err
 }
 
-// row returns the stored proof with that id, or [ErrNotFound].
-func (s *Store) row(ctx context.Context, id string) (proofRow, error) {
-	return read(ctx, s, func(q queries) (proofRow, error) { return q.proof(id) })
-}
+// row returns the stored proof with that id, or [ErrNotFound] or [ErrInFlight].
+func (s *Store) row(ctx context.Context, id string) (proofRow, error) { return s.awaitProof(ctx, id) }
 
 // assemble returns the owner's view of a stored proof, with the witnesses that its batch has so far.
 func (s *Store) assemble(ctx context.Context, row *proofRow) (*proof.Proof, error) {
@@ -88,9 +87,9 @@ func (s *Store) assemble(ctx context.Context, row *proofRow) (*proof.Proof, erro
 
 // A Backlog is the work that a store still waits for, over all its replicas.
 type Backlog struct {
-	// Proofs is how many proofs have no witness, those of the open batch included.
+	// Proofs is how many proofs have no witness, those of the open batch included and checkpoints not.
 	Proofs int `json:"waiting_proofs"`
-	// Since is when the oldest of them was stored, or zero if there is none.
+	// Since is when the oldest of them, or of the checkpoints, was stored. It is zero if there is none.
 	Since time.Time `json:"waiting_since,omitzero"`
 	// MissingTimestamps is how many closed batches have no timestamp.
 	MissingTimestamps int `json:"missing_timestamps"`

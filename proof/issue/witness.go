@@ -61,7 +61,7 @@ func witnessKinds() map[string]witnessKind {
 }
 
 func (i *Issuer) newLease() lease {
-	return lease{i.replica, time.Now().Add(i.opts.leaseTime()).UnixMilli()}
+	return lease{i.process.id, time.Now().Add(i.opts.leaseTime()).UnixMilli()}
 }
 
 // witnessStep returns the step that makes one attempt at the next jobs of a
@@ -70,7 +70,9 @@ func (i *Issuer) newLease() lease {
 func (i *Issuer) witnessStep(name string, kind witnessKind) func(context.Context) error {
 	limit := 1
 	return func(ctx context.Context) error {
-		jobs, err := read(ctx, i.Store, func(q queries) ([]job, error) { return q.nextJobs(name, i.replica, limit) })
+		jobs, err := read(ctx, i.Store, func(q queries) ([]job, error) {
+			return q.nextJobs(name, i.process.id, limit)
+		})
 		if err != nil || len(jobs) == 0 {
 			return err
 		}
@@ -92,7 +94,7 @@ func (i *Issuer) witnessStep(name string, kind witnessKind) func(context.Context
 // attempt tries j once. If that fails, it moves j to the back of the queue.
 func (i *Issuer) attempt(ctx context.Context, kind witnessKind, j *job) error {
 	takeLease := func(q queries) error { return q.leaseJob(j, i.newLease()) }
-	if j.holder != i.replica {
+	if j.holder != i.process.id {
 		if err := i.write(ctx, takeLease); err != nil {
 			return err
 		}
@@ -145,11 +147,16 @@ func (i *Issuer) propose(ctx context.Context, kind witnessKind, j *job, k *key) 
 	if err != nil {
 		return err
 	}
-	return i.write(ctx, func(q queries) error {
+	var stored []byte
+	err = i.write(ctx, func(q queries) error {
 		err := q.checkKey(k.id)
 		if err == nil {
-			j.proposal, err = q.propose(j, signed, k.id)
+			stored, err = q.propose(j, signed, k.id)
 		}
 		return err
 	})
+	if err == nil {
+		j.proposal = stored
+	}
+	return err
 }
