@@ -22,12 +22,20 @@ func (v *Verifier) Audit(ctx context.Context, inputs iter.Seq[Input]) iter.Seq2[
 	return audit(ctx, v, inputs, v.report, func(report *check.Report) *check.Report { return report })
 }
 
+// runFileWeight lets two run files be in progress at once. Each is verified on all cores already.
+const runFileWeight = parallel.MaxAheadBytes / 2
+
 // audit runs work on each input, and marks the reports of proofs that were verified before.
 func audit[T any](
 	ctx context.Context, v *Verifier, inputs iter.Seq[Input],
 	work func(context.Context, Input) T, reportOf func(T) *check.Report,
 ) iter.Seq2[T, error] {
-	size := func(in Input) int { return len(in.Document) }
+	size := func(in Input) int {
+		if in.isRunFile() {
+			return max(len(in.Document), runFileWeight)
+		}
+		return len(in.Document)
+	}
 	return func(yield func(T, error) bool) {
 		seen := seenProofs{}
 		for result, err := range parallel.Map(ctx, v.workers(), inputs, size, work) {

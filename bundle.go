@@ -43,9 +43,13 @@ func (v *Verifier) BundleAll(ctx context.Context, inputs iter.Seq[Input], open .
 }
 
 func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle, error) {
-	if kindOf(in.Document) == check.KindCertificate {
+	switch in.kind() {
+	case check.KindCertificate:
 		return Bundle{}, verdict.Malformedf(check.ReasonNotAProof,
 			"this is a certificate, which needs no bundle: keep the file as it is")
+	case check.KindRuns:
+		return Bundle{}, verdict.Malformedf(check.ReasonNotAProof,
+			"this is a run file or another ZIP file, not a proof; a run file needs no bundle: keep it as it is")
 	}
 	p, err := v.readProof(ctx, in)
 	if err == nil && p.Pending() && in.ID == "" {

@@ -9,12 +9,19 @@ import (
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
+	"github.com/proofkit/proofkit/run"
 )
 
 // An Input is one document to verify, with what the caller holds beside it.
 type Input struct {
-	// Document is a proof in any of its shapes, or a certificate.
+	// Document is a proof in any of its shapes, or a certificate, or a run file as a ZIP.
 	Document []byte
+	// RunFile, in place of Document, is a run file that need not fit in memory,
+	// such as run.FromPath("run.zip") or run.FromFS(dir).
+	RunFile *run.File
+	// OnStep, if not nil, is called with each step of a run file and its own report,
+	// one at a time and in order, before the verdict on the file is known.
+	OnStep func(*run.Step)
 	// ID names a proof to fetch from its issuer, in place of Document.
 	ID string
 	// Source is copied into the report.
@@ -35,7 +42,7 @@ type Input struct {
 	// a missing one makes the proof incomplete.
 	Bodies fs.FS
 
-	// Expect is what the proof must prove.
+	// Expect is what the proof, or every step of a run file, must prove.
 	Expect Expect
 
 	// ServedRows and Transcript, if not nil, are the files that a certificate
@@ -57,6 +64,7 @@ func (in *Input) validate() error {
 	case in.Err != nil:
 		return in.Err
 	case in.ID != "" && in.Document != nil,
+		in.RunFile != nil && (in.ID != "" || in.Document != nil),
 		in.Request != nil && in.RequestBody != nil,
 		in.Response != nil && in.ResponseBody != nil,
 		in.Bodies != nil && in.hasBody():

@@ -9,7 +9,18 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/zipfile"
 )
+
+// kind returns the kind of the input's document.
+func (in *Input) kind() check.Kind {
+	if in.isRunFile() {
+		return check.KindRuns
+	}
+	return kindOf(in.Document)
+}
+
+func (in *Input) isRunFile() bool { return in.RunFile != nil || zipfile.HasSignature(in.Document) }
 
 // kindOf returns the kind that a document's spec_version names. It reads no
 // further than that member, and leaves every fault to the parser of the kind.

@@ -9,12 +9,14 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/run"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -38,6 +40,11 @@ type Options struct {
 	// UnsafeAllowUnwitnessed verifies a proof on its issuer's word alone.
 	UnsafeAllowUnwitnessed bool
 
+	// AllowWithheld accepts a run file whose steps are withheld or closed, or whose bodies are missing.
+	AllowWithheld bool
+	// MaxDelay is how long the list of a run's steps may have gone unwitnessed: two hours if zero.
+	MaxDelay time.Duration
+
 	// Signers is the keys whose certificates are accepted. Anyone can sign a
 	// certificate, so without this none can pass for a proof.
 	Signers []signature.PublicKey
@@ -52,6 +59,7 @@ type Options struct {
 // It is safe for concurrent use.
 type Verifier struct {
 	proofs       proof.Options
+	runs         run.Options
 	certificates certificate.Options
 	issuers      *issuerAPIs // nil when offline
 	// bodySlots limits how many kept bodies are open at once. Each may take 64 MiB
@@ -66,6 +74,9 @@ func NewVerifier(opts Options) (*Verifier, error) {
 	}
 	if opts.MinWitnesses > 0 && opts.UnsafeAllowUnwitnessed {
 		return nil, errors.New("MinWitnesses and UnsafeAllowUnwitnessed contradict each other")
+	}
+	if opts.MaxDelay < 0 {
+		return nil, errors.New("the greatest delay of a run cannot be negative")
 	}
 	issuers, err := proof.NewKeyring(opts.Trust, opts.Offline, opts.HTTPClient)
 	if err != nil {
@@ -95,6 +106,9 @@ func NewVerifier(opts Options) (*Verifier, error) {
 			return nil, err
 		}
 	}
+	v.runs = run.Options{
+		Proofs: v.proofs, AllowWithheld: opts.AllowWithheld, MaxDelay: opts.MaxDelay, Concurrency: v.workers(),
+	}
 	return v, nil
 }
 
@@ -121,12 +135,17 @@ func (v *Verifier) Verify(ctx context.Context, in Input) (*check.Report, error) 
 
 func (v *Verifier) report(ctx context.Context, in Input) *check.Report {
 	var report *check.Report
-	if kindOf(in.Document) == check.KindCertificate {
+	switch in.kind() {
+	case check.KindRuns:
+		report = v.verifyRuns(ctx, in)
+	case check.KindCertificate:
 		report = v.verifyCertificate(ctx, in)
-	} else if p, err := v.readProof(ctx, in); err != nil {
-		report = refused(ctx, check.KindProof, err)
-	} else {
-		report = v.verifyProof(ctx, p, in)
+	default:
+		if p, err := v.readProof(ctx, in); err != nil {
+			report = refused(ctx, check.KindProof, err)
+		} else {
+			report = v.verifyProof(ctx, p, in)
+		}
 	}
 	report.Source = in.Source
 	return report

@@ -17,6 +17,10 @@ const (
 	ReasonInvalidDisclosure  Reason = "invalid_disclosure"  // the disclosure file is unusable
 	ReasonProofNotFound      Reason = "proof_not_found"     // the issuer has no proof of that id
 	ReasonWrongProof         Reason = "wrong_proof"         // the issuer answered with another proof
+
+	ReasonInvalidZIP     Reason = "invalid_zip"      // a ZIP file is damaged, or can be read in two ways
+	ReasonInvalidRunFile Reason = "invalid_run_file" // an entry is missing, or has no place in a run file
+	ReasonNotACheckpoint Reason = "not_a_checkpoint" // a listed proof's request_data is not a checkpoint
 )
 
 // Why a check failed.
@@ -42,6 +46,11 @@ const (
 	ReasonReceiptMismatch    Reason = "receipt_mismatch"      // a certificate's receipt is for another body
 	ReasonFileMismatch       Reason = "file_mismatch"         // a file is not the one that the certificate names
 	ReasonNotAsExpected      Reason = "not_as_expected"       // a proven value is not the one that the caller expects
+
+	ReasonCheckpointUnproven Reason = "checkpoint_unproven" // a listed proof does not prove that it is a checkpoint
+	ReasonCheckpointConflict Reason = "checkpoint_conflict" // two checkpoints share a number, or name one run differently
+	ReasonIssuerMismatch     Reason = "issuer_mismatch"     // the proofs of a run file have more than one issuer
+	ReasonStepsMismatch      Reason = "steps_mismatch"      // a run's steps are not those that its checkpoints list
 )
 
 // Why a check is unavailable, or a document incomplete.
@@ -64,6 +73,10 @@ const (
 	ReasonBodyMissing        Reason = "body_missing"        // a body that was to be compared is not there
 	ReasonNotProven          Reason = "not_proven"          // an expected value is not one that the proof proves
 	ReasonCancelled          Reason = "cancelled"           // the caller's context ended during the check
+
+	ReasonRunNotEnded   Reason = "run_not_ended"  // the run is open, or its tail was cut off
+	ReasonStepsWithheld Reason = "steps_withheld" // a step is withheld or closed
+	ReasonFixedLate     Reason = "fixed_late"     // a run's list went unwitnessed for longer than the caller allows
 )
 
 // ReasonBatchPending is why a check is waiting.
@@ -75,6 +88,9 @@ const (
 	ReasonFieldsWithheld Reason = "fields_withheld" // a public view from before 3.0 cannot be recomputed
 	ReasonOffline        Reason = "offline"         // the log entry would have to be fetched
 	ReasonBatchFailed    Reason = "batch_failed"    // the batch's witnesses say nothing about this proof
+
+	ReasonWithheldAllowed   Reason = "withheld_allowed"    // steps or bodies are held back, as the caller allows
+	ReasonProofsNotVerified Reason = "proofs_not_verified" // a run's checkpoints or steps did not pass
 )
 
 // Status returns the status of a check that did not pass for this reason.
@@ -83,11 +99,13 @@ func (r Reason) Status() Status {
 	case ReasonUnsigned, ReasonUnknownKey, ReasonKeyTimeUnknown, ReasonIdentityUnopened,
 		ReasonUnknownAuthority, ReasonUnknownLog, ReasonUnknownSubmitter, ReasonLogUnreachable, ReasonEntryNotFound,
 		ReasonIssuerUnreachable, ReasonHashUnopened, ReasonSignerNotNamed, ReasonTooFewWitnesses,
-		ReasonUnsupportedWitness, ReasonBodyMissing, ReasonNotProven, ReasonCancelled:
+		ReasonUnsupportedWitness, ReasonBodyMissing, ReasonNotProven, ReasonCancelled,
+		ReasonRunNotEnded, ReasonStepsWithheld, ReasonFixedLate:
 		return StatusUnavailable
 	case ReasonBatchPending:
 		return StatusWaiting
-	case ReasonNotPresent, ReasonFieldsWithheld, ReasonOffline, ReasonBatchFailed:
+	case ReasonNotPresent, ReasonFieldsWithheld, ReasonOffline, ReasonBatchFailed,
+		ReasonWithheldAllowed, ReasonProofsNotVerified:
 		return StatusSkipped
 	default:
 		return StatusFail

@@ -16,6 +16,7 @@ type Kind string
 const (
 	KindProof       Kind = "proof"
 	KindCertificate Kind = "certificate"
+	KindRuns        Kind = "runs" // a run file
 )
 
 // A Report is the outcome of verifying one document.
@@ -42,11 +43,16 @@ type Report struct {
 	ChainHash string `json:"chain_hash,omitzero"`
 	// WitnessedAt is the earliest time that a passing witness gives.
 	WitnessedAt time.Time `json:"witnessed_at,omitzero"`
-	// BodiesCompared is how many of the caller's request and response bodies were compared with the proof.
+	// BodiesCompared is how many request and response bodies were compared with the proof, or with a run's steps.
 	BodiesCompared int `json:"bodies_compared,omitzero"`
 	// Notes are sentences on what a reader could overlook, such as a truncated
 	// response. They do not change the verdict, and their wording may change.
 	Notes []string `json:"notes,omitzero"`
+	// Runs is the runs of a run file, in the order of their first checkpoints.
+	Runs []Run `json:"runs,omitzero"`
+	// MissingCheckpoints is how many numbers are absent between a run file's lowest and
+	// highest checkpoint. Each is a checkpoint of the same store that the file does not have.
+	MissingCheckpoints *int64 `json:"missing_checkpoints,omitzero"`
 	// Checks is empty when the document could not be read.
 	Checks []Result `json:"checks,omitzero"`
 	// Proven holds the values that are bound to the signature.

@@ -24,6 +24,16 @@ const (
 	NameSigner      Name = "signer"
 )
 
+// The checks of a run file, in the order of its report. [NameExpected] may follow them.
+const (
+	NameCheckpoints Name = "checkpoints"
+	NameSteps       Name = "steps"
+	NameComplete    Name = "complete"
+	NameShown       Name = "shown"
+	NameBodies      Name = "bodies"
+	NameTimely      Name = "timely"
+)
+
 // A Result is the outcome of one check.
 type Result struct {
 	Name   Name   `json:"name"`

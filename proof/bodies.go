@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
@@ -81,7 +82,11 @@ func (v *verification) compare(s side, body *exchange.Body, hash canon.Value, wh
 	if v.hashesBodies {
 		data = nil
 	}
-	switch err := match(spec.Hash(hash), data); {
+	err := match(spec.Hash(hash), data)
+	if err == nil {
+		err = v.checkLoss(s, body, data)
+	}
+	switch {
 	case err == nil:
 		return verdict.Pass(check.NameExchange, what+" is the one that the proof records"), nil
 	case errors.Is(err, exchange.ErrMismatch):
@@ -93,4 +98,31 @@ func (v *verification) compare(s side, body *exchange.Body, hash canon.Value, wh
 	default:
 		return check.Result{}, fmt.Errorf("%s: %w", what, err)
 	}
+}
+
+// checkLoss judges a matching body whose canonical form may lose something, such
+// as a second amount under the same name. A recorder that writes "began" hashes such
+// a body as bytes, so it is a mismatch. Of any other proof it may be the real body, and gets a note.
+func (v *verification) checkLoss(s side, body *exchange.Body, data canon.Value) error {
+	recorded, isDocument := s.digestIn(data)
+	if isDocument && recorded.JSON == nil || !body.Lossy() {
+		return nil
+	}
+	if request, ok := exchange.ParseRequest(v.document(requestSide)); ok && isDocument && request.Began != "" {
+		return body.MatchDigest(recorded)
+	}
+	if !slices.Contains(v.lossy, s) {
+		v.lossy = append(v.lossy, s)
+	}
+	return nil
+}
+
+// digestIn returns the digest in a side's document, and whether data is such a document.
+func (s side) digestIn(data canon.Value) (exchange.BodyDigest, bool) {
+	if s == requestSide {
+		doc, ok := exchange.ParseRequest(data)
+		return doc.BodyDigest, ok
+	}
+	doc, ok := exchange.ParseResponse(data)
+	return doc.BodyDigest, ok
 }

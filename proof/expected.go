@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
@@ -25,33 +26,63 @@ type comparison struct {
 	holds bool
 }
 
+// HasValues reports whether e expects any value, beside demanding bodies.
+func (e Expect) HasValues() bool {
+	return e != Expect{RequestBody: e.RequestBody, ResponseBody: e.ResponseBody}
+}
+
+// Check compares the expected values with what a proof's report proves, and returns
+// the result of the check "expected", or the zero result if e has no values. Unlike
+// [Options.Expect], it changes no verdict and demands no body.
+func (e Expect) Check(report *check.Report) (check.Result, error) {
+	return e.check(evidence{report: report, signed: report.Verdict == check.VerdictVerified})
+}
+
+// evidence is what expected values are compared with.
+type evidence struct {
+	// report has the bound values in Proven. They are proven only if signed.
+	report *check.Report
+	signed bool
+	// hashesBodies is whether the signer is ArkForge, whose method and target are in the given request.
+	hashesBodies bool
+	request      *exchange.Body
+}
+
+func (v *evidence) bound(name string) canon.Value { return canon.Value(v.report.Proven.Get(name)) }
+
 // checkExpected adds the check "expected", if the caller expects any value.
 func (v *verification) checkExpected(report *check.Report, opts Options) error {
-	if opts.Expect == (Expect{RequestBody: opts.Expect.RequestBody, ResponseBody: opts.Expect.ResponseBody}) {
+	if !opts.Expect.HasValues() {
 		return nil
 	}
-	ofCall, err := v.compareCall(opts)
-	if err != nil {
-		return err
-	}
-	comparisons := append(v.compareFields(opts.Expect, report.Issuer), ofCall...)
 	// A value that is bound to a chain hash is proven only if a trusted key signed that hash.
 	signed := report.Check(check.NameSignature).Status == check.StatusPass &&
 		report.Check(check.NameChainHash).Status != check.StatusFail &&
 		report.Check(check.NameDisclosure).Status != check.StatusFail
+	result, err := opts.Expect.check(evidence{report, signed, v.hashesBodies, opts.Request})
+	report.Checks = append(report.Checks, result)
+	return err
+}
 
+func (e Expect) check(v evidence) (check.Result, error) {
+	if !e.HasValues() {
+		return check.Result{}, nil
+	}
+	ofCall, err := v.compareCall(e)
+	if err != nil {
+		return check.Result{}, err
+	}
 	var names []string
 	var results []check.Result
-	for _, c := range comparisons {
+	for _, c := range append(v.compareFields(e), ofCall...) {
 		names = append(names, c.name)
-		results = append(results, c.result(signed))
+		results = append(results, c.result(v.signed))
 	}
 	worst := verdict.Worst(results)
 	if worst.Status == check.StatusPass {
 		worst.Detail = "the proof proves what you expect of: " + strings.Join(names, ", ")
 	}
-	report.Checks = append(report.Checks, worst)
-	return nil
+	return worst, nil
 }
 
 func (c comparison) result(signed bool) check.Result {
@@ -71,15 +102,17 @@ func (c comparison) result(signed bool) check.Result {
 func shown(value string) string { return safetext.Escape(safetext.Clip(value, 160)) }
 
 // compareFields compares what is expected of the issuer and of the committed fields.
-func (v *verification) compareFields(want Expect, issuer string) (list []comparison) {
+func (v *evidence) compareFields(want Expect) (list []comparison) {
 	if want.Issuer != "" {
+		issuer := v.report.Issuer
 		list = append(list, comparison{name: "issuer", want: want.Issuer, got: issuer, holds: issuer == want.Issuer})
 	}
 	add := func(name, wanted string, f spec.Field, holds func(got string) bool) {
 		if wanted != "" {
-			got, isText := v.bound.Text(f)
+			value := v.bound(f.String())
+			got, isText := spec.Text(value)
 			needs := f.String() + " is not opened"
-			list = append(list, comparison{name, wanted, string(v.bound[f]), needs, isText && holds(got)})
+			list = append(list, comparison{name, wanted, string(value), needs, isText && holds(got)})
 		}
 	}
 	add("seller", want.Seller, spec.Seller, func(got string) bool { return equalFoldASCII(got, want.Seller) })
@@ -97,9 +130,8 @@ func (v *verification) compareFields(want Expect, issuer string) (list []compari
 }
 
 // compareCall compares what is expected of the HTTP call.
-func (v *verification) compareCall(opts Options) (list []comparison, err error) {
-	want := opts.Expect
-	request, needs := v.provenRequest(opts.Request)
+func (v *evidence) compareCall(want Expect) (list []comparison, err error) {
+	request, needs := v.provenRequest()
 	if want.Method != "" {
 		list = append(list, comparison{"method", want.Method, request.Method, needs, equalFoldASCII(request.Method, want.Method)})
 	}
@@ -120,7 +152,7 @@ func (v *verification) compareCall(opts Options) (list []comparison, err error) 
 	if want.Status != 0 {
 		c := comparison{name: "status", want: strconv.Itoa(want.Status)}
 		c.needs = "that takes an opened response_hash with the response_data of a recorded HTTP call"
-		if response, ok := exchange.ParseResponse(v.document(responseSide)); ok {
+		if response, ok := exchange.ParseResponse(v.bound(responseSide.dataName())); ok {
 			c.got = strconv.Itoa(response.Status)
 			if response.Unanswered != "" {
 				c.got = "no answer (" + string(response.Unanswered) + ")"
@@ -133,27 +165,28 @@ func (v *verification) compareCall(opts Options) (list []comparison, err error) 
 }
 
 // provenRequest returns the request that the proof binds, or the zero one, and what it takes to bind one.
-func (v *verification) provenRequest(given *exchange.Body) (request exchange.Request, needs string) {
+func (v *evidence) provenRequest() (request exchange.Request, needs string) {
 	if v.hashesBodies {
-		return v.arkforgeRequest(given), "that takes an opened request_hash and the request that ArkForge hashed"
+		return v.arkforgeRequest(), "that takes an opened request_hash and the request that ArkForge hashed"
 	}
-	if doc, ok := exchange.ParseRequest(v.document(requestSide)); ok {
+	if doc, ok := exchange.ParseRequest(v.bound(requestSide.dataName())); ok {
 		request = doc
 	}
 	return request, "that takes an opened request_hash with the request_data of a recorded HTTP call"
 }
 
 // arkforgeRequest reads the method and the target from the object that ArkForge hashes as a request.
-func (v *verification) arkforgeRequest(given *exchange.Body) exchange.Request {
-	if given == nil {
+func (v *evidence) arkforgeRequest() exchange.Request {
+	if v.request == nil {
 		return exchange.Request{}
 	}
 	var hashed struct {
 		Method string `json:"method"`
 		Target string `json:"target"`
 	}
-	text, err := given.Canonical()
-	if err != nil || digest.Sum(text) != spec.Hash(v.bound[spec.RequestHash]) || jsonio.Unmarshal(text, &hashed) != nil {
+	text, err := v.request.Canonical()
+	recorded := spec.Hash(v.bound(spec.RequestHash.String()))
+	if err != nil || digest.Sum(text) != recorded || jsonio.Unmarshal(text, &hashed) != nil {
 		return exchange.Request{}
 	}
 	target, query, _ := strings.Cut(hashed.Target, "?")

@@ -72,6 +72,8 @@ type verification struct {
 	bound spec.Values
 	// hashesBodies is whether the signer is ArkForge, which hashes bodies and not documents that stand for them.
 	hashesBodies bool
+	// lossy is the sides whose given body matched, though its canonical form loses something.
+	lossy []side
 }
 
 func (p *Proof) newVerification() verification {
@@ -113,11 +115,11 @@ func (v *verification) run(ctx context.Context, opts Options) (*check.Report, er
 	if err := v.checkExchange(report, opts); err != nil {
 		return nil, err
 	}
+	report.Proven, report.Claimed = v.fields()
 	if err := v.checkExpected(report, opts); err != nil {
 		return nil, err
 	}
 	report.Notes = v.notes(witnesses.Time)
-	report.Proven, report.Claimed = v.fields()
 	verdict.Decide(report, opts.MinWitnesses)
 	return report, nil
 }

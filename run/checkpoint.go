@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -27,7 +28,7 @@ const Seller = Type
 const MaxName = 200
 
 // Ended is why a run ended. It is empty for a run that is open.
-type Ended string
+type Ended = check.Ended
 
 // The ways in which a run ends.
 const (

@@ -15,8 +15,6 @@ import (
 // A listed is a checkpoint in a run file.
 type listed struct {
 	Checkpoint
-	// data is the hash of its request_data, which covers unknown members too.
-	data digest.Hash
 	// witnessedAt is zero if no witness dates it.
 	witnessedAt time.Time
 }
@@ -35,7 +33,7 @@ func newCheckpointList() *checkpointList {
 func (l *checkpointList) add(c *listed) (err error) {
 	twin := l.byNumber[c.Number]
 	switch others := l.byRun[c.Run]; {
-	case twin != nil && twin.data == c.data:
+	case twin != nil && twin.Checkpoint == c.Checkpoint:
 		twin.witnessedAt = earlier(twin.witnessedAt, c.witnessedAt)
 		return nil
 	case twin != nil:
@@ -69,7 +67,7 @@ type stepTree struct {
 
 func newStepTree(checkpoints []*listed) *stepTree {
 	ranges := compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
-	bySize := func(a, b *listed) int { return cmp.Or(cmp.Compare(a.Steps, b.Steps), cmp.Compare(a.Number, b.Number)) }
+	bySize := func(a, b *listed) int { return cmp.Or(cmp.Compare(a.Steps, b.Steps), byNumber(a, b)) }
 	return &stepTree{tree: ranges.NewEmptyRange(0), checkpoints: slices.SortedFunc(slices.Values(checkpoints), bySize)}
 }
 
@@ -129,6 +127,6 @@ func count(n int64, noun string) string {
 }
 
 // lastOf returns the checkpoint with the highest number.
-func lastOf(checkpoints []*listed) *listed {
-	return slices.MaxFunc(checkpoints, func(a, b *listed) int { return cmp.Compare(a.Number, b.Number) })
-}
+func lastOf(checkpoints []*listed) *listed { return slices.MaxFunc(checkpoints, byNumber) }
+
+func byNumber(a, b *listed) int { return cmp.Compare(a.Number, b.Number) }

@@ -3,8 +3,8 @@ package run
 import (
 	"errors"
 
-	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
 
@@ -18,7 +18,9 @@ const (
 
 var sides = [...]side{requestSide, responseSide}
 
-func (s side) String() string { return [...]string{"request", "response"}[s] }
+func (s side) String() string   { return [...]string{"request", "response"}[s] }
+func (s side) hashName() string { return [...]string{"request_hash", "response_hash"}[s] }
+func (s side) dataName() string { return [...]string{"request_data", "response_data"}[s] }
 
 // recordedBody is what a step records of one body.
 type recordedBody struct {
@@ -28,23 +30,33 @@ type recordedBody struct {
 	digest     exchange.BodyDigest
 }
 
-// recordedBodyOf reads a side's document, which may be nil.
-func recordedBodyOf(s side, hash digest.Hash, data canon.Value) recordedBody {
-	if s == requestSide {
-		doc, ok := exchange.ParseRequest(data)
-		return recordedBody{hash, ok, doc.BodyDigest}
+// readSides reads the documents of a step, which are nil unless they are those of an exchange.
+func readSides(request, response proof.UnverifiedSide) (*exchange.Request, *exchange.Response, [len(sides)]recordedBody) {
+	requestDoc, hasRequest := exchange.ParseRequest(request.Data)
+	responseDoc, hasResponse := exchange.ParseResponse(response.Data)
+	return pointerIf(hasRequest, requestDoc), pointerIf(hasResponse, responseDoc), [...]recordedBody{
+		{request.Hash, hasRequest, requestDoc.BodyDigest},
+		{response.Hash, hasResponse, responseDoc.BodyDigest},
 	}
-	doc, ok := exchange.ParseResponse(data)
-	return recordedBody{hash, ok, doc.BodyDigest}
+}
+
+func pointerIf[T any](ok bool, value T) *T {
+	if !ok {
+		return nil
+	}
+	return &value
 }
 
 // hasNoDigest reports whether no body can be compared, as for a call that was not answered.
 func (r *recordedBody) hasNoDigest() bool { return r.isExchange && r.digest == exchange.BodyDigest{} }
 
-// isDue reports whether a recorder that kept the bodies has this one to show.
-func (r *recordedBody) isDue() bool {
-	return r.isExchange && (r.digest.JSON != nil || r.digest.Bytes != nil && *r.digest.Bytes != digest.Sum(nil))
+// isEmpty reports whether the step proves that the body has no bytes.
+func (r *recordedBody) isEmpty() bool {
+	return r.isExchange && r.digest.Bytes != nil && *r.digest.Bytes == digest.Sum(nil)
 }
+
+// isDue reports whether a recorder that kept the bodies has this one to show.
+func (r *recordedBody) isDue() bool { return r.isExchange && !r.hasNoDigest() && !r.isEmpty() }
 
 // errLossy is for a step that hashes its body with no document. An honest caller
 // may have sealed such JSON, and a forger may have made it from the real body.
@@ -64,4 +76,9 @@ func (r *recordedBody) match(s side, body *exchange.Body) error {
 		return errLossy
 	}
 	return err
+}
+
+// isInterrupted reports whether the recorder died during a call, and so may not have kept its bodies.
+func isInterrupted(response *exchange.Response) bool {
+	return response != nil && response.Unanswered == exchange.Interrupted
 }

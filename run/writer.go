@@ -1,7 +1,6 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"strconv"
 	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
@@ -17,17 +15,6 @@ import (
 	"github.com/proofkit/proofkit/internal/zipfile"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
-)
-
-// ListName is the entry that holds a run file's checkpoints, and makes it a run file.
-const ListName = "proofkit-runs.jsonl"
-
-const (
-	stepsName = "steps.jsonl"
-	// maxEntries has room for both bodies of each step of a run of the greatest length.
-	maxEntries = 2_100_000
-	// maxBufferedBody is the size up to which a body is read only once.
-	maxBufferedBody = 1 << 20
 )
 
 // ErrTooManyEntries says that the runs do not fit in one file. Write fewer, or leave out their bodies.
@@ -59,7 +46,6 @@ type Writer struct {
 	zip     *zipfile.Writer
 	list    *checkpointList
 	written map[string]bool
-	buffer  bytes.Buffer
 	err     error
 }
 
@@ -105,7 +91,7 @@ func (w *Writer) writeCheckpoint(p *proof.Proof) error {
 	if err != nil {
 		return err
 	}
-	if err := w.list.add(&listed{Checkpoint: c, data: request.Hash}); err != nil {
+	if err := w.list.add(&listed{Checkpoint: c}); err != nil {
 		return err
 	}
 	public, err := p.Public("request_hash", "seller")
@@ -136,10 +122,11 @@ func (w *Writer) create(name string) error {
 
 // A keptBodies is what is needed to write a step's bodies once the list of steps is complete.
 type keptBodies struct {
-	number   int64
-	proofID  string
-	dir      fs.FS
-	recorded [len(sides)]recordedBody
+	number      int64
+	proofID     string
+	dir         fs.FS
+	recorded    [len(sides)]recordedBody
+	interrupted bool
 }
 
 // WriteRun writes the steps of a run in the order of its tree, and then their
@@ -161,7 +148,7 @@ func (w *Writer) writeRun(ctx context.Context, id string, steps iter.Seq2[Stored
 		return errors.New("it has been written already")
 	}
 	w.written[id] = true
-	if err := w.create(id + "/" + stepsName); err != nil {
+	if err := w.create(stepsName(id)); err != nil {
 		return err
 	}
 	tree := newStepTree(w.list.byRun[id])
@@ -185,7 +172,7 @@ func (w *Writer) writeRun(ctx context.Context, id string, steps iter.Seq2[Stored
 	promised := lastOf(w.list.byRun[id]).Bodies
 	for _, k := range kept {
 		for _, s := range sides {
-			if err := cmp.Or(ctx.Err(), w.writeBody(id, k, s, promised)); err != nil {
+			if err := w.writeBody(ctx, id, k, s, promised); err != nil {
 				return fmt.Errorf("the %v of %s: %w", s, k.proofID, err)
 			}
 		}
@@ -206,34 +193,30 @@ func (w *Writer) writeStep(step StoredStep) (chainHash digest.Hash, err error) {
 }
 
 func keptBodiesOf(number int64, step StoredStep) *keptBodies {
-	request, response := step.Proof.UnverifiedSides()
-	return &keptBodies{number, step.Proof.ID(), step.Bodies, [...]recordedBody{
-		recordedBodyOf(requestSide, request.Hash, request.Data),
-		recordedBodyOf(responseSide, response.Hash, response.Data),
-	}}
-}
-
-func bodyName(run string, step int64, s side) string {
-	return run + "/" + strconv.FormatInt(step, 10) + "." + s.String()
+	_, response, recorded := readSides(step.Proof.UnverifiedSides())
+	return &keptBodies{number, step.Proof.ID(), step.Bodies, recorded, isInterrupted(response)}
 }
 
 // writeBody writes a body if it is the recorded one.
-func (w *Writer) writeBody(run string, k *keptBodies, s side, promised bool) error {
-	recorded := &k.recorded[s]
+func (w *Writer) writeBody(ctx context.Context, run string, k *keptBodies, s side, promised bool) error {
+	recorded := k.recorded[s]
 	if recorded.hasNoDigest() {
 		return nil
 	}
-	open := func() (io.ReadCloser, error) { return k.dir.Open(k.proofID + "." + s.String()) }
-	buffered, err := w.bufferBody(open)
-	if buffered {
-		err = recorded.match(s, exchange.NewBody(w.buffer.Bytes()))
-	} else if err == nil {
-		err = recorded.match(s, exchange.OpenBody(open))
+	const likelySize = 2 << 10
+	body, err := loadBody(s, recorded, likelySize, func() (io.ReadCloser, error) {
+		file, err := k.dir.Open(k.proofID + "." + s.String())
+		return cancellableReader{ctx, file}, err
+	})
+	if err == nil {
+		err = recorded.match(s, body.comparable())
 	}
+	missing := errors.Is(err, fs.ErrNotExist)
+	overLimit := errors.Is(err, jsonio.ErrTooLarge) || errors.Is(err, jsonio.ErrTooDeep)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && !(promised && recorded.isDue()):
+	case missing && (!promised || k.interrupted || !recorded.isDue()):
 		return nil
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, exchange.ErrMismatch), errors.Is(err, errLossy), isOverLimit(err):
+	case missing || overLimit || errors.Is(err, exchange.ErrMismatch) || errors.Is(err, errLossy):
 		if w.OnBodyLeftOut != nil {
 			w.OnBodyLeftOut(k.proofID, fmt.Errorf("the %v body is left out: %w", s, err))
 		}
@@ -241,42 +224,11 @@ func (w *Writer) writeBody(run string, k *keptBodies, s side, promised bool) err
 	case err != nil:
 		return err
 	}
-
 	if err := w.create(bodyName(run, k.number, s)); err != nil {
 		return err
 	}
-	if buffered {
-		_, err := w.zip.Write(w.buffer.Bytes())
-		return err
-	}
-	file, err := open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	// The file may have changed since it was compared, so compare what is written too.
-	body, err := exchange.ReadBody(io.TeeReader(file, w.zip))
-	if err != nil {
-		return err
-	}
-	return recorded.match(s, body)
-}
-
-// isOverLimit reports whether a body is too large or too deep to be hashed as JSON.
-func isOverLimit(err error) bool {
-	return errors.Is(err, jsonio.ErrTooLarge) || errors.Is(err, jsonio.ErrTooDeep)
-}
-
-// bufferBody reads the start of a body into w.buffer, and reports whether that is all of it.
-func (w *Writer) bufferBody(open func() (io.ReadCloser, error)) (whole bool, err error) {
-	file, err := open()
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	w.buffer.Reset()
-	n, err := w.buffer.ReadFrom(io.LimitReader(file, maxBufferedBody+1))
-	return err == nil && n <= maxBufferedBody, err
+	_, err = body.WriteTo(w.zip)
+	return err
 }
 
 // Close ends the file, which must show at least one run. It does not close the underlying writer.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,9 @@ type checkFlags struct {
 	files        []string
 	minWitnesses int
 	signers      []string
+
+	allowWithheld bool
+	maxDelay      time.Duration
 
 	expect []string
 
@@ -66,6 +70,11 @@ func (f *checkFlags) verifier(cmd *cobra.Command) (*proofkit.Verifier, error) {
 		opts.MinWitnesses = f.minWitnesses
 		opts.UnsafeAllowUnwitnessed = f.minWitnesses == 0
 	}
+	opts.AllowWithheld = f.allowWithheld
+	opts.MaxDelay = f.maxDelay
+	if cmd.Flags().Changed("max-delay") && f.maxDelay == 0 {
+		opts.MaxDelay = time.Nanosecond // zero would stand for the default
+	}
 	signers, err := certificate.ParseSigners(f.signers...)
 	if err != nil {
 		return nil, fmt.Errorf("--signer: %w", err)
@@ -88,6 +97,7 @@ func (f *checkFlags) inputs(args []string, stdin io.Reader) (iter.Seq[proofkit.I
 			for document := range documents(name, i < len(args), stdin) {
 				in := common
 				in.Document, in.ID, in.Source, in.Err = document.Document, document.ID, document.Source, document.Err
+				in.RunFile = document.RunFile
 				if !yield(in) {
 					return
 				}

@@ -26,6 +26,7 @@ type output struct {
 	buffer  *bufio.Writer
 	flusher *time.Timer // not nil while something waits in the buffer
 	written bool
+	closed  bool
 
 	messages io.Writer
 	progress bool
@@ -71,14 +72,17 @@ func (o *output) say(line string) {
 	_, _ = io.WriteString(o.messages, line+"\n")
 }
 
-// advance counts one document.
+// advance counts one document, or one step of a run.
 func (o *output) advance() {
-	o.done++
-	if !o.progress || time.Since(o.drawn) < barInterval {
+	if !o.progress {
 		return
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.done++
+	if o.closed || time.Since(o.drawn) < barInterval {
+		return
+	}
 	if o.bar == nil {
 		o.bar = progressbar.NewOptions(-1,
 			progressbar.OptionSetWriter(o.messages),
@@ -103,6 +107,7 @@ func (o *output) hideBar() {
 func (o *output) close() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.closed = true
 	o.hideBar()
 	return o.buffer.Flush()
 }

@@ -17,7 +17,9 @@ import (
 type summary struct {
 	documents, duplicates int
 	bodies                int
-	counts                map[check.Verdict]map[check.Reason]int
+	// steps counts those of the runs that are shown.
+	steps  int64
+	counts map[check.Verdict]map[check.Reason]int
 	// always prints the counts for a single document too.
 	always bool
 	// logDown is whether a log that did not answer decided any check.
@@ -53,6 +55,11 @@ func (s *summary) add(r *check.Report) {
 	}
 	s.counts[r.Verdict][r.Reason]++
 	s.bodies += r.BodiesCompared
+	for _, run := range r.Runs {
+		if run.Shown {
+			s.steps += run.Steps
+		}
+	}
 	s.logDown = s.logDown || r.Reason == check.ReasonLogUnreachable ||
 		r.Check(check.NameTransparencyLog).Reason == check.ReasonLogUnreachable
 }
@@ -99,6 +106,9 @@ func (s *summary) print(w io.Writer) {
 	}
 	if s.duplicates > 0 {
 		fmt.Fprintf(w, "%9d duplicate (verified before, and not counted again)\n", s.duplicates)
+	}
+	if s.steps > 0 {
+		fmt.Fprintf(w, "%9d steps in run files\n", s.steps)
 	}
 	fmt.Fprintf(w, "%9d bodies compared", s.bodies)
 	if s.bodies == 0 {

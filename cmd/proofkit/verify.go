@@ -8,10 +8,14 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/run"
 )
 
-const verifyHelp = `Verify proofs and certificates. An input is a proof's id, a file, a directory (every .json
-and .jsonl file below it), or - for standard input.
+const verifyHelp = `Verify proofs, run files and certificates. An input is a proof's id, a file, a directory (every
+run file, .json and .jsonl file below it), or - for standard input.
+
+A run file, zipped or unzipped, shows that its proofs are all the calls that a recorder listed
+under a run. It gets one report, with a line for each step; --expect applies to every step.
 
 Before you act on a proof, say what it must prove with --expect. The names are issuer,
 seller, agent, transaction, method, target (the URL with its query, if it had one), status,
@@ -39,9 +43,10 @@ func verifyCommand() *cobra.Command {
 	var asJSON, quiet bool
 	cmd := &cobra.Command{
 		Use:   "verify [ID | FILE | DIR | -]...",
-		Short: "Verify proofs and certificates",
+		Short: "Verify proofs, run files and certificates",
 		Long:  verifyHelp,
 		Example: `  proofkit verify prf_20260923_072144_2ad720
+  proofkit verify --issuer acme=keys.json run.zip
   proofkit verify --offline --min-witnesses 2 bundle.json
   proofkit verify --issuer their-keys.json --disclose opened.json --response body.json proof.json
   proofkit verify --issuer acme=keys.json --expect issuer=acme --expect status=200 proof.json
@@ -57,8 +62,12 @@ func verifyCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("bodies", "request")
 	cmd.MarkFlagsMutuallyExclusive("bodies", "response")
 	cmd.Flags().StringArrayVar(&flags.expect, "expect", nil, "a value that each proof must prove (`NAME=VALUE`, repeatable)")
+	cmd.Flags().BoolVar(&flags.allowWithheld, "allow-withheld", false,
+		"accept a run whose steps are withheld or closed, or whose bodies are missing")
+	cmd.Flags().DurationVar(&flags.maxDelay, "max-delay", run.DefaultMaxDelay,
+		"how long the list of a run's steps may have gone unwitnessed (a `duration` such as 90m or 48h)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each document")
-	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the documents that are not verified")
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the documents and steps that are not verified")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		verifier, inputs, err := flags.prepare(cmd, args)
@@ -67,18 +76,21 @@ func verifyCommand() *cobra.Command {
 		}
 		out := newOutput(cmd.OutOrStdout(), cmd.ErrOrStderr())
 		sum := summary{always: flags.bodies != ""}
-		write := cli.WriteText
-		if asJSON {
-			write = cli.WriteJSON
-		}
+		inputs, stepLists := watchSteps(inputs, out, !asJSON, quiet)
 		err = sum.collect(verifier.Audit(cmd.Context(), inputs), out, func(report *check.Report) error {
-			if quiet && report.Verdict == check.VerdictVerified {
+			steps := <-stepLists
+			switch {
+			case quiet && report.Verdict == check.VerdictVerified:
 				return nil
-			}
-			if !asJSON && out.written {
+			case asJSON:
+				return cli.WriteJSON(out, report)
+			case out.written:
 				fmt.Fprintln(out)
 			}
-			return write(out, report)
+			if report.Kind == check.KindRuns {
+				return steps.WriteText(out, report)
+			}
+			return cli.WriteText(out, report)
 		})
 		return sum.finish(cmd.ErrOrStderr(), cmp.Or(err, out.close()))
 	}

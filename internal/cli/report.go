@@ -39,6 +39,9 @@ func WriteJSON(w io.Writer, report *check.Report) error {
 // WriteText writes a report for people. It is in colour if standard output is a
 // terminal and NO_COLOR is not set. No text from a document can start a line.
 func WriteText(w io.Writer, report *check.Report) error {
+	if report.Kind == check.KindRuns {
+		return new(StepList).WriteText(w, report)
+	}
 	var t text
 	t.Grow(4 << 10)
 	t.head(report)
@@ -71,7 +74,7 @@ func paint(format string, worse, better bool) string {
 	return color.New(color.FgYellow).Sprint(format)
 }
 
-func (t *text) head(r *check.Report) {
+func (t *text) verdict(r *check.Report) {
 	bad := r.Verdict == check.VerdictFailed || r.Verdict == check.VerdictMalformed
 	verdict := paint("%s", bad, r.Verdict == check.VerdictVerified)
 	t.line(verdict+"  %s", strings.ToUpper(string(r.Verdict)), r.Source)
@@ -80,7 +83,11 @@ func (t *text) head(r *check.Report) {
 		t.line("  Every check that applies has passed.")
 		t.meaning(r)
 	case check.VerdictWaiting:
-		t.line("  Nothing is wrong so far. The proof's batch is not anchored yet: get a later copy and check that.")
+		batch := "The proof's batch"
+		if r.Kind == check.KindRuns {
+			batch = "The batch of a checkpoint or step"
+		}
+		t.line("  Nothing is wrong so far. %s is not anchored yet: get a later copy and check that.", batch)
 	case check.VerdictIncomplete:
 		t.line("  Nothing shows it to be false, but it is not verified: %s.", r.Detail)
 	case check.VerdictFailed:
@@ -88,6 +95,10 @@ func (t *text) head(r *check.Report) {
 	default:
 		t.line("  It cannot be checked: %s.", r.Detail)
 	}
+}
+
+func (t *text) head(r *check.Report) {
+	t.verdict(r)
 	for _, note := range r.Notes {
 		t.line("  Note: %s", note)
 	}
@@ -101,11 +112,7 @@ func (t *text) head(r *check.Report) {
 	if r.Kind == check.KindProof {
 		t.line("  Proof       %s, format version %s (neither label is signed)",
 			safetext.Clip(cmp.Or(r.ID, "without an id"), maxShown), cmp.Or(r.SpecVersion, "not stated"))
-		if r.Check(check.NameSignature).Supplied {
-			t.line("  Issuer      %s (your label for a key that you supplied)", r.Issuer)
-		} else {
-			t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
-		}
+		t.issuer(r, check.NameSignature)
 		t.line("  Chain hash  %s", r.ChainHash)
 	} else {
 		t.line("  Certificate %s", safetext.Clip(r.ID, maxShown))
@@ -117,6 +124,15 @@ func (t *text) head(r *check.Report) {
 		t.line("  Witnessed   by no independent party that could be checked")
 	} else {
 		t.line("  Witnessed   %s", r.WitnessedAt.UTC().Format(plainTime))
+	}
+}
+
+// issuer names the issuer, whose signature the named check verified.
+func (t *text) issuer(r *check.Report, signed check.Name) {
+	if r.Check(signed).Supplied {
+		t.line("  Issuer      %s (your label for a key that you supplied)", r.Issuer)
+	} else {
+		t.line("  Issuer      %s", cmp.Or(r.Issuer, "not established"))
 	}
 }
 

@@ -14,8 +14,8 @@ const (
 	MaxAhead = 512
 	// maxAheadAlone is for a single worker, which has nothing to overlap: few enough to stay in the CPU's cache.
 	maxAheadAlone = 32
-	// maxAheadBytes is exceeded only by one input that is larger by itself.
-	maxAheadBytes = 16 << 20
+	// MaxAheadBytes is exceeded only by one input that is larger by itself.
+	MaxAheadBytes = 16 << 20
 )
 
 type job[In, Out any] struct {
@@ -40,13 +40,13 @@ func Map[In, Out any](
 		}
 		todo := make(chan *job[In, Out], ahead)
 		ordered := make(chan *job[In, Out], ahead)
-		memory := semaphore.NewWeighted(maxAheadBytes)
+		memory := semaphore.NewWeighted(MaxAheadBytes)
 		go func() {
 			defer close(ordered)
 			defer close(todo)
 			started := 0
 			for in := range inputs {
-				j := &job[In, Out]{in: in, size: int64(min(size(in), maxAheadBytes)), done: make(chan struct{})}
+				j := &job[In, Out]{in: in, size: int64(min(size(in), MaxAheadBytes)), done: make(chan struct{})}
 				if memory.Acquire(ctx, j.size) != nil {
 					return
 				}

@@ -26,7 +26,7 @@ func Because(name check.Name, reason check.Reason, detail string) check.Result {
 }
 
 func isWitness(name check.Name) bool {
-	return name == check.NameTimestamp || name == check.NameTransparencyLog
+	return name == check.NameTimestamp || name == check.NameTransparencyLog || name == check.NameTimely
 }
 
 // Worst returns the first of results that has the worst status. There must be at least one.

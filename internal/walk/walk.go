@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -29,15 +30,19 @@ func isVolumeLitter(name string) bool {
 // Files yields the regular files below root in lexical order, and each path
 // that cannot be read with its error. It enters a directory once, however many
 // links lead to it.
-func Files(root string) iter.Seq2[string, error] {
+func Files(root string) iter.Seq2[string, error] { return FilesUntil(root, "") }
+
+// FilesUntil is [Files], except that of a directory with an entry named marker it yields only that entry.
+func FilesUntil(root, marker string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		w := walker{yield: yield, entered: map[string]bool{}}
+		w := walker{yield: yield, marker: marker, entered: map[string]bool{}}
 		w.enter(root)
 	}
 }
 
 type walker struct {
 	yield   func(string, error) bool
+	marker  string
 	entered map[string]bool // by absolute path without links
 }
 
@@ -57,6 +62,9 @@ func (w *walker) enter(dir string) bool {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !w.yield(dir, err) {
 		return false
+	}
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == w.marker }) {
+		return w.yield(filepath.Join(dir, w.marker), nil)
 	}
 	for _, entry := range entries {
 		if !IsLitter(entry.Name()) && !w.visit(filepath.Join(dir, entry.Name()), entry) {

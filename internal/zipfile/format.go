@@ -5,6 +5,10 @@
 // headers that show whether another program would read a file differently.
 package zipfile
 
+import "encoding/binary"
+
+var le = binary.LittleEndian
+
 // A file unpacks to at most unpackedAllowance plus maxRatio times its size. A
 // [Reader] refuses a file over that, and a [Writer] never writes one.
 const (
@@ -35,9 +39,11 @@ const (
 	methodStore   = 0
 	methodDeflate = 8
 
+	flagsEncrypted = 1<<0 | 1<<6 | 1<<13
 	flagDescriptor = 1 << 3 // the checksum and the sizes follow the data
 
-	extraZip64 = 0x0001
+	extraZip64       = 0x0001
+	extraUnicodePath = 0x7075
 
 	// A field with one of these values has its real one in a ZIP64 record.
 	max16 = 1<<16 - 1
@@ -46,10 +52,13 @@ const (
 
 // An Entry is where a file's content lies in the ZIP file.
 type Entry struct {
-	offset int64 // of the local header
+	offset int64 // of the local header, until a Reader has checked that; then of the content
 	packed int64
 	size   int64
 	crc    uint32
 	method uint16
 	flags  uint16
 }
+
+// Size returns the length of the entry's content.
+func (e Entry) Size() int64 { return e.size }

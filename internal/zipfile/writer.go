@@ -3,7 +3,6 @@ package zipfile
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"hash/crc32"
 	"io"
 	"slices"
@@ -25,8 +24,6 @@ const (
 	// privateFile is the mode of each entry once it is extracted.
 	privateFile = 0o100600
 )
-
-var le = binary.LittleEndian
 
 // A Writer writes a ZIP file as a stream, and keeps about 15 bytes for each entry.
 // Call Create, write the entry's content to the Writer, and so on; then Close.

@@ -1,0 +1,165 @@
+package run
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"iter"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/parallel"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/split"
+)
+
+// A line is one document of a .jsonl entry, or why it could not be read.
+type line struct {
+	entry string
+	split.Piece
+
+	// The rest is for a step.
+	run    *runState
+	number int64
+	bodies [len(sides)]*bodyEntry
+}
+
+// place names the line for a message.
+func (l *line) place() string {
+	if number, ok := strings.CutPrefix(l.Place, ":"); ok {
+		return safetext.Quote(l.entry) + ", line " + number
+	}
+	return safetext.Quote(l.entry + l.Place)
+}
+
+// weight estimates the memory that the line takes until its result has been used.
+func (l *line) weight() int {
+	weight := 1<<10 + 3*len(l.Text)
+	for _, body := range l.bodies {
+		if body != nil {
+			weight += int(min(max(body.size, 0), maxBufferedBody))
+		}
+	}
+	return weight
+}
+
+// lines yields the documents of a .jsonl entry. The first error ends them.
+func (x *index) lines(name string, e entry) iter.Seq[*line] {
+	const bufferSize = 32 << 10
+	return func(yield func(*line) bool) {
+		file, err := x.open(name, e)
+		if err != nil {
+			yield(&line{entry: name, Piece: split.Piece{Err: err}})
+			return
+		}
+		defer file.Close()
+		text := bufio.NewReaderSize(&lineLimiter{r: file}, bufferSize)
+		if first, _ := text.Peek(1); len(first) > 0 && first[0] >= utf8.RuneSelf { // a byte order mark
+			text = bufio.NewReaderSize(jsonio.TextReader(text), bufferSize)
+		}
+		for piece := range split.Lines(text) {
+			if !yield(&line{entry: name, Piece: piece}) || piece.Err != nil {
+				return
+			}
+		}
+	}
+}
+
+// A lineLimiter fails on a line that is too long for a proof, long before it has been buffered. It keeps its error.
+type lineLimiter struct {
+	r      io.Reader
+	length int64 // of the line so far
+	err    error
+}
+
+func (l *lineLimiter) Read(p []byte) (n int, err error) {
+	if l.err != nil {
+		return 0, l.err
+	}
+	n, l.err = l.r.Read(p)
+	l.length += int64(n)
+	if last := bytes.LastIndexByte(p[:n], '\n'); last >= 0 {
+		l.length = int64(n - 1 - last)
+	}
+	if l.length > jsonio.MaxEncoded(jsonio.MaxDocument) {
+		l.err = jsonio.TooLarge(jsonio.MaxDocument)
+	}
+	return n, l.err
+}
+
+// A batch is the lines that one worker takes at once, since handing over each by itself would cost too much.
+type batch struct {
+	lines  []*line
+	weight int
+}
+
+func batches(lines iter.Seq[*line]) iter.Seq[batch] {
+	const fullWeight = 128 << 10
+	return func(yield func(batch) bool) {
+		var b batch
+		for l := range lines {
+			b.lines = append(b.lines, l)
+			b.weight += l.weight()
+			if b.weight >= fullWeight {
+				if !yield(b) {
+					return
+				}
+				b = batch{}
+			}
+		}
+		yield(b)
+	}
+}
+
+// eachLine runs work on the lines concurrently, and passes the results to use in
+// order. It stops at the first line with an error, and returns once nothing reads the file.
+func eachLine[T any](
+	ctx context.Context, workers int, lines iter.Seq[*line], work func(context.Context, *line) (T, error), use func(T),
+) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var reading sync.RWMutex
+	defer func() {
+		cancel()
+		reading.Lock()
+		defer reading.Unlock()
+	}()
+	inputs := func(yield func(batch) bool) {
+		reading.RLock()
+		defer reading.RUnlock()
+		if ctx.Err() == nil {
+			batches(lines)(yield)
+		}
+	}
+	type outcome struct {
+		results []T
+		err     error
+	}
+	workBatch := func(ctx context.Context, b batch) (out outcome) {
+		reading.RLock()
+		defer reading.RUnlock()
+		for _, l := range b.lines {
+			if err := cmp.Or(ctx.Err(), l.Err); err != nil {
+				return outcome{out.results, malformedAt(l.place(), err)}
+			}
+			result, err := work(ctx, l)
+			if err != nil {
+				return outcome{out.results, err}
+			}
+			out.results = append(out.results, result)
+		}
+		return out
+	}
+	for out, err := range parallel.Map(ctx, workers, inputs, func(b batch) int { return b.weight }, workBatch) {
+		for _, result := range out.results {
+			use(result)
+		}
+		if err := cmp.Or(err, out.err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
