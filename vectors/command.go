@@ -16,6 +16,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/zipfile"
 	"github.com/proofkit/proofkit/vectors/internal/format"
 )
 
@@ -67,6 +68,12 @@ func (c Case) arguments(dir string) (args []string, err error) {
 	if c.MinWitnesses > 0 {
 		args = append(args, "--min-witnesses", strconv.Itoa(c.MinWitnesses))
 	}
+	if c.AllowWithheld {
+		args = append(args, "--allow-withheld")
+	}
+	if c.MaxDelay > 0 {
+		args = append(args, "--max-delay", fmt.Sprintf("%ds", c.MaxDelay/time.Second))
+	}
 	for _, signer := range c.Signers {
 		args = append(args, "--signer", signer)
 	}
@@ -90,7 +97,11 @@ func (c Case) arguments(dir string) (args []string, err error) {
 		}
 	}
 	input := c.ID
-	if input == "" {
+	switch {
+	case input != "":
+	case zipfile.HasSignature(c.Document):
+		input = write("document.zip", c.Document)
+	default:
 		input = write("document.json", c.Document)
 	}
 	return append(args, input), err

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/vectors/internal/format"
 )
@@ -52,6 +54,7 @@ func compare(answer Answer, want format.Expect) []string {
 		d.expect("the check "+string(name), got, want.Checks[name])
 	}
 	d.expectProven(r.Proven, want.Proven)
+	d.expectRuns(r, want)
 	if len(d) > 0 && r.Detail != "" {
 		d = append(d, "the verifier says: "+safetext.Clip(r.Detail, maxShown))
 	}
@@ -71,6 +74,36 @@ func (d *differences) expectProven(got check.Fields, want map[string]canon.Value
 	}
 	if extra != nil {
 		*d = append(*d, "these must not be proven: "+safetext.Clip(strings.Join(extra, ", "), maxShown))
+	}
+}
+
+func (d *differences) expectRuns(r *check.Report, want format.Expect) {
+	number := func(n *int64) string {
+		if n == nil {
+			return ""
+		}
+		return strconv.FormatInt(*n, 10)
+	}
+	d.expect("missing_checkpoints", number(r.MissingCheckpoints), number(want.MissingCheckpoints))
+	if want.Runs == nil {
+		return
+	}
+	d.expect("the number of runs", strconv.Itoa(len(r.Runs)), strconv.Itoa(len(want.Runs)))
+	members := func(run check.Run) (fields check.Fields) {
+		run.FirstStepAt = run.FirstStepAt.UTC()
+		run.FixedBy = run.FixedBy.UTC()
+		text, _ := jsonio.Marshal(run) // what cannot be written counts as absent
+		_ = fields.UnmarshalJSON(text)
+		return fields
+	}
+	for _, wanted := range want.Runs {
+		var got check.Fields
+		if i := slices.IndexFunc(r.Runs, func(run check.Run) bool { return run.ID == wanted.ID }); i >= 0 {
+			got = members(r.Runs[i])
+		}
+		for _, member := range members(wanted) {
+			d.expect(member.Name+" of run "+wanted.ID, string(got.Get(member.Name)), string(member.Value))
+		}
 	}
 }
 

@@ -34,7 +34,9 @@ func Proofkit(ctx context.Context, c Case) (Answer, error) {
 		})
 		return Answer{report.Verdict, report}, nil
 	}
-	opts := proofkit.Options{Trust: t, Offline: c.Offline, MinWitnesses: c.MinWitnesses}
+	opts := proofkit.Options{
+		Trust: t, Offline: c.Offline, MinWitnesses: c.MinWitnesses, AllowWithheld: c.AllowWithheld, MaxDelay: c.MaxDelay,
+	}
 	if signers != nil {
 		opts.Signers, opts.SignerFingerprints, opts.UnsafeAnySigner = signers.Keys, signers.Fingerprints,
 			signers.UnsafeAny

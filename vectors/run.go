@@ -35,6 +35,9 @@ type Case struct {
 	Bodies fs.FS
 	// Expect lists what the proof must prove, each as NAME=VALUE.
 	Expect []string
+	// AllowWithheld and MaxDelay are for a Document that is a run file. A zero MaxDelay means two hours.
+	AllowWithheld bool
+	MaxDelay      time.Duration
 	// MinWitnesses is how many witnesses must pass. Zero means one for a proof, and none for a certificate.
 	MinWitnesses int
 	// Signers lists the keys whose certificates are accepted, each in text form,
@@ -123,6 +126,7 @@ func load(v format.Vector, files fs.FS) (c Case, r replies, err error) {
 		Document: read(v.Document), ID: v.ID, Trust: read(v.Trust), Offline: !v.Online,
 		Disclosure: read(v.Disclosure), Request: read(v.Request), Response: read(v.Response),
 		MinWitnesses: v.MinWitnesses, Signers: v.Signers, Expect: v.Require,
+		AllowWithheld: v.AllowWithheld, MaxDelay: time.Duration(v.MaxDelaySeconds) * time.Second,
 		ServedRows: read(v.ServedRows), Transcript: read(v.Transcript),
 	}
 	if placeholder := []byte(format.Mebibyte); bytes.Contains(c.Document, placeholder) {

@@ -56,7 +56,7 @@ func TestSuiteDoesNotDependOnTheDate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, years := range []int{0, 220} {
 			time.Sleep(time.Until(time.Now().AddDate(years, 0, 0)))
-			outcomes := run(t, vectors.Proofkit, "proofs.json", "proofs-3.1.json", "signers.json",
+			outcomes := run(t, vectors.Proofkit, "proofs.json", "proofs-3.1.json", "runs.json", "signers.json",
 				"certificates.json")
 			if !vectors.Passed(outcomes) {
 				t.Errorf("in %d:\n%s", time.Now().Year(), strings.Join(failures(outcomes), "\n"))

@@ -62,6 +62,9 @@ type Vector struct {
 	Signers      []string `json:"signers,omitzero"`
 	// Require is what the caller expects of the proof, each as NAME=VALUE.
 	Require []string `json:"require,omitzero"`
+	// AllowWithheld and MaxDelaySeconds are for a run file.
+	AllowWithheld   bool `json:"allow_withheld,omitzero"`
+	MaxDelaySeconds int  `json:"max_delay_seconds,omitzero"`
 
 	Expect Expect `json:"expect"`
 }
@@ -85,6 +88,9 @@ type Expect struct {
 	// Checks gives a status, or a status, a colon and a reason.
 	Checks map[check.Name]string  `json:"checks,omitzero"`
 	Proven map[string]canon.Value `json:"proven,omitzero"`
+
+	Runs               []check.Run `json:"runs,omitzero"`
+	MissingCheckpoints *int64      `json:"missing_checkpoints,omitzero"`
 }
 
 // Verdicts lists every verdict.
@@ -138,7 +144,10 @@ func (v Vector) validate(certificatesOnly bool) error {
 		return errors.New("its id does not start with prf_")
 	case v.MinWitnesses < 0:
 		return errors.New("min_witnesses is negative")
-	case certificatesOnly && (v.ID+v.Disclosure+v.Request+v.Response+v.Bodies != "" || len(v.Require) > 0):
+	case v.MaxDelaySeconds < 0:
+		return errors.New("max_delay_seconds is negative")
+	case certificatesOnly && (v.ID+v.Disclosure+v.Request+v.Response+v.Bodies != "" || len(v.Require) > 0),
+		certificatesOnly && (v.AllowWithheld || v.MaxDelaySeconds > 0):
 		return errors.New("it has an option that does not go with certificates_only")
 	case !certificatesOnly && v.ServedRows+v.Transcript != "":
 		return errors.New("served_rows and transcript need certificates_only")

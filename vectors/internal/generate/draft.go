@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"strings"
@@ -21,6 +22,7 @@ type draft struct {
 	format.Vector
 	document, disclosure, request, response, servedRows, transcript []byte
 
+	extension  string            // of the document, if that is not .json
 	bodies     [][]byte          // one for each reply
 	keptBodies map[string][]byte // the files of its bodies directory, by name
 }
@@ -62,7 +64,7 @@ func (d *draft) reply(path string, status int, body []byte) *draft {
 func (d *draft) stored(r *record) format.Vector {
 	v := d.Vector
 	store := func(suffix string, content []byte) string { return r.store("files/"+v.Name+suffix, content) }
-	v.Document, v.Disclosure = store(".json", d.document), store(".disclosure", d.disclosure)
+	v.Document, v.Disclosure = store(cmp.Or(d.extension, ".json"), d.document), store(".disclosure", d.disclosure)
 	v.Request, v.Response = store(".request", d.request), store(".response", d.response)
 	v.ServedRows, v.Transcript = store(".rows", d.servedRows), store(".transcript", d.transcript)
 	for i, body := range d.bodies {

@@ -43,7 +43,9 @@ func generate(dir string) error {
 	r.manifest("proofs-3.1.json", format.Manifest{About: "Proofs of version 3.1, verified offline."},
 		w.inLatestVersion(world.shapes, world.honestKeys, world.honestWitnesses, world.undecided,
 			world.forgedContent, world.forgedSignatures, world.forgedWitnesses, world.exchanges, world.malformed,
-			world.tokenEncodings, world.requirements, world.keptBodies))
+			world.tokenEncodings, world.requirements, world.keptBodies), w.lossyBodies)
+	r.manifest("runs.json", format.Manifest{About: "Run files, verified offline."},
+		w.honestRuns, w.undecidedRuns, w.forgedRuns)
 	r.manifest("online.json", format.Manifest{About: "Proofs whose verification asks an issuer or a log."},
 		w.online, w.inLatestVersion(world.fetchedEntries, world.fetchedKeys))
 	r.manifest("signers.json", format.Manifest{About: "Certificates, given to a verifier that also takes proofs."},
