@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/keytext"
@@ -29,17 +30,19 @@ type Dir struct {
 	Fresh bool
 	// AskPassword, if not nil, is called for an encrypted key when [PasswordVariable] is not set.
 	AskPassword PasswordFunc
+
+	passwords sync.Map // by file name, the one that last opened it
 }
 
 // Has reports whether the directory has an entry of that name, even an unreadable one.
-func (d Dir) Has(name string) bool {
+func (d *Dir) Has(name string) bool {
 	_, err := os.Lstat(filepath.Join(d.Path, name))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Load reads and parses a file. If it is missing from a fresh directory, Load
 // first generates it. Processes that do so at once all get the same file.
-func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func([]byte) (T, error)) (T, error) {
+func Load[T any](d *Dir, name string, generate func() ([]byte, error), parse func([]byte) (T, error)) (T, error) {
 	var secret T
 	path := filepath.Join(d.Path, name)
 	if !d.Has(name) {
@@ -67,28 +70,32 @@ func Load[T any](d Dir, name string, generate func() ([]byte, error), parse func
 }
 
 // generateIf writes a new file if needed still reports true under the directory's write lock.
-func (d Dir) generateIf(name string, generate func() ([]byte, error), needed func() bool) error {
-	text, err := generate()
-	if err != nil {
-		return err
-	}
+func (d *Dir) generateIf(name string, generate func() ([]byte, error), needed func() bool) error {
 	return privatefile.Locked(context.Background(), d.Path, func() error {
 		if !needed() {
 			return nil
+		}
+		text, err := generate()
+		if err != nil {
+			return err
 		}
 		return privatefile.Write(filepath.Join(d.Path, name), bytes.NewReader(text))
 	})
 }
 
 // Key returns the key in the named file.
-func (d Dir) Key(name string, kind Kind) (crypto.Signer, error) {
+func (d *Dir) Key(name string, kind Kind) (crypto.Signer, error) {
 	return Load(d, name, kind.Generate, func(data []byte) (crypto.Signer, error) {
-		return kind.Parse(filepath.Join(d.Path, name), data, d.AskPassword)
+		key, password, err := kind.parse(filepath.Join(d.Path, name), data, d.AskPassword)
+		if err == nil {
+			d.passwords.Store(name, password)
+		}
+		return key, err
 	})
 }
 
 // Keys returns an issuer's two keys.
-func (d Dir) Keys() (signing, rekor crypto.Signer, err error) {
+func (d *Dir) Keys() (signing, rekor crypto.Signer, err error) {
 	signing, err = d.Key(Signing, Ed25519)
 	if err == nil {
 		rekor, err = d.Key(Rekor, P256)
@@ -96,18 +103,26 @@ func (d Dir) Keys() (signing, rekor crypto.Signer, err error) {
 	return signing, rekor, err
 }
 
-// Next replaces a retired key with a new one. If the file holds another key
-// already, perhaps from another process, it returns that.
-func (d Dir) Next(retired crypto.Signer) (crypto.Signer, error) {
+// Next replaces a retired key with a new one, which is encrypted with the same
+// password if that was. If the file holds another key already, perhaps from
+// another process, it returns that.
+func (d *Dir) Next(retired crypto.Signer) (crypto.Signer, error) {
 	name := Signing
 	kind := kindOf(retired)
 	if kind == P256 {
 		name = Rekor
 	}
-	d.Fresh = false
-	err := d.generateIf(name, kind.Generate, func() bool {
+	generate := func() ([]byte, error) {
+		opened, _ := d.passwords.Load(name)
+		password, _ := opened.(string)
+		return kind.generate(password)
+	}
+	err := d.generateIf(name, generate, func() bool {
+		if !d.Has(name) {
+			return true
+		}
 		key, err := d.Key(name, kind)
-		return !d.Has(name) || err == nil && keytext.Equal(key.Public(), retired.Public())
+		return err == nil && keytext.Equal(key.Public(), retired.Public())
 	})
 	if err != nil {
 		return nil, err

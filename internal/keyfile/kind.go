@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
+	"github.com/youmark/pkcs8"
 )
 
 // A Kind is a type of private key.
@@ -34,7 +35,10 @@ func kindOf(key crypto.PrivateKey) Kind {
 // Generate returns the text of a new key file: PKCS #8 in PEM, then the public
 // key. A private key with a changed byte is still a valid key, so only the
 // public one lets [Kind.Parse] detect the change.
-func (kind Kind) Generate() ([]byte, error) {
+func (kind Kind) Generate() ([]byte, error) { return kind.generate("") }
+
+// generate encrypts the key unless the password is empty.
+func (kind Kind) generate(password string) ([]byte, error) {
 	var key crypto.Signer
 	var err error
 	if kind == Ed25519 {
@@ -45,10 +49,22 @@ func (kind Kind) Generate() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	private, err := cryptoutils.MarshalPrivateKeyToPEM(key)
+	private, err := marshalPrivate(key, password)
 	if err != nil {
 		return nil, err
 	}
 	public, err := cryptoutils.MarshalPublicKeyToPEM(key.Public())
 	return append(private, public...), err
+}
+
+// marshalPrivate encrypts in a way that OpenSSL reads, with the work factor that OWASP recommends for PBKDF2.
+func marshalPrivate(key crypto.Signer, password string) ([]byte, error) {
+	if password == "" {
+		return cryptoutils.MarshalPrivateKeyToPEM(key)
+	}
+	der, err := pkcs8.MarshalPrivateKey(key, []byte(password), &pkcs8.Opts{
+		Cipher:  pkcs8.AES256CBC,
+		KDFOpts: pkcs8.PBKDF2Opts{SaltSize: 16, IterationCount: 600_000, HMACHash: crypto.SHA256},
+	})
+	return cryptoutils.PEMEncode("ENCRYPTED PRIVATE KEY", der), err
 }

@@ -39,33 +39,39 @@ var errDamaged = errors.New("it is damaged: its PEM block is not a valid private
 //
 // No error quotes the file, since all of it may be secret.
 func (kind Kind) Parse(path string, data []byte, ask PasswordFunc) (crypto.Signer, error) {
+	signer, _, err := kind.parse(path, data, ask)
+	return signer, err
+}
+
+// parse also returns the password that opened the key, if it is encrypted.
+func (kind Kind) parse(path string, data []byte, ask PasswordFunc) (_ crypto.Signer, password string, _ error) {
 	text, err := io.ReadAll(jsonio.TextReader(bytes.NewReader(data)))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	private, public, err := findKeys(string(text))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	// The first attempt has no password, so that only an encrypted key asks for one.
 	key, err := decode(private, nil)
 	if _, encrypted := errors.AsType[*ssh.PassphraseMissingError](err); encrypted {
-		key, err = decrypt(private, path, ask)
+		key, password, err = decrypt(private, path, ask)
 	} else if err != nil {
 		err = explain(err, errDamaged)
 	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if kindOf(key) != kind {
-		return nil, fmt.Errorf("it holds %s, not an %s key", describe(key), kind)
+		return nil, "", fmt.Errorf("it holds %s, not an %s key", describe(key), kind)
 	}
 	signer := key.(crypto.Signer)
 	if !matchesPublic(signer, public) {
-		return nil, errors.New("its private and public halves do not match: " +
+		return nil, "", errors.New("its private and public halves do not match: " +
 			"either it is damaged, or its PUBLIC KEY block is of another key and must be removed")
 	}
-	return signer, nil
+	return signer, password, nil
 }
 
 // findKeys returns the one private key block of a file, and its public keys.
@@ -146,16 +152,16 @@ func decode(block *pem.Block, password []byte) (key crypto.PrivateKey, err error
 }
 
 // decrypt gets the password of an encrypted block, and decodes the block with it.
-func decrypt(block *pem.Block, path string, ask PasswordFunc) (crypto.PrivateKey, error) {
+func decrypt(block *pem.Block, path string, ask PasswordFunc) (crypto.PrivateKey, string, error) {
 	password, isSet := os.LookupEnv(PasswordVariable)
 	wrong := errors.New("the password in " + PasswordVariable + " is wrong")
 	if !isSet {
 		if ask == nil {
-			return nil, errors.New("it is encrypted, and no password was given; set " + PasswordVariable)
+			return nil, "", errors.New("it is encrypted, and no password was given; set " + PasswordVariable)
 		}
 		answer, err := ask(path)
 		if err != nil {
-			return nil, fmt.Errorf("it is encrypted, and its password could not be read: %w", err)
+			return nil, "", fmt.Errorf("it is encrypted, and its password could not be read: %w", err)
 		}
 		password, wrong = string(answer), errors.New("the password is wrong")
 	}
@@ -164,9 +170,9 @@ func decrypt(block *pem.Block, path string, ask PasswordFunc) (crypto.PrivateKey
 	}
 	key, err := decode(block, []byte(password))
 	if err != nil {
-		return nil, explain(err, wrong)
+		return nil, "", explain(err, wrong)
 	}
-	return key, nil
+	return key, password, nil
 }
 
 // explain rewords the error of a key library, which may quote the key, and

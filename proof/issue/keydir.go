@@ -17,7 +17,7 @@ import (
 // loadKeyDir fills in the keys of the options from their KeyDir. It generates a
 // missing key only if the store has never had a key from that directory.
 func (i *Issuer) loadKeyDir(ctx context.Context) (err error) {
-	dir := keyfile.Dir{Path: i.opts.KeyDir, AskPassword: i.opts.KeyPassword}
+	dir := &keyfile.Dir{Path: i.opts.KeyDir, AskPassword: i.opts.KeyPassword}
 	i.keyDirID, err = keyDirID(dir.Path, i.db.Postgres())
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func keyDirID(path string, postgres bool) (string, error) {
 
 // remainingKey returns the public half of a key in dir, or nil. It identifies a
 // directory that has moved, or that schema version 1 did not record.
-func remainingKey(dir keyfile.Dir) []byte {
+func remainingKey(dir *keyfile.Dir) []byte {
 	key, err := dir.Key(keyfile.Signing, keyfile.Ed25519)
 	if err != nil {
 		key, err = dir.Key(keyfile.Rekor, keyfile.P256)

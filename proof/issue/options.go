@@ -42,7 +42,8 @@ type Options struct {
 	KeyDir string
 	// KeyPassword returns the password of an encrypted key file in KeyDir. It is
 	// called each time that the file is read, unless the environment variable
-	// PROOFKIT_KEY_PASSWORD is set. A key that the issuer generates is not encrypted.
+	// PROOFKIT_KEY_PASSWORD is set. A key that replaces a retired one gets the same
+	// password; any other that the issuer generates is not encrypted.
 	KeyPassword func(path string) ([]byte, error)
 	// Key is the Ed25519 key that signs proofs.
 	Key crypto.Signer

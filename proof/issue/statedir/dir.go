@@ -26,6 +26,7 @@ const (
 	lockFile         = "lock"
 	storeFile        = "proofs.db"
 	trustFile        = "trust.json"
+	witnessesFile    = "witnesses.json"
 	devAuthorityFile = "dev-tsa.pem"
 	devLogKeyFile    = "dev-log.key"
 )
@@ -50,33 +51,41 @@ func (d dir) identity() (*identity, error) {
 	if d == "" {
 		return nil, nil
 	}
-	file, err := os.Open(d.path(identityFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
 	id := new(identity)
-	data, err := jsonio.ReadAll(file, jsonio.MaxDocument)
-	if err == nil {
-		err = jsonio.Read(data, id)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name(), err)
+	if found, err := d.readJSON(identityFile, id); !found {
+		return nil, err
 	}
 	return id, nil
 }
 
-func (d dir) setIdentity(ctx context.Context, id identity) error {
-	text, err := jsonio.Marshal(id, jsonio.Indented)
+// readJSON reports whether the file exists and could be read.
+func (d dir) readJSON(name string, into any) (bool, error) {
+	file, err := os.Open(d.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
 	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	data, err := jsonio.ReadAll(file, jsonio.MaxDocument)
+	if err == nil {
+		err = jsonio.Read(data, into)
+	}
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", file.Name(), err)
+	}
+	return true, nil
+}
+
+// writeJSON saves a file unless it is up to date.
+func (d dir) writeJSON(ctx context.Context, name string, value any) error {
+	text, err := jsonio.Marshal(value, jsonio.Indented)
+	text = append(text, '\n')
+	if old, _ := os.ReadFile(d.path(name)); err != nil || bytes.Equal(old, text) {
 		return err
 	}
-	return privatefile.Locked(ctx, string(d), func() error {
-		return privatefile.Write(d.path(identityFile), bytes.NewReader(append(text, '\n')))
-	})
+	return privatefile.Locked(ctx, string(d), func() error { return privatefile.Write(d.path(name), bytes.NewReader(text)) })
 }
 
 // claim creates the directory if need be and makes it private. Unless shared is
@@ -142,7 +151,7 @@ func isOpenDir(entry fs.DirEntry) bool {
 
 func isOurs(name string) bool {
 	return strings.HasPrefix(name, storeFile) || slices.Contains([]string{
-		identityFile, lockFile, privatefile.WriteLock, trustFile,
+		identityFile, lockFile, privatefile.WriteLock, trustFile, witnessesFile,
 		keyfile.Signing, keyfile.Rekor, devAuthorityFile, devLogKeyFile,
 	}, name)
 }

@@ -47,6 +47,7 @@ type Options struct {
 	Dev bool
 	// Shared starts without the directory's exclusive lock. Any number of such
 	// issuers share its keys, store and trust file, beside at most one other.
+	// One that names no witnesses takes those of the directory's last start.
 	Shared bool
 	// Issuer has the remaining options. Start sets their DB, KeyDir and TrustFile.
 	Issuer issue.Options
@@ -91,7 +92,7 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 		return fmt.Errorf("%s: %w", d, issue.ErrRealStore)
 	}
 	// The keys are generated before the store, so a directory with a store must have them.
-	keys := keyfile.Dir{Path: opts.Dir, AskPassword: opts.Issuer.KeyPassword}
+	keys := &keyfile.Dir{Path: opts.Dir, AskPassword: opts.Issuer.KeyPassword}
 	keys.Fresh = id == nil && !keys.Has(storeFile)
 	signing, _, err := keys.Keys()
 	if err == nil && opts.Dev {
@@ -101,7 +102,11 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 	if err != nil {
 		return err
 	}
-	i.db, _, err = d.openStore(ctx, where, id, id == nil)
+	var store *issue.Store
+	i.db, store, err = d.openStore(ctx, where, id, id == nil)
+	if err == nil && store != nil && opts.Shared && !namesWitnesses(&opts.Issuer) {
+		err = d.loadWitnesses(ctx, store, &opts.Issuer)
+	}
 	if err != nil {
 		return err
 	}
@@ -113,16 +118,19 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 		return err
 	}
 	opts.Issuer.Logger.InfoContext(ctx, "store opened", "store", where.String(), "trust", opts.Issuer.TrustFile)
-	if id != nil {
-		return nil
+	if !opts.Dev {
+		err = d.saveWitnesses(ctx, &opts.Issuer)
+	}
+	if err != nil || id != nil {
+		return err
 	}
 	first, _ := signature.PublicKeyOf(signing) // it was parsed as an Ed25519 key
-	return d.setIdentity(ctx, identity{opts.Dev, first})
+	return d.writeJSON(ctx, identityFile, identity{opts.Dev, first})
 }
 
 // withDevWitnesses points opts at an authority and a log in this process. The
 // log forgets its entries at each start, but every proof carries its own.
-func withDevWitnesses(opts issue.Options, keys keyfile.Dir) (issue.Options, error) {
+func withDevWitnesses(opts issue.Options, keys *keyfile.Dir) (issue.Options, error) {
 	authority, err := keyfile.Load(keys, devAuthorityFile, newDevAuthority,
 		func(text []byte) (*tsatest.Authority, error) { return tsatest.Load(text, nil) })
 	if err != nil {

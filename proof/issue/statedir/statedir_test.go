@@ -213,3 +213,23 @@ func TestSharedIssuersHaveOneSetOfKeys(t *testing.T) {
 	expectProofs(t, opts.Location, 2*len(issuers), 0)
 	noError(t, must(statedir.Start(ctx, opts)).Close(ctx))
 }
+
+func TestSharedIssuerTakesTheWitnessesOfTheLastStart(t *testing.T) {
+	ctx := t.Context()
+	at := statedir.Location{Dir: t.TempDir()}
+	own := issuetest.Options(nil)
+	own.Key, own.RekorKey = nil, nil
+	own.Trust.Authorities[0].Name = "" // as a Go program may leave it
+	noError(t, must(statedir.Start(ctx, statedir.Options{Location: at, Issuer: own})).Close(ctx))
+	before := readTrust(at)
+
+	// This client reaches only those two witnesses.
+	tool := statedir.Options{Location: at, Shared: true, Issuer: issue.Options{HTTPClient: own.HTTPClient}}
+	issuer := must(statedir.Start(ctx, tool))
+	must(issuer.Seal(ctx, issue.Exchange{Request: 1, Response: 2}))
+	noError(t, issuer.Close(ctx))
+	expectProofs(t, at, 1, 0)
+	if after := readTrust(at); !bytes.Equal(before, after) {
+		t.Errorf("the trust file changed from\n%s\nto\n%s", before, after)
+	}
+}
