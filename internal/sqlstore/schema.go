@@ -1,14 +1,15 @@
 package sqlstore
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"strings"
-
-	"github.com/proofkit/proofkit/internal/privatefile"
+	"time"
 )
+
+// migrationTimeout bounds one step of a migration, which may index a large table.
+const migrationTimeout = time.Hour
 
 // A Schema is the tables of one component. Several components can share a
 // database, so each starts the names of its tables with its own.
@@ -63,25 +64,6 @@ func OpenExisting(ctx context.Context, db *sql.DB, schema Schema) (*Store, error
 	})
 }
 
-// prepareFile puts a SQLite file in WAL mode and, if it is secret, makes it private.
-func (s *Store) prepareFile(ctx context.Context) error {
-	tx, err := s.newTx(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.conn.Close()
-	if err := tx.acquire(sqliteWait + "PRAGMA journal_mode = WAL"); err != nil {
-		return err
-	}
-	file, err := Value[string](tx, `SELECT file FROM pragma_database_list WHERE name = 'main'`)
-	s.file = file
-	if err != nil || file == "" || !s.schema.Secret {
-		return err
-	}
-	// The database comes first, since SQLite creates the other two with its mode.
-	return cmp.Or(privatefile.Restrict(file), privatefile.Restrict(file+"-wal"), privatefile.Restrict(file+"-shm"))
-}
-
 // HasTable reports whether the database has a table of that name.
 func (tx *Tx) HasTable(name string) (bool, error) {
 	if tx.store.postgres {
@@ -105,6 +87,7 @@ func (schema Schema) version(tx *Tx) (int, error) {
 }
 
 func (schema Schema) migrate(tx *Tx) error {
+	tx.answerTimeout = migrationTimeout
 	serial := "INTEGER PRIMARY KEY"
 	setup := `CREATE TABLE IF NOT EXISTS proofkit_schemas (component TEXT PRIMARY KEY, version BIGINT NOT NULL)`
 	if tx.store.postgres {

@@ -4,6 +4,9 @@
 // Write parameters as $1, $2 and so on, and use the column types TEXT, BIGINT
 // and BYTEA. A component's write transactions run one at a time across all
 // processes, so what one reads stays true until it commits.
+//
+// A transaction returns soon after its context ends, and has time limits of its
+// own. It leaves nothing in a PostgreSQL session, so it works behind a pooler.
 package sqlstore
 
 import (
@@ -17,13 +20,18 @@ import (
 )
 
 const (
-	// lockTimeout is how long a transaction waits for the lock of another process.
-	lockTimeout = 10 * time.Second
+	// beginTimeout is how long a transaction waits for its turn, a connection and the lock together.
+	beginTimeout = 10 * time.Second
+	// answerTimeout ends a transaction on a connection that has gone silent,
+	// which would otherwise block every other writer of this process.
+	answerTimeout = 20 * time.Second
+	// pauseTimeout is how long PostgreSQL leaves the write lock with a process
+	// that was paused or cut off. It is well below beginTimeout, so the others only wait.
+	pauseTimeout = 3 * time.Second
+	// endGrace is how long a commit or a rollback may outlast its context, so that its outcome is usually known.
+	endGrace = 250 * time.Millisecond
 	// maxReaders keeps a burst of requests from opening a connection each.
 	maxReaders = 4
-	// serverTimeout ends a transaction on a connection that has gone silent,
-	// which would otherwise block every other writer of this process.
-	serverTimeout = 2 * time.Minute
 	// defaultIdle is how many connections database/sql keeps unless told otherwise.
 	defaultIdle = 2
 )
@@ -31,14 +39,16 @@ const (
 // A Store is one component's handle on a database. It is safe for concurrent
 // use, and holds no connection between transactions, so it needs no closing.
 type Store struct {
-	db          *sql.DB
-	schema      Schema
-	outdated    bool // whether each transaction has to look up the schema's version
-	postgres    bool
-	file        string
-	lockTimeout time.Duration
-	writer      chan struct{}
-	readers     chan struct{}
+	db       *sql.DB
+	schema   Schema
+	outdated bool // whether each transaction has to look up the schema's version
+	postgres bool
+	execMode any // if not nil, the first argument of every statement: see poolerMode
+	file     string
+
+	beginTimeout, answerTimeout time.Duration
+	writer, readers             chan struct{}
+	nextTruncation              time.Time // of the WAL; it belongs to whoever has the writer's slot
 }
 
 // connect finds out which database db is, and whether its schema is current. It changes nothing in it.
@@ -47,33 +57,61 @@ func connect(ctx context.Context, db *sql.DB, schema Schema) (*Store, error) {
 		return nil, errors.New("there is no database")
 	}
 	s := &Store{
-		db: db, schema: schema, outdated: true, lockTimeout: lockTimeout,
+		db: db, schema: schema, outdated: true, beginTimeout: beginTimeout, answerTimeout: answerTimeout,
 		writer: make(chan struct{}, 1), readers: make(chan struct{}, maxReaders),
 	}
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("opening the database: %w", explain(err))
-	}
-	var file string
-	err = conn.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA database_list").Scan(new(int), new(string), &file)
-	conn.Close()
-	switch {
-	case sqlState(err) == syntaxError:
-		s.postgres = true
-	case errors.Is(explain(err), ErrLocked): // only a file can be locked
-	case err != nil:
-		return nil, fmt.Errorf("opening the database: %w", explain(err))
-	case file == "":
-		// Each connection to ":memory:" is a database of its own, which ends with it.
-		db.SetMaxOpenConns(1)
-		db.SetMaxIdleConns(1)
-		db.SetConnMaxLifetime(0)
-		db.SetConnMaxIdleTime(0)
+	if err := s.identify(ctx); err != nil {
+		return nil, fmt.Errorf("opening the database: %w", err)
 	}
 	return s, s.Read(ctx, func(tx *Tx) error {
 		s.outdated = tx.Version < len(schema.Migrations)
 		return nil
 	})
+}
+
+func (s *Store) identify(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.beginTimeout, noAnswer(s.beginTimeout))
+	defer cancel()
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return explainUnder(ctx, err)
+	}
+	defer conn.Close()
+	asking, stop := withGrace(ctx) // see Tx.running
+	defer stop()
+	var file string
+	err = conn.QueryRowContext(asking, "PRAGMA database_list").Scan(new(int), new(string), &file)
+	switch {
+	case sqlState(err) == syntaxError:
+		s.postgres = true
+		s.execMode, err = poolerMode(ctx, conn)
+	case errors.Is(explain(err), ErrLocked): // only a file can be locked
+		return nil
+	case err == nil && file == "":
+		// Each connection to ":memory:" is a database of its own, which ends with it.
+		conn.Close()
+		s.db.SetMaxOpenConns(1)
+		s.db.SetMaxIdleConns(1)
+		s.db.SetConnMaxLifetime(0)
+		s.db.SetConnMaxIdleTime(0)
+	}
+	return explainUnder(ctx, err)
+}
+
+func noAnswer(within time.Duration) error {
+	return fmt.Errorf("%w: it has not answered in %v", ErrUnavailable, within)
+}
+
+// withGrace returns a context that ends endGrace after ctx.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		time.AfterFunc(endGrace, func() { cancel(context.Cause(ctx)) })
+	})
+	return longer, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 func lockID(name string) int64 {
@@ -88,61 +126,39 @@ func (s *Store) Postgres() bool { return s.postgres }
 // File returns the path of the SQLite file that [Open] opened, or "" for any other database.
 func (s *Store) File() string { return s.file }
 
-// Write runs do in a transaction, which is on disk when Write returns nil. If do
-// returns an error, nothing is written. Do must not start another transaction.
+// Write runs do in a transaction, which is on disk when Write returns nil. After
+// an error other than [ErrUnknownCommit], nothing is written. Do must not start
+// another transaction, nor wait for anything else: PostgreSQL takes a pause of 3
+// seconds for a frozen process, and rolls back.
 func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
-	// These settings belong to a connection, and the pool may hand out a new one at any time.
-	begin := sqliteWait + "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE"
-	if s.postgres {
-		// The idle timeout frees the lock of a process that froze or was cut off.
-		begin = fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
-			SET LOCAL lock_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = '30s';
-			SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
-			SELECT pg_advisory_xact_lock(%d)`, s.lockTimeout.Milliseconds(), lockID(s.schema.Component))
-	}
-	return s.transact(ctx, s.writer, begin, do)
+	return s.transact(ctx, true, do)
 }
 
 // Read runs do on one snapshot of the database, beside any writer. Do must not
 // start another transaction.
 func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
-	// SQLite takes its snapshot, and any lock that it needs, at the first read.
-	begin := sqliteWait + "BEGIN; PRAGMA schema_version"
-	if s.postgres {
-		begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-	}
-	return s.transact(ctx, s.readers, begin, do)
+	return s.transact(ctx, false, do)
 }
 
-// sqliteWait is short because a context cannot end SQLite's own wait. [Tx.acquire] repeats it.
-const sqliteWait = "PRAGMA busy_timeout = 100; "
-
-func (s *Store) transact(ctx context.Context, slots chan struct{}, begin string, do func(*Tx) error) error {
+func (s *Store) transact(ctx context.Context, write bool, do func(*Tx) error) error {
+	deadline := time.Now().Add(s.beginTimeout)
+	slots := s.readers
+	if write {
+		slots = s.writer
+	}
 	select {
 	case slots <- struct{}{}:
 		defer func() { <-slots }()
+	case <-time.After(s.beginTimeout):
+		return noAnswer(s.beginTimeout)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if s.postgres {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, serverTimeout)
-		defer cancel()
-	}
-	tx, err := s.newTx(ctx)
+	tx, err := s.begin(ctx, write, deadline)
 	if err != nil {
 		return err
 	}
-	committed := false
-	defer func() {
-		if !committed {
-			tx.rollback()
-		}
-		s.release(tx.conn)
-	}()
-	if err := tx.acquire(begin); err != nil {
-		return err
-	}
+	defer tx.close()
 	if s.outdated {
 		if tx.Version, err = s.schema.version(tx); err != nil {
 			return err
@@ -151,9 +167,39 @@ func (s *Store) transact(ctx context.Context, slots chan struct{}, begin string,
 	if err := cmp.Or(do(tx), ctx.Err()); err != nil {
 		return err
 	}
-	err = tx.finish("COMMIT")
-	committed = err == nil
+	err = tx.end("COMMIT")
+	switch {
+	case !write:
+		return err
+	case err == nil:
+		s.truncateWAL(tx)
+	case s.postgres || !errors.Is(err, ErrFull): // SQLite has not written what did not fit
+		return fmt.Errorf("%w: %w", ErrUnknownCommit, err)
+	}
 	return err
+}
+
+// begin starts a transaction by the deadline.
+func (s *Store) begin(ctx context.Context, write bool, deadline time.Time) (*Tx, error) {
+	// After a restart of the server, each connection in the pool fails once.
+	for stale := s.db.Stats().Idle; ; stale-- {
+		tx, err := s.newTx(ctx, deadline)
+		if err != nil {
+			return nil, err
+		}
+		if s.postgres {
+			err = tx.beginPostgres(write, deadline)
+		} else {
+			err = tx.beginSQLite(write, deadline)
+		}
+		if err == nil {
+			return tx, nil
+		}
+		tx.close()
+		if stale == 0 || !errors.Is(err, ErrUnavailable) || time.Now().After(deadline) {
+			return nil, err
+		}
+	}
 }
 
 // release returns conn to the pool. A pool of the default size would close and

@@ -193,14 +193,14 @@ func TestLocked(t *testing.T) {
 			if err := waiter.Write(ctx, next); !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("with a deadline: %v", err)
 			}
-			waiter.SetLockTimeout(20 * time.Millisecond)
+			waiter.SetTimeouts(200 * time.Millisecond)
 			if err := waiter.Write(t.Context(), next); !errors.Is(err, sqlstore.ErrLocked) {
 				t.Errorf("got %v, want ErrLocked", err)
 			}
 			wantNotes(t, waiter, 0) // reading goes on
 			return next(tx)
 		})
-		waiter.SetLockTimeout(time.Minute)
+		waiter.SetTimeouts(time.Minute)
 		if err := errors.Join(err, waiter.Write(t.Context(), next)); err != nil {
 			t.Fatal(err)
 		}

@@ -20,100 +20,135 @@ type Tx struct {
 
 	store *Store
 	conn  *sql.Conn
-	// ctx is the caller's, and running is the one that statements get.
-	ctx, running context.Context
+	// ctx is the caller's, and running is the one that statements get. On SQLite
+	// that never ends: the pool drops an interrupted connection, and with it a database in memory.
+	ctx, running  context.Context
+	watchdog      *time.Timer // ends running if PostgreSQL is silent for answerTimeout
+	answerTimeout time.Duration
+	cancel        context.CancelCauseFunc
+	ended         bool
+	readOnly      bool // the server refused to write
 }
 
-func (s *Store) newTx(ctx context.Context) (*Tx, error) {
-	conn, err := s.db.Conn(ctx)
+// newTx takes a connection by the deadline.
+func (s *Store) newTx(ctx context.Context, deadline time.Time) (*Tx, error) {
+	connecting, cancel := context.WithDeadlineCause(ctx, deadline, noAnswer(s.beginTimeout))
+	defer cancel()
+	conn, err := s.db.Conn(connecting)
 	if err != nil {
-		return nil, explain(err)
+		return nil, explainUnder(connecting, err)
 	}
-	tx := &Tx{Version: len(s.schema.Migrations), store: s, conn: conn, ctx: ctx, running: ctx}
-	if !s.postgres {
-		// The pool drops an interrupted SQLite connection, and with it a database in memory.
-		tx.running = context.WithoutCancel(ctx)
+	tx := &Tx{Version: len(s.schema.Migrations), store: s, conn: conn, ctx: ctx, answerTimeout: s.answerTimeout}
+	tx.running = context.WithoutCancel(ctx)
+	if s.postgres {
+		tx.running, tx.cancel = context.WithCancelCause(ctx)
+		tx.watchdog = time.AfterFunc(s.answerTimeout, func() { tx.cancel(noAnswer(s.answerTimeout)) })
 	}
 	return tx, nil
 }
 
-// acquire runs a statement that takes a lock, waiting for other processes.
-func (tx *Tx) acquire(statement string) error {
-	for deadline := time.Now().Add(tx.store.lockTimeout); ; time.Sleep(time.Millisecond) {
-		_, err := tx.conn.ExecContext(tx.running, statement)
-		err = explain(err)
-		if !errors.Is(err, ErrLocked) || tx.store.postgres || time.Now().After(deadline) {
-			return err
-		}
-		tx.rollback()
-		if tx.ctx.Err() != nil {
-			return errors.Join(tx.ctx.Err(), err)
-		}
+// call runs one exchange with the database under the watchdog, and explains its error.
+func (tx *Tx) call(exchange func() error) error {
+	if tx.watchdog != nil {
+		tx.watchdog.Reset(tx.answerTimeout)
+		defer tx.watchdog.Stop()
 	}
+	err := explainUnder(tx.running, exchange())
+	tx.readOnly = tx.readOnly || errors.Is(err, ErrReadOnly)
+	return err
 }
 
-// finish runs a statement that ends the transaction, whether or not its context has ended.
-func (tx *Tx) finish(statement string) error {
-	ctx := context.WithoutCancel(tx.ctx)
+// end runs COMMIT or ROLLBACK, even if the context has ended.
+func (tx *Tx) end(statement string) error {
+	ctx := tx.running
 	if tx.store.postgres {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 3*lockTimeout)
+		ctx, cancel = withGrace(ctx)
 		defer cancel()
 	}
-	_, err := tx.conn.ExecContext(ctx, statement)
-	return explain(err)
+	return tx.call(func() error {
+		_, err := tx.conn.ExecContext(ctx, statement)
+		tx.ended = err == nil
+		return err
+	})
 }
 
-func (tx *Tx) rollback() {
-	// SQLite refuses when the error has already ended the transaction, which is fine.
-	if err := tx.finish("ROLLBACK"); err != nil && tx.store.postgres {
+// close rolls back unless the transaction has ended, and gives up the connection.
+func (tx *Tx) close() {
+	if tx.store.postgres {
+		tx.cancel(nil) // so a rollback gets only its grace
+	}
+	if !tx.ended {
+		_ = tx.end("ROLLBACK") // SQLite refuses when an error has ended the transaction, which is fine
+	}
+	// After a failover, only a new connection finds the server that takes writes.
+	if tx.store.postgres && (!tx.ended || tx.readOnly) {
 		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps the connection out of the pool
 	}
+	tx.store.release(tx.conn)
 }
 
 // Postgres reports whether the database is PostgreSQL. Otherwise it is SQLite.
 func (tx *Tx) Postgres() bool { return tx.store.postgres }
 
-func (tx *Tx) text(query string) string {
-	if tx.store.postgres {
-		return query
+// adapt returns a statement and its arguments as the driver needs them.
+func (tx *Tx) adapt(query string, args []any) (string, []any) {
+	if !tx.store.postgres {
+		return strings.ReplaceAll(query, "$", "?"), args // to SQLite, $1 is a name and ?1 a position
 	}
-	return strings.ReplaceAll(query, "$", "?") // to SQLite, $1 is a name and ?1 a position
+	if tx.store.execMode != nil {
+		return query, append([]any{tx.store.execMode}, args...)
+	}
+	return query, args
 }
 
 // Exec runs a statement, and returns the number of rows that it changed.
-func (tx *Tx) Exec(query string, args ...any) (int64, error) {
-	result, err := tx.conn.ExecContext(tx.running, tx.text(query), args...)
-	if err != nil {
-		return 0, explain(err)
-	}
-	return result.RowsAffected()
+func (tx *Tx) Exec(query string, args ...any) (changed int64, err error) {
+	query, args = tx.adapt(query, args)
+	err = tx.call(func() error {
+		result, err := tx.conn.ExecContext(tx.running, query, args...)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return err
+	})
+	return changed, err
 }
 
-// A Row is the first row of a query.
-type Row struct{ row *sql.Row }
+// A Row is a query for one row.
+type Row struct {
+	tx    *Tx
+	query string
+	args  []any
+}
 
-// Row runs a query for one row.
+// Row returns a query for one row, which [Row.Scan] runs.
 func (tx *Tx) Row(query string, args ...any) Row {
-	return Row{tx.conn.QueryRowContext(tx.running, tx.text(query), args...)}
+	query, args = tx.adapt(query, args)
+	return Row{tx, query, args}
 }
 
-// Scan copies the row into dest. It returns [sql.ErrNoRows] if there is none.
-func (r Row) Scan(dest ...any) error { return explain(r.row.Scan(dest...)) }
+// Scan copies the first row into dest. It returns [sql.ErrNoRows] if there is none.
+func (r Row) Scan(dest ...any) error {
+	return r.tx.call(func() error { return r.tx.conn.QueryRowContext(r.tx.running, r.query, r.args...).Scan(dest...) })
+}
 
-// Each runs a query, and calls visit for each row. Visit must not use the transaction.
+// Each runs a query, and calls visit for each row. Visit must not use the transaction, nor wait for anything.
 func (tx *Tx) Each(visit func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := tx.conn.QueryContext(tx.running, tx.text(query), args...)
-	if err != nil {
-		return explain(err)
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := errors.Join(tx.ctx.Err(), visit(rows)); err != nil {
+	query, args = tx.adapt(query, args)
+	var stopped error // not the database's, so it is not explained
+	err := tx.call(func() error {
+		rows, err := tx.conn.QueryContext(tx.running, query, args...)
+		if err != nil {
 			return err
 		}
-	}
-	return explain(rows.Err())
+		defer rows.Close()
+		for stopped == nil && rows.Next() {
+			stopped = errors.Join(tx.ctx.Err(), visit(rows))
+		}
+		return rows.Err()
+	})
+	return cmp.Or(err, stopped)
 }
 
 // Value runs a query for one value. It returns [sql.ErrNoRows] if there is none.

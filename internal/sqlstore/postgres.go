@@ -1,0 +1,72 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"reflect"
+	"time"
+)
+
+func (tx *Tx) beginPostgres(write bool, deadline time.Time) error {
+	wait := max(time.Until(deadline), time.Millisecond) // 0 would mean no limit
+	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+		SET LOCAL lock_timeout = %d`, tx.store.beginTimeout.Milliseconds())
+	if write {
+		// The idle timeout frees the lock of a process that froze between statements,
+		// and the TCP timeout (from PostgreSQL 12 on) that of one that froze while it read a large result.
+		begin = fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
+			SET LOCAL lock_timeout = %[1]d; SET LOCAL idle_in_transaction_session_timeout = %[2]d;
+			SELECT set_config('tcp_user_timeout', '%[2]d', true) WHERE current_setting('tcp_user_timeout', true) <> '';
+			SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
+			SELECT pg_advisory_xact_lock(%[3]d); SET LOCAL lock_timeout = %[4]d`,
+			wait.Milliseconds(), pauseTimeout.Milliseconds(), lockID(tx.store.schema.Component),
+			tx.store.beginTimeout.Milliseconds())
+	}
+	// The server's own timeout comes first, since it tells a lock from silence.
+	ctx, cancel := context.WithTimeoutCause(tx.running, wait+endGrace, noAnswer(tx.store.beginTimeout))
+	defer cancel()
+	_, err := tx.conn.ExecContext(ctx, begin)
+	return explainUnder(ctx, err)
+}
+
+// The values of pgx.QueryExecMode that matter here.
+const (
+	cacheStatement = 1 // the default
+	cacheDescribe  = 2
+)
+
+// poolerMode returns the first argument that statements need on this database, or nil.
+//
+// By default pgx prepares named statements, which belong to a session. A pooler
+// such as PgBouncer gives each transaction another session, where they are missing
+// or exist already. Passing pgx.QueryExecModeCacheDescribe makes them unnamed,
+// at the cost of planning each anew. Reflection keeps pgx out of programs that do not use it.
+func poolerMode(ctx context.Context, conn *sql.Conn) (any, error) {
+	var mode reflect.Value
+	var announcedPID, pid uint32
+	err := conn.Raw(func(driverConn any) error {
+		if reflect.Indirect(reflect.ValueOf(driverConn)).Type().PkgPath() != "github.com/jackc/pgx/v5/stdlib" {
+			return nil
+		}
+		pgxConn := reflect.ValueOf(driverConn).MethodByName("Conn").Call(nil)[0]
+		mode = pgxConn.MethodByName("Config").Call(nil)[0].Elem().FieldByName("DefaultQueryExecMode")
+		pgConn := pgxConn.MethodByName("PgConn").Call(nil)[0]
+		announcedPID = pgConn.Interface().(interface{ PID() uint32 }).PID()
+		return nil
+	})
+	if err != nil || !mode.IsValid() || mode.Int() != cacheStatement {
+		return nil, err
+	}
+	unnamed := reflect.ValueOf(cacheDescribe).Convert(mode.Type()).Interface()
+	// Even an unnamed statement needs one session for its two round trips.
+	if _, err := conn.ExecContext(ctx, "BEGIN READ ONLY"); err != nil {
+		return nil, err
+	}
+	defer conn.ExecContext(ctx, "ROLLBACK") //nolint:errcheck // pgx drops a connection that is left in a transaction
+	err = conn.QueryRowContext(ctx, "SELECT pg_backend_pid()", unnamed).Scan(&pid)
+	if err != nil || pid == announcedPID { // a pooler makes up the id that it announces
+		return nil, err
+	}
+	return unnamed, nil
+}
