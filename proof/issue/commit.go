@@ -169,14 +169,9 @@ func (i *Issuer) gather(ctx context.Context, expected int) []*entry {
 // commitGroup stores a group in one transaction, and notes whether the store works.
 func (i *Issuer) commitGroup(ctx context.Context, group []*entry) error {
 	err := i.retryPassingFaults(ctx, func() error {
-		committing := false
-		err := i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
-			err := i.storeGroup(q, open, group)
-			committing = err == nil
-			return err
-		})
+		err := i.changeOpenBatch(ctx, func(q queries, open *openBatch) error { return i.storeGroup(q, open, group) })
 		for _, e := range group {
-			e.unsure = e.unsure || err != nil && committing && e.err == nil
+			e.unsure = e.unsure || errors.Is(err, sqlstore.ErrUnknownCommit) && e.err == nil
 		}
 		return err
 	})
@@ -199,14 +194,10 @@ func (i *Issuer) retryPassingFaults(ctx context.Context, transaction func() erro
 	defer cancel()
 	_ = retry.Backoff{First: firstRetry}.Do(window, func(context.Context) error { // err has the result
 		err = transaction()
-		for _, lasting := range []error{
-			sqlstore.ErrFull, sqlstore.ErrLocked, sqlstore.ErrReadOnly, sqlstore.ErrNotDatabase, errDamaged,
-		} {
-			if errors.Is(err, lasting) {
-				return nil
-			}
+		if errors.Is(err, sqlstore.ErrUnavailable) || errors.Is(err, sqlstore.ErrUnknownCommit) {
+			return err
 		}
-		return err
+		return nil
 	})
 	return err
 }
