@@ -45,7 +45,7 @@ func (b *openBatch) since(t int64) time.Duration {
 
 // close closes the batch with a checkpoint of each run that has steps in it or
 // needs one by now. With stepsApart, the checkpoints follow in a batch of their
-// own, so that the steps are witnessed even if no key is left to sign.
+// own, so that the steps are witnessed even if nobody can sign those.
 func (b *openBatch) close(q queries, l lease, stepsApart bool) error {
 	stepsEnd := b.end
 	runs, err := q.runsToCheckpoint(b.first, b.now)
@@ -132,7 +132,11 @@ func (i *Issuer) closeIfDue(q queries, open *openBatch) error {
 	if due, err := i.due(q, open); !due {
 		return err
 	}
-	return open.close(q, i.newLease(), false)
+	return i.closeBatch(q, open)
+}
+
+func (i *Issuer) closeBatch(q queries, open *openBatch) error {
+	return open.close(q, i.newLease(), i.health.signer.err() != nil)
 }
 
 // closeOnTime closes a batch that became due between commits. It checks before it takes the write lock.
@@ -154,7 +158,7 @@ func (i *Issuer) closeOnTime(ctx context.Context) error {
 func (i *Issuer) flush(ctx context.Context) (end int64, err error) {
 	err = i.retryPassingFaults(ctx, func() error {
 		return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
-			err := open.close(q, i.newLease(), false)
+			err := i.closeBatch(q, open)
 			end = open.end
 			return err
 		})

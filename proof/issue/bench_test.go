@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -97,24 +98,94 @@ func BenchmarkSeal(b *testing.B) {
 func BenchmarkDurable(b *testing.B) {
 	b.Run("baseline=ed25519.Sign", benchmarkSign)
 	for _, c := range []struct {
-		name, parent string
-		gap          time.Duration
-	}{{"tmpfs", "/dev/shm", 0}, {"tmpfs-nogap", "/dev/shm", issue.NoGap}, {"disk", "", 0}} {
+		name, database string
+		gap            time.Duration
+	}{{"tmpfs", "tmpfs", 0}, {"tmpfs-nogap", "tmpfs", issue.NoGap}, {"disk", "disk", 0}} {
 		b.Run(c.name, func(b *testing.B) {
-			dir, err := os.MkdirTemp(c.parent, "proofkit")
-			if err != nil {
-				b.Skip(err)
-			}
-			b.Cleanup(func() { os.RemoveAll(dir) })
-			opts := newRig(b, sqltest.Database{}).opts
-			db, commits := countCommits(b, filepath.Join(dir, "proofs.db"))
-			opts.DB, opts.BatchGap, opts.FirstPause, opts.Logger = db, c.gap, 0, nil
+			r := benchmarkRig(b, c.database)
+			db, commits := countCommits(b, r.database.DSN)
+			opts := r.opts
+			opts.DB, opts.BatchGap = db, c.gap
 			i := must(issue.New(b.Context(), opts))
 			b.ReportAllocs()
 			b.ResetTimer()
 			sealMany(b, i, b.N)
 			noError(b, i.Close(b.Context()))
 			b.ReportMetric(float64(b.N)/float64(commits.Load()), "proofs/commit")
+		})
+	}
+}
+
+// A call is an intent and its seal. The baseline is a direct Seal, which takes one commit.
+func BenchmarkCall(b *testing.B) {
+	for _, database := range []string{"tmpfs", "disk", "postgres"} {
+		for _, c := range []struct{ callers, runs int }{{1, 1}, {4, 1}, {64, 1}, {64, 5000}} {
+			name := fmt.Sprintf("%s/callers=%d/runs=%d/", database, c.callers, c.runs)
+			b.Run(name+"baseline=Seal", func(b *testing.B) {
+				benchmarkCallers(b, database, c.callers, c.runs, func(ctx context.Context, i *issue.Issuer) (*proof.Proof, error) {
+					return i.Seal(ctx, issue.Exchange{Facts: typical})
+				})
+			})
+			b.Run(name+"intent", func(b *testing.B) {
+				benchmarkCallers(b, database, c.callers, c.runs, func(ctx context.Context, i *issue.Issuer) (*proof.Proof, error) {
+					return makeCall(ctx, i, call(0))
+				})
+			})
+		}
+	}
+}
+
+// benchmarkRig returns a rig with the default gap and pauses.
+func benchmarkRig(b *testing.B, database string) *rig {
+	d := sqltest.SQLite(b)
+	switch database {
+	case "postgres":
+		d = sqltest.Postgres(b)
+	case "tmpfs":
+		dir, err := os.MkdirTemp("/dev/shm", "proofkit")
+		if err != nil {
+			b.Skip(err)
+		}
+		b.Cleanup(func() { os.RemoveAll(dir) })
+		d.DSN = filepath.Join(dir, "proofs.db")
+	}
+	r := newRig(b, d)
+	r.opts.BatchGap, r.opts.FirstPause, r.opts.Logger = 0, 0, nil
+	return r
+}
+
+type recordFunc = func(context.Context, *issue.Issuer) (*proof.Proof, error)
+
+func benchmarkCallers(b *testing.B, database string, callers, runs int, record recordFunc) {
+	i := benchmarkRig(b, database).start()
+	b.ReportAllocs()
+	b.ResetTimer()
+	var taken atomic.Int64
+	var all errgroup.Group
+	for range callers {
+		all.Go(func() (err error) {
+			for n := int(taken.Add(1)); n <= b.N && err == nil; n = int(taken.Add(1)) {
+				_, err = record(issue.WithRunName(b.Context(), strconv.Itoa(n%runs)), i)
+			}
+			return err
+		})
+	}
+	noError(b, all.Wait())
+}
+
+// One step, its checkpoint and their witnesses. The goal is at most 2x the baseline.
+func BenchmarkCheckpoint(b *testing.B) {
+	for name, steps := range map[string]uint{"baseline=100": 100, "steps=1000000": 1_000_000 - 50_000} {
+		b.Run(name, func(b *testing.B) {
+			r := benchmarkRig(b, "tmpfs")
+			i := r.start()
+			r.seal(i, 1)
+			r.growRuns(steps)
+			for b.Loop() {
+				id := r.seal(i, 1)[0]
+				noError(b, i.Flush(b.Context()))
+				must(i.Wait(b.Context(), id))
+			}
 		})
 	}
 }

@@ -1,5 +1,10 @@
 package issue
 
+import (
+	"context"
+	"time"
+)
+
 // Kill stops the issuer as a crash would: it closes no batch and hands nothing over.
 func (i *Issuer) Kill() {
 	i.refuse()
@@ -21,3 +26,9 @@ func ValidID(id string) bool { return validID(id) }
 
 // ProcessID returns the id by which the store knows the issuer.
 func (i *Issuer) ProcessID() string { return i.process.id }
+
+// PollEvery sets the poll interval.
+func (o *Options) PollEvery(d time.Duration) { o.poll = d }
+
+// RecoverDead looks for dead processes now.
+func (i *Issuer) RecoverDead(ctx context.Context) error { return i.recoverDead(ctx) }

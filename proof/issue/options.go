@@ -96,6 +96,8 @@ type Options struct {
 
 	// Logger, if not nil, logs batches, keys and errors. It gets no secrets.
 	Logger *slog.Logger
+
+	poll time.Duration // if not zero, the poll interval, for tests that span hours
 }
 
 // complete fills in the defaults, and refuses options that cannot work.
@@ -170,7 +172,7 @@ func (o *Options) client() *anchor.Client {
 // pollInterval is how often the store is read for what time and other replicas have changed.
 func (o *Options) pollInterval() time.Duration {
 	shortest := min(time.Second, o.FirstPause, o.BatchAge/10, cmp.Or(o.BatchGap/10, time.Second))
-	return max(shortest, 10*time.Millisecond)
+	return cmp.Or(o.poll, max(shortest, 10*time.Millisecond))
 }
 
 // leaseTime is how long other replicas leave a job to the one that took it.
