@@ -1,0 +1,7 @@
+//go:build !linux && !darwin && !windows
+
+package ancestry
+
+func parentOf(int) int { return 0 }
+
+func pidNamespace() string { return "" }
