@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 )
@@ -49,7 +49,10 @@ and the exit code is 2.`,
 
 func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Filter, stdout, stderr io.Writer) error {
 	out := bufio.NewWriterSize(stdout, 64<<10)
-	var printed, failed int
+	progress := newProgress(stderr, "proofs")
+	progress.terminal = progress.terminal && !cli.IsTerminal(stdout) // the bar would run into the proofs
+	defer progress.hide()
+	var printed, failed int64
 	for p, err := range store.Find(ctx, view, f) {
 		var line []byte
 		if err == nil {
@@ -61,7 +64,7 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 		}
 		if err != nil {
 			failed++
-			fmt.Fprintln(stderr, "proofkitd:", safetext.Escape(err.Error()))
+			progress.say("%v", err)
 			continue
 		}
 		out.Write(line) //nolint:errcheck // out keeps the error for the next write
@@ -69,6 +72,7 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 			return err
 		}
 		printed++
+		progress.set(printed, -1)
 	}
 	if err := out.Flush(); err != nil || failed == 0 {
 		return err

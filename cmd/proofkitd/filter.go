@@ -16,6 +16,7 @@ import (
 // which is mostly a shell variable that was not set, and would select every proof.
 func addFilterFlags(cmd *cobra.Command, f *issue.Filter) {
 	flags := cmd.Flags()
+	flags.Func("run", "only the steps of the run with this id, or of the runs of this `name`", setText(&f.Run))
 	flags.Func("agent", "only proofs that state this `identity`", setText(&f.Agent))
 	flags.Func("buyer", "only proofs of the buyer with this `fingerprint`, the SHA-256 of its key", setHash(&f.Buyer))
 	flags.Func("transaction", "only proofs with this transaction `id`", setText(&f.TransactionID))

@@ -14,9 +14,11 @@ func addLocationFlags(cmd *cobra.Command, at *statedir.Location) {
 	cmd.Flags().StringVar(&at.DB, "db", "", "another store: a PostgreSQL `DSN`, or the path of a SQLite file")
 }
 
+var errNoLocation = errors.New("name the store with --state or --db")
+
 func openStore(ctx context.Context, at statedir.Location) (*statedir.Store, error) {
 	if at == (statedir.Location{}) {
-		return nil, errors.New("name the store with --state or --db")
+		return nil, errNoLocation
 	}
 	return statedir.OpenStore(ctx, at)
 }

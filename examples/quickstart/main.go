@@ -1,12 +1,17 @@
 // Quickstart issues a proof, verifies it, then edits it and shows which check
-// catches that. It needs no network and writes no file.
+// catches that. It then records a run of calls, takes one out, and shows what
+// catches that. It needs no network and leaves no file behind.
 package main
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 
 	_ "modernc.org/sqlite" // the driver "sqlite"
 
@@ -16,6 +21,7 @@ import (
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/issuetest"
+	"github.com/proofkit/proofkit/run"
 )
 
 func main() {
@@ -50,6 +56,39 @@ func main() {
 
 	report, _ = verifier.Verify(ctx, proofkit.Input{Document: document, Response: []byte(`{"rate": "1.1842"}`)})
 	fmt.Println("Beside a response with another rate:", report.Verdict)
+	printChecks(report, check.StatusFail)
+
+	hideACall(ctx, issuer, verifier)
+}
+
+// hideACall shows what a run adds: each proof that is left is genuine, but they are no longer all.
+func hideACall(ctx context.Context, issuer *issue.Issuer, verifier *proofkit.Verifier) {
+	dir := demo.Must(os.MkdirTemp("", "quickstart"))
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "run.zip")
+
+	payments := demo.Must(issuer.BeginRun(ctx, "payments"))
+	for _, amount := range []int{20, 9000, 35} {
+		demo.Must(issuer.Seal(payments.Context(ctx), issue.Exchange{Facts: proof.Facts{
+			Seller:       "pay.example.com",
+			RequestData:  fmt.Appendf(nil, `{"amount":%d}`, amount),
+			ResponseData: []byte(`{"paid":true}`),
+		}}))
+	}
+	demo.Check(payments.End(ctx))
+	demo.Check(payments.WriteFile(ctx, file))
+	report, _ := verifier.Verify(ctx, proofkit.Input{RunFile: run.FromPath(file)})
+	fmt.Printf("A run of %d calls: %s\n", report.Runs[0].Steps, report.Verdict)
+
+	archive := demo.Must(zip.OpenReader(file))
+	defer archive.Close()
+	unzipped := filepath.Join(dir, "run")
+	demo.Check(os.CopyFS(unzipped, archive))
+	stepsFile := filepath.Join(unzipped, payments.ID(), "steps.jsonl")
+	steps := bytes.SplitAfter(demo.Must(os.ReadFile(stepsFile)), []byte("\n"))
+	demo.Check(os.WriteFile(stepsFile, slices.Concat(steps[0], steps[2]), 0o600))
+	report, _ = verifier.Verify(ctx, proofkit.Input{RunFile: run.FromPath(unzipped)})
+	fmt.Println("With the payment of 9000 taken out:", report.Verdict)
 	printChecks(report, check.StatusFail)
 }
 

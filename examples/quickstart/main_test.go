@@ -16,4 +16,7 @@ func Example() {
 	//   fail disclosure: opening_mismatch
 	// Beside a response with another rate: failed
 	//   fail exchange: body_mismatch
+	// A run of 3 calls: verified
+	// With the payment of 9000 taken out: failed
+	//   fail complete: steps_mismatch
 }

@@ -56,11 +56,14 @@ func OpenExisting(ctx context.Context, db *sql.DB, schema Schema) (*Store, error
 	if err != nil {
 		return nil, err
 	}
-	return s, s.Read(ctx, func(tx *Tx) error {
+	return s, s.Read(ctx, func(tx *Tx) (err error) {
 		if tx.Version == 0 {
 			return fmt.Errorf("%w: no %s has used this database", ErrNoSchema, schema.Component)
 		}
-		return nil
+		if !s.postgres {
+			s.file, err = tx.mainFile()
+		}
+		return err
 	})
 }
 

@@ -52,7 +52,7 @@ func (s *Store) prepareFile(ctx context.Context) error {
 	if err := tx.acquire("PRAGMA journal_mode = WAL", deadline); err != nil {
 		return err
 	}
-	s.file, err = Value[string](tx, `SELECT file FROM pragma_database_list WHERE name = 'main'`)
+	s.file, err = tx.mainFile()
 	if err != nil || s.file == "" || !s.schema.Secret {
 		return err
 	}
@@ -75,4 +75,8 @@ func (s *Store) truncateWAL(committed *Tx) {
 	// fail until that ends, so attempts take at most a tenth of the writer's time.
 	_, _ = committed.conn.ExecContext(committed.running, "PRAGMA wal_checkpoint(TRUNCATE)")
 	s.nextTruncation = start.Add(10 * time.Since(start))
+}
+
+func (tx *Tx) mainFile() (string, error) {
+	return Value[string](tx, `SELECT file FROM pragma_database_list WHERE name = 'main'`)
 }

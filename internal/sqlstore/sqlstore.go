@@ -123,7 +123,7 @@ func lockID(name string) int64 {
 // Postgres reports whether the database is PostgreSQL. Otherwise it is SQLite.
 func (s *Store) Postgres() bool { return s.postgres }
 
-// File returns the path of the SQLite file that [Open] opened, or "" for any other database.
+// File returns the path of the SQLite file, or "" for any other database.
 func (s *Store) File() string { return s.file }
 
 // Write runs do in a transaction, which is on disk when Write returns nil. After

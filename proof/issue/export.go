@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
-	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof"
 )
 
@@ -25,63 +24,14 @@ const (
 // they are yielded, so a slow consumer blocks nobody.
 const pageSize = 128
 
-// A Filter selects the proofs that match all of its members that are set.
-type Filter struct {
-	// IDs are the only proofs to look at, in this order.
-	IDs []string
-	// Agent is the identity that the proof states, whether or not it was verified.
-	Agent         string
-	Buyer         digest.Hash
-	TransactionID string
-	ChainHash     digest.Hash
-	Period
-}
-
-// A Period is the time from Since to Until, both included, to the whole second
-// like a proof's timestamp. A zero time leaves that end open.
-type Period struct{ Since, Until time.Time }
-
-// overlaps reports whether any second from first to last is in the period.
-func (p Period) overlaps(first, last time.Time) bool {
-	return (p.Since.IsZero() || last.Unix() >= p.Since.Unix()) && (p.Until.IsZero() || first.Unix() <= p.Until.Unix())
-}
-
-func (p Period) isSet() bool { return !p.Since.IsZero() || !p.Until.IsZero() }
-
-func (p Period) check() error {
-	if !p.Until.IsZero() && p.Until.Unix() < p.Since.Unix() {
-		return errors.New("the period ends before it begins")
-	}
-	return nil
-}
-
-// matches applies all of the filter but its ids. It checks even the rows that it
-// leaves out, since damage could be why they do not match.
-func (f *Filter) matches(row *proofRow) (bool, error) {
-	if row.isCheckpoint {
-		return false, nil
-	}
-	facts, err := row.Facts()
-	if err != nil {
-		return false, row.damaged(err)
-	}
-	return wanted(f.Agent, facts.Identity.Agent) && wanted(f.TransactionID, facts.TransactionID) &&
-		wanted(f.Buyer, row.Buyer) && wanted(f.ChainHash, row.ChainHash) && f.overlaps(facts.Time, facts.Time), nil
-}
-
-// wanted reports whether want is unset or is value.
-func wanted[T comparable](want, value T) bool {
-	var unset T
-	return want == unset || want == value
-}
-
 // Export is [Store.Find] for the proofs with the given ids or, with none given, for all.
 func (s *Store) Export(ctx context.Context, view View, ids ...string) iter.Seq2[*proof.Proof, error] {
 	return s.Find(ctx, view, Filter{IDs: ids})
 }
 
 // Find yields the proofs that the store has now and that match the filter,
-// oldest first and in bounded memory. Without ids it reads the whole store.
+// oldest first and in bounded memory. Without ids or a run it reads the whole
+// store. It never yields a checkpoint.
 //
 // An error about one proof or batch, such as [ErrNotFound] or damage to the
 // store, is yielded in its place, and the others follow if the caller continues.
@@ -124,13 +74,58 @@ type reading struct {
 
 // candidates yields the rows that may match f.
 func (r *reading) candidates(ctx context.Context, f *Filter) iter.Seq2[*proofRow, error] {
-	if len(f.IDs) == 0 {
-		return r.all(ctx)
-	}
 	return func(yield func(*proofRow, error) bool) {
-		for _, id := range f.IDs {
-			row, err := r.row(ctx, id)
-			if !yield(&row, err) {
+		runs, err := r.runsCalled(ctx, f.Run)
+		if err == nil && len(f.IDs) == 0 {
+			r.open, err = read(ctx, r.Store, queries.openSpan)
+		}
+		switch {
+		case err != nil:
+			yield(nil, err)
+		case len(f.IDs) > 0:
+			r.byID(ctx, f.IDs, runs)(yield)
+		case runs == nil:
+			r.all(ctx)(yield)
+		default:
+			for n := range runs {
+				for row, err := range r.steps(ctx, &runs[n]) {
+					if !yield(row, err) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// runsCalled returns the run with that id, or else those of that name. For "" it returns nil.
+func (s *Store) runsCalled(ctx context.Context, idOrName string) (runs []listedRun, err error) {
+	if idOrName == "" {
+		return nil, nil
+	}
+	for _, f := range []RunFilter{{ID: idOrName}, {Name: &idOrName}} {
+		for r, err := range s.runRows(ctx, f) {
+			if err != nil {
+				return nil, err
+			}
+			runs = append(runs, r)
+		}
+		if runs != nil {
+			return runs, nil
+		}
+	}
+	return nil, fmt.Errorf("the run %s was %w", safetext.Quote(idOrName), ErrNotFound)
+}
+
+// byID yields the rows with these ids that are in one of the runs, or in any if that is nil.
+func (s *Store) byID(ctx context.Context, ids []string, runs []listedRun) iter.Seq2[*proofRow, error] {
+	return func(yield func(*proofRow, error) bool) {
+		for _, id := range ids {
+			row, err := s.row(ctx, id)
+			if err == nil && row.isCheckpoint() {
+				err = fmt.Errorf("the proof %s was %w: that is a checkpoint, which only a run file holds", id, ErrNotFound)
+			}
+			if (err != nil || runs == nil || findRun(runs, row.run) != nil) && !yield(&row, err) {
 				return
 			}
 		}
@@ -139,38 +134,50 @@ func (r *reading) candidates(ctx context.Context, f *Filter) iter.Seq2[*proofRow
 
 // all yields every row in order, and an error for each gap.
 func (r *reading) all(ctx context.Context) iter.Seq2[*proofRow, error] {
+	return numbered(ctx, r.Store, span{0, r.open.end}, numbering{
+		page:   queries.proofsFrom,
+		number: func(row *proofRow) int64 { return row.seq },
+		noun:   "proof number",
+	})
+}
+
+// A numbering is an order of rows that has no gaps unless the store is damaged.
+type numbering struct {
+	// page returns the first rows of a span.
+	page   func(queries, span) ([]proofRow, error)
+	number func(*proofRow) int64
+	// noun and of come before and after a number in an error.
+	noun, of string
+}
+
+// numbered yields the rows of a span in order, and an error for each gap.
+func numbered(ctx context.Context, s *Store, all span, order numbering) iter.Seq2[*proofRow, error] {
 	return func(yield func(*proofRow, error) bool) {
-		var err error
-		r.open, err = read(ctx, r.Store, queries.openSpan)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for rest := (span{0, r.open.end}); rest.size() > 0; {
-			page, err := read(ctx, r.Store, func(q queries) ([]proofRow, error) { return q.proofsFrom(rest) })
+		for rest := all; rest.size() > 0; {
+			page, err := read(ctx, s, func(q queries) ([]proofRow, error) { return order.page(q, rest) })
 			if err == nil && len(page) == 0 {
-				err = missingProofs(rest)
+				err = order.missing(rest)
 			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
 			for n := range page {
-				row := &page[n]
-				if row.seq > rest.first && !yield(nil, missingProofs(span{rest.first, row.seq})) || !yield(row, nil) {
+				gap := span{rest.first, order.number(&page[n])}
+				if gap.size() > 0 && !yield(nil, order.missing(gap)) || !yield(&page[n], nil) {
 					return
 				}
-				rest.first = row.seq + 1
+				rest.first = gap.end + 1
 			}
 		}
 	}
 }
 
-func missingProofs(gap span) error {
+func (n numbering) missing(gap span) error {
 	if gap.size() == 1 {
-		return fmt.Errorf("%w: proof number %d is missing", errDamaged, gap.first)
+		return fmt.Errorf("%w: %s %d%s is missing", errDamaged, n.noun, gap.first, n.of)
 	}
-	return fmt.Errorf("%w: the proofs numbered %d to %d are missing", errDamaged, gap.first, gap.end-1)
+	return fmt.Errorf("%w: %ss %d to %d%s are missing", errDamaged, n.noun, gap.first, gap.end-1, n.of)
 }
 
 // show returns a view of the row, or nil if it does not match f.

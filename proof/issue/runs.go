@@ -122,19 +122,33 @@ func (i *Issuer) EndRun(ctx context.Context, name string) error {
 	if err := run.CheckName(name); err != nil {
 		return err
 	}
-	found := 0
-	ended, err := i.endAsAsked(ctx, func(q queries) ([]*runState, error) {
+	var refusal error
+	_, err := i.endAsAsked(ctx, func(q queries) ([]*runState, error) {
 		runs, err := q.unfinishedOrLatestRuns(name)
-		found = len(runs)
-		return slices.DeleteFunc(runs, func(r *runState) bool { return r.holder != nobody && r.ending == "" }), err
+		runs, refusal = endableByName(runs, name)
+		return runs, err
 	})
-	switch {
-	case err != nil || len(ended) > 0:
-		return err
-	case found > 0:
-		return fmt.Errorf("the run %s is held by a running process, and only that can end it", safetext.Quote(name))
+	return cmp.Or(err, refusal)
+}
+
+// endableByName leaves out the runs that a process holds, and says why if none is left.
+func endableByName(runs []*runState, name string) ([]*runState, error) {
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("a run named %s was %w", safetext.Quote(name), ErrNotFound)
 	}
-	return fmt.Errorf("a run named %s was %w", safetext.Quote(name), ErrNotFound)
+	runs = slices.DeleteFunc(runs, func(r *runState) bool { return r.holder != nobody && r.ending == "" })
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("the run %s is held by a running process, and only that can end it", safetext.Quote(name))
+	}
+	return runs, nil
+}
+
+// endAsAsked ends runs, and has their calls in flight cut off.
+func (b *openBatch) endAsAsked(q queries, runs []*runState) error {
+	for _, r := range runs {
+		r.cutOff = true
+	}
+	return b.endRuns(q, runs, run.EndedAsked)
 }
 
 // endAsAsked ends the runs that find returns, and waits until all their proofs have a witness.
@@ -146,10 +160,7 @@ func (i *Issuer) endAsAsked(ctx context.Context, find func(queries) ([]*runState
 			if err != nil {
 				return err
 			}
-			for _, r := range runs {
-				r.cutOff = true
-			}
-			if err := open.endRuns(q, runs, run.EndedAsked); err != nil {
+			if err := open.endAsAsked(q, runs); err != nil {
 				return err
 			}
 			return i.closeIfDue(q, open)

@@ -15,10 +15,13 @@ import (
 type proofRow struct {
 	proof.Packed
 	seq int64
-	// isCheckpoint marks a checkpoint, which cannot be unpacked while it is a draft.
-	isCheckpoint bool
-	batch        *batchRow // nil while it is in the open batch
+	// run, step and bodyDir are numbers from 1, or 0 for none.
+	run, step, bodyDir int64
+	batch              *batchRow // nil while it is in the open batch
 }
+
+// isCheckpoint reports whether the row is a checkpoint, which cannot be unpacked while it is a draft.
+func (row *proofRow) isCheckpoint() bool { return row.run != 0 && row.step == 0 }
 
 // damaged names the row in an error of package proof.
 func (row *proofRow) damaged(cause error) error {
@@ -42,13 +45,13 @@ func (q queries) proofRows(clauses string, args ...any) ([]proofRow, error) {
 	return sqlstore.All(q.tx, func(row *proofRow) []any {
 		return []any{
 			&row.seq, &row.ID, looseBytes(row.ChainHash[:]), looseBytes(row.Buyer[:]), &row.Data,
-			looseBytes(row.Key[:]), &row.KeyID, &row.isCheckpoint,
+			looseBytes(row.Key[:]), &row.KeyID, &row.run, &row.step, &row.bodyDir,
 		}
 	}, `SELECT p.seq, id, chain, buyer, body, `+q.since2(
 		// An Ed25519 key comes after 12 bytes of DER.
-		`substr(public_der, 13), coalesce(kid, ''), run IS NOT NULL AND step IS NULL
+		`substr(public_der, 13), coalesce(kid, ''), coalesce(run, 0), coalesce(step, 0), coalesce(body_dir, 0)
 			FROM issuer_proofs AS p LEFT JOIN issuer_keys AS k ON k.seq = signer `,
-		`NULL, '', FALSE FROM issuer_proofs AS p `)+clauses, args...)
+		`NULL, '', 0, 0, 0 FROM issuer_proofs AS p `)+clauses, args...)
 }
 
 // proof returns the proof with that id and its batch, or [ErrNotFound].

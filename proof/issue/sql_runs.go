@@ -59,6 +59,9 @@ func (q queries) openRunsHeldBy(holders ...string) ([]*runState, error) {
 
 // unfinishedOrLatestRuns returns the runs of a name that lack their last checkpoint, and the latest one.
 func (q queries) unfinishedOrLatestRuns(name string) ([]*runState, error) {
+	if q.tx.Version < 2 {
+		return nil, nil
+	}
 	return sqlstore.All(q.tx, runStateColumns, selectRuns+`
 		WHERE name = $1 AND (ended = '' OR seq = (SELECT max(seq) FROM issuer_runs WHERE name = $1))`, name)
 }
