@@ -74,7 +74,10 @@ func explain(err error) error {
 
 func lostConnection(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone},
+	if network || strings.HasSuffix(err.Error(), "conn closed") { // pgx's words
+		return true
+	}
+	return slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone},
 		func(lost error) bool { return errors.Is(err, lost) })
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 )
@@ -52,28 +54,28 @@ func wantNotes(t *testing.T, s *sqlstore.Store, want int) {
 	}
 }
 
-func TestProcessesStartAndWriteAtOnce(t *testing.T) {
-	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
-		other := sqlstore.Schema{Component: "other", Migrations: []string{`CREATE TABLE other (n BIGINT)`}}
-		var all errgroup.Group
-		for range 4 {
-			all.Go(func() error {
-				_, err := sqlstore.Open(t.Context(), d.Open(t), other)
-				return err
-			})
-			all.Go(func() error {
-				s, err := sqlstore.Open(t.Context(), d.Open(t), notes)
-				for n := 0; n < 10 && err == nil; n++ {
-					err = s.Write(t.Context(), next)
-				}
-				return err
-			})
-		}
-		if err := all.Wait(); err != nil {
-			t.Fatal(err)
-		}
-		wantNotes(t, open(t, d.Open(t)), 40)
-	})
+func TestProcessesStartAndWriteAtOnce(t *testing.T) { sqltest.Each(t, startAndWriteAtOnce) }
+
+func startAndWriteAtOnce(t *testing.T, d sqltest.Database) {
+	other := sqlstore.Schema{Component: "other", Migrations: []string{`CREATE TABLE other (n BIGINT)`}}
+	var all errgroup.Group
+	for range 4 {
+		all.Go(func() error {
+			_, err := sqlstore.Open(t.Context(), d.Open(t), other)
+			return err
+		})
+		all.Go(func() error {
+			s, err := sqlstore.Open(t.Context(), d.Open(t), notes)
+			for n := 0; n < 10 && err == nil; n++ {
+				err = s.Write(t.Context(), next)
+			}
+			return err
+		})
+	}
+	if err := all.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	wantNotes(t, open(t, d.Open(t)), 40)
 }
 
 func TestVersions(t *testing.T) {
@@ -193,14 +195,14 @@ func TestLocked(t *testing.T) {
 			if err := waiter.Write(ctx, next); !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("with a deadline: %v", err)
 			}
-			waiter.SetTimeouts(200 * time.Millisecond)
+			waiter.SetTimeouts(500 * time.Millisecond)
 			if err := waiter.Write(t.Context(), next); !errors.Is(err, sqlstore.ErrLocked) {
 				t.Errorf("got %v, want ErrLocked", err)
 			}
+			waiter.SetTimeouts(time.Minute)
 			wantNotes(t, waiter, 0) // reading goes on
 			return next(tx)
 		})
-		waiter.SetTimeouts(time.Minute)
 		if err := errors.Join(err, waiter.Write(t.Context(), next)); err != nil {
 			t.Fatal(err)
 		}
@@ -224,24 +226,82 @@ func TestFull(t *testing.T) {
 	wantNotes(t, s, 1)
 }
 
+func TestWaitsInAQueueDoNotAddUp(t *testing.T) {
+	d := sqltest.SQLite(t)
+	holder, waiter := open(t, d.Open(t)), open(t, d.Open(t))
+	waiter.SetTimeouts(200 * time.Millisecond)
+	start := time.Now()
+	err := holder.Write(t.Context(), func(*sqlstore.Tx) error {
+		var writers sync.WaitGroup
+		for range 100 {
+			writers.Go(func() {
+				if err := waiter.Write(t.Context(), next); err == nil {
+					t.Error("two writers at once")
+				}
+			})
+		}
+		writers.Wait()
+		return nil
+	})
+	if elapsed := time.Since(start); err != nil || elapsed > 9*time.Second {
+		t.Errorf("100 writers with a limit of 200 ms took %v (%v)", elapsed, err)
+	}
+}
+
+func TestWALShrinksOnceItsReaderEnds(t *testing.T) {
+	d := sqltest.SQLite(t)
+	s := open(t, d.Open(t))
+	walSize := func() int64 {
+		info, err := os.Stat(d.DSN + "-wal")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return info.Size()
+	}
+	err := open(t, d.Open(t)).Read(t.Context(), func(*sqlstore.Tx) (err error) {
+		for n := -1; err == nil && walSize() <= sqlstore.MaxWAL; n-- {
+			err = s.Write(t.Context(), func(tx *sqlstore.Tx) error {
+				return tx.Insert("notes (n, body)", [][]any{{n, make([]byte, 4<<20)}})
+			})
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	proctest.Eventually(t, func() error {
+		if err := s.Write(t.Context(), next); err != nil || walSize() > 1<<20 {
+			return fmt.Errorf("the WAL has %d bytes (%w)", walSize(), err)
+		}
+		return nil
+	})
+}
+
+// readTogether has four transactions open at once.
+func readTogether(t *testing.T, s *sqlstore.Store) {
+	var inside, readers sync.WaitGroup
+	inside.Add(4)
+	for range 4 {
+		readers.Go(func() {
+			err := s.Read(t.Context(), func(*sqlstore.Tx) error {
+				inside.Done()
+				inside.Wait()
+				return nil
+			})
+			if err != nil {
+				t.Error(err)
+				inside.Done()
+			}
+		})
+	}
+	readers.Wait()
+}
+
 func TestPoolKeepsItsConnections(t *testing.T) {
 	db := sqltest.SQLite(t).Open(t)
 	s := open(t, db)
 	for range 10 {
-		var inside, readers sync.WaitGroup
-		inside.Add(4)
-		for range 4 {
-			readers.Go(func() {
-				if err := s.Read(t.Context(), func(*sqlstore.Tx) error {
-					inside.Done()
-					inside.Wait()
-					return nil
-				}); err != nil {
-					t.Error(err)
-				}
-			})
-		}
-		readers.Wait()
+		readTogether(t, s)
 	}
 	if dropped := db.Stats().MaxIdleClosed; dropped > 2 {
 		t.Errorf("the pool closed %d connections", dropped)

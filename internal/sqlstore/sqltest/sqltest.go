@@ -45,13 +45,19 @@ func SQLite(t testing.TB) Database {
 	return Database{"sqlite", filepath.Join(t.TempDir(), "test.db")}
 }
 
-// Postgres returns an empty database, which is dropped when the test ends. Its DSN is a URL.
-func Postgres(t testing.TB) Database {
+func sharedServer(t testing.TB) string {
 	t.Helper()
 	server := os.Getenv(variable)
 	if server == "" {
 		testenv.Missing(t, "a PostgreSQL server's URL in "+variable)
 	}
+	return server
+}
+
+// Postgres returns an empty database, which is dropped when the test ends. Its DSN is a URL.
+func Postgres(t testing.TB) Database {
+	t.Helper()
+	server := sharedServer(t)
 	address, err := url.Parse(server)
 	if err != nil || address.Scheme == "" {
 		t.Fatalf("%s is not a URL such as postgres://user@127.0.0.1:5432/postgres", variable)
