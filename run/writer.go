@@ -8,8 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"reflect"
 	"time"
 
+	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/zipfile"
@@ -47,6 +49,10 @@ type Writer struct {
 	list    *checkpointList
 	written map[string]bool
 	err     error
+
+	// witnesses is those of the last proof that was written.
+	witnesses     anchor.Witnesses
+	witnessesJSON []byte
 }
 
 // NewWriter returns a writer of a run file. It buffers what it writes to out.
@@ -101,16 +107,32 @@ func (w *Writer) writeCheckpoint(p *proof.Proof) error {
 	return w.writeProof(public)
 }
 
+// writeProof writes one line. Most of it is the witnesses, which are encoded once for each batch.
 func (w *Writer) writeProof(public *proof.Proof) error {
-	line, err := public.MarshalJSON()
+	line, err := public.WithWitnesses(anchor.Witnesses{}).MarshalJSON()
 	if err != nil {
 		return err
 	}
-	if len(line) >= jsonio.MaxDocument {
+	if witnesses := public.Witnesses(); !reflect.DeepEqual(witnesses, w.witnesses) {
+		if w.witnessesJSON, err = jsonio.Marshal(witnesses); err != nil {
+			return err
+		}
+		w.witnesses = witnesses
+	}
+	var rest []byte
+	if len(w.witnessesJSON) > len("{}") { // join the two objects
+		line[len(line)-1] = ','
+		rest = w.witnessesJSON[1:]
+	}
+	if len(line)+len(rest) >= jsonio.MaxDocument {
 		return jsonio.TooLarge(jsonio.MaxDocument)
 	}
-	_, err = w.zip.Write(append(line, '\n'))
-	return err
+	for _, part := range [...][]byte{line, rest, []byte("\n")} {
+		if _, err := w.zip.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (w *Writer) create(name string) error {

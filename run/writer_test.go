@@ -91,6 +91,10 @@ func TestWriter(t *testing.T) {
 	if len(leftOut) != 2 || !errors.Is(leftOut[0], exchange.ErrMismatch) || !errors.Is(leftOut[1], fs.ErrNotExist) {
 		t.Errorf("left out: %v", leftOut)
 	}
+	report := run.Verify(t.Context(), zipped(out.Bytes()), optionsOf(issuer))
+	if err := prooftest.Mismatch(report, "incomplete steps:pass complete:pass bodies:unavailable:body_missing"); err != nil {
+		t.Error(err)
+	}
 	files := unzip(t, out.Bytes())
 	if len(files) != 7 || string(files[r.Body(4, "response")]) != large {
 		t.Errorf("got %d entries, want the list, the steps and five whole bodies", len(files))
@@ -108,6 +112,26 @@ func TestWriter(t *testing.T) {
 				t.Errorf("%s gives away %s", name, secret)
 			}
 		}
+	}
+}
+
+func TestWriterKeepsEachProofsWitnesses(t *testing.T) {
+	issuer := newIssuer()
+	r := issuer.Run("", 2, 2)
+	r.Steps[1].Proof = r.Steps[1].Proof.Without("timestamp_authority", "transparency_log")
+	r.Steps[3].Proof = r.Steps[3].Proof.Without("transparency_log")
+	checkpoints, steps := stored(r)
+	var out bytes.Buffer
+	if err := write(t, run.NewWriter(&out), r.ID, checkpoints, steps); err != nil {
+		t.Fatal(err)
+	}
+	var want []byte
+	for _, step := range steps {
+		public := prooftest.Must(step.Proof.PublicExcept("buyer_fingerprint"))
+		want = append(append(want, prooftest.Must(public.MarshalJSON())...), '\n')
+	}
+	if got := unzip(t, out.Bytes())[r.StepsName()]; !bytes.Equal(got, want) {
+		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
 

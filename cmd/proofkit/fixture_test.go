@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/runtest"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
@@ -69,7 +71,7 @@ func newFixture(t *testing.T) *fixture {
 		return must(trust.Trust{Issuers: all.Issuers[:issuers], Authorities: all.Authorities, Logs: all.Logs}.MarshalJSON())
 	}
 	hostile := w.ProofOf("3.1", prooftest.Fields().With("agent_identity", evil).With("seller", evil))
-	return &fixture{api: server.URL, key: must(signature.PublicKeyOf(w.Key)).String(), files: map[string][]byte{
+	f := &fixture{api: server.URL, key: must(signature.PublicKeyOf(w.Key)).String(), files: map[string][]byte{
 		"trust.json":     trustFile("", "", 1),
 		"online.json":    trustFile(server.URL, server.URL, 1),
 		"down.json":      trustFile(server.URL+"/down", server.URL+"/down", 1),
@@ -103,11 +105,43 @@ func newFixture(t *testing.T) *fixture {
 			PositiveControl: certificate.PositiveControl{Name: "leak", Detected: true},
 		}, certificate.SignOptions{Key: w.Key, ServedRows: strings.NewReader("rows"), Transcript: strings.NewReader("talk")})),
 	}}
+	f.addRuns(runtest.NewIssuer(w))
+	return f
+}
+
+// addRuns adds run files below runs/. The run's second step began before its first.
+func (f *fixture) addRuns(issuer *runtest.Issuer) {
+	r := &runtest.Run{ID: strings.Repeat("a", 32), Name: "eval \u202e"}
+	slow := issuer.Call(`{"n":2}`, `{}`, prooftest.Doc{"method": "PUT", "target": "https://api.example.com/" + evil})
+	unanswered := prooftest.Doc{"unanswered": "no_response", "status": nil, "bytes_sha256": nil}
+	lost := issuer.Call(`{"n":1}`, ``, nil, unanswered)
+	lost.Response = nil
+	issuer.Batch(r, nil, lost, slow)
+	issuer.Number++
+	issuer.Batch(r, prooftest.Doc{"ended": "idle", "follows": strings.Repeat("b", 32)}, issuer.Calls(1)...)
+
+	files := runtest.FilesOf(r)
+	f.files["runs/whole.zip"] = files.ZIP()
+	for name, content := range files {
+		f.files["runs/unzipped/"+name] = content
+		if name != runtest.List {
+			f.files["stripped/"+name] = content
+		}
+	}
+	f.files["runs/other.zip"] = runtest.Files{"notes.txt": nil}.ZIP()
+	files[r.Body(3, "response")] = []byte(`{}`)
+	f.files["edited.zip"] = files.ZIP()
+	files.SetLine(r.StepsName(), 3, runtest.Withheld(r.Steps[2].Proof))
+	delete(files, r.Body(3, "request"))
+	delete(files, r.Body(3, "response"))
+	f.files["withheld.zip"] = files.ZIP()
+	f.files["cut/short.zip"] = runtest.Files{runtest.List: files[runtest.List]}.ZIP()[:100]
 }
 
 func (f *fixture) write(dir string) error {
 	for name, content := range f.files {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o666); err != nil {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, content, 0o666)); err != nil {
 			return err
 		}
 	}

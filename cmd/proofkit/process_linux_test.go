@@ -66,11 +66,12 @@ func TestInterruptEndsABlockedReadAndLosesNothing(t *testing.T) {
 	for _, args := range [][]string{{"verify", "public.json", "--response", "pipe"}, {"trust", "--issuer", "pipe"}, {"bundle", "public.json", "pipe", "-o", "other.json"}} {
 		cmd := f.offline(t, args...)
 		ok(t, unix.Mkfifo(filepath.Join(cmd.Dir, "pipe"), 0o600))
+		entries := len(must(os.ReadDir(cmd.Dir)))
 		ok(t, cmd.Start())
 		pipe := must(os.OpenFile(filepath.Join(cmd.Dir, "pipe"), os.O_WRONLY, 0)) // returns once the command reads
 		interrupt(t, cmd)
 		pipe.Close()
-		if len(must(os.ReadDir(cmd.Dir))) != len(f.files)+1 || string(must(os.ReadFile(filepath.Join(cmd.Dir, "other.json")))) != string(f.files["other.json"]) {
+		if len(must(os.ReadDir(cmd.Dir))) != entries || string(must(os.ReadFile(filepath.Join(cmd.Dir, "other.json")))) != string(f.files["other.json"]) {
 			t.Errorf("%v left a draft, or changed its output file", args)
 		}
 	}

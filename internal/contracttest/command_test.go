@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 
 var buildCommands = sync.OnceValue(func() error {
 	// The test cache sees only what this process reads, so it would miss a change to a command.
-	for _, pattern := range []string{"*.go", "cmd/*/*.go", "internal/cli/*.go", "internal/split/*.go"} {
+	for _, pattern := range []string{"*.go", "cmd/*/*.go", "internal/cli/*.go", "internal/split/*.go", "run/*.go"} {
 		for _, path := range must(filepath.Glob(inRepo(pattern))) {
 			must(os.Stat(path))
 		}

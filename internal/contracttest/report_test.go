@@ -48,6 +48,43 @@ func TestReferenceCases(t *testing.T) {
 	}
 }
 
+func TestReferenceRunFiles(t *testing.T) {
+	var cases []struct {
+		Name    string
+		Args    []string
+		Verdict []check.Verdict
+		Checks  map[check.Name]check.Status
+		Runs    []map[string]any
+	}
+	if err := json.Unmarshal(testenv.ReadShared(t, "run-cases/expected.json"), &cases); err != nil || len(cases) == 0 {
+		t.Fatalf("%d cases: %v", len(cases), err)
+	}
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			lines := folder{t, testenv.Shared(t, "run-cases")}.verify("proofkit", append([]string{"--offline"}, c.Args...)...)
+			if len(lines) != 1 || lines[0].Kind != check.KindRuns || !slices.Contains(c.Verdict, lines[0].Verdict) {
+				t.Fatalf("%d reports, the first %s; want one of %v", len(lines), lines[0].text, c.Verdict)
+			}
+			for name, want := range c.Checks {
+				if got := lines[0].Check(name); got.Status != want {
+					t.Errorf("got %+v, want %s", got, want)
+				}
+			}
+			var got struct{ Runs []map[string]any }
+			must(0, json.Unmarshal(lines[0].text, &got))
+			for _, want := range c.Runs {
+				i := slices.IndexFunc(got.Runs, func(run map[string]any) bool { return run["run"] == want["run"] })
+				for member, value := range want {
+					if i < 0 || got.Runs[i][member] != value {
+						t.Errorf("want a run with %s=%v in %v", member, value, got.Runs)
+					}
+				}
+			}
+		})
+	}
+}
+
 // The conformance vectors have faults that no other test here makes.
 func TestConformanceVectors(t *testing.T) {
 	f := folder{t, inRepo("vectors/suite")}
@@ -55,6 +92,8 @@ func TestConformanceVectors(t *testing.T) {
 	for _, l := range f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "files") {
 		verdicts = append(verdicts, string(l.Verdict))
 	}
+	f.expect(f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "--allow-withheld", "--expect", "issuer=issuer.test",
+		"files/run-step-withheld.zip"), "verified checks=7 shown:skipped")
 	sameSet(t, "verdicts", constants()["verdict"], verdicts)
 }
 
