@@ -1,0 +1,100 @@
+package report
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/proof/exchange"
+)
+
+// A call is what a proof or step proves of its exchange. Any member may be empty.
+type call struct {
+	seller, method, target string
+	// rpc is the JSON-RPC method, with its tool, prompt or resource.
+	rpc string
+	// outcome is the status, or why there is none.
+	outcome string
+}
+
+func newCall(seller string, request *exchange.Request, response *exchange.Response) call {
+	c := call{seller: safetext.Clip(seller, maxName)}
+	if response != nil {
+		c.outcome = safetext.Clip(responseWords(response), maxName)
+	} else if request != nil || seller != "" {
+		c.outcome = "(no status is shown)"
+	}
+	if request == nil {
+		return c
+	}
+	c.method = safetext.Clip(request.Method, maxName)
+	c.target = safetext.Clip(request.Target, maxName)
+	if request.RPC != nil {
+		c.rpc = rpcWords(*request.RPC)
+	}
+	if request.Truncated {
+		c.outcome += " (request truncated)"
+	}
+	return c
+}
+
+// callOf returns what a proof by itself proves of its call.
+func callOf(r *check.Report) call {
+	seller, _ := r.Proven.Text("seller")
+	var request *exchange.Request
+	if doc, ok := exchange.ParseRequest(canon.Value(r.Proven.Get("request_data"))); ok {
+		request = &doc
+	}
+	var response *exchange.Response
+	if doc, ok := exchange.ParseResponse(canon.Value(r.Proven.Get("response_data"))); ok {
+		response = &doc
+	}
+	return newCall(seller, request, response)
+}
+
+// request says which call it was, or returns "".
+func (c call) request() string {
+	switch {
+	case c.rpc != "":
+		return c.method + " " + c.target + " (" + c.rpc + ")"
+	case c.method != "" || c.target != "":
+		return c.method + " " + c.target
+	case c.seller != "":
+		return "a call to " + c.seller
+	}
+	return ""
+}
+
+func (c call) words() string { return strings.TrimSpace(c.request() + " " + c.outcome) }
+
+func rpcWords(calls ...exchange.RPC) string {
+	words := make([]string, len(calls))
+	for i, rpc := range calls {
+		words[i] = strings.TrimSpace(rpc.Method + " " + rpc.Name)
+	}
+	return safetext.Clip(strings.Join(words, ", "), maxName)
+}
+
+func responseWords(r *exchange.Response) string {
+	switch r.Unanswered {
+	case "":
+	case exchange.NotSent:
+		return "not sent: the service received nothing"
+	case exchange.NoResponse:
+		return "no response: the service may have acted"
+	case exchange.Interrupted:
+		return "interrupted: the recorder died, and the caller may have had an answer"
+	default:
+		return "unanswered: " + string(r.Unanswered)
+	}
+	words := strconv.Itoa(r.Status)
+	if r.Truncated {
+		words += " (response truncated)"
+	}
+	if r.Redirect != "" {
+		words += " (redirects away from the recorder, to " + r.Redirect + ")"
+	}
+	return words
+}
