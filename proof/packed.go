@@ -77,21 +77,29 @@ func SealPacked(id string, facts Facts, signer crypto.Signer, keyID string) (*Pr
 	return p, pack(p, &facts, secret), nil
 }
 
+// PackFacts checks that a proof can have these facts, and returns them in the
+// form for storage. It is no proof, and has no chain hash: only [Packed.Facts] reads it.
+func PackFacts(id string, facts Facts) (Packed, error) {
+	if err := facts.validate(); err != nil {
+		return Packed{}, err
+	}
+	return Packed{ID: id}.with(&facts, new(seed), new(signature.Signature)), nil
+}
+
 // Draft returns a proof that has its chain hash and no signature yet, in its form
-// for storage. [Packed.Facts] reads it, and [Packed.Sign] completes it.
+// for storage. [Packed.Sign] completes it.
 func Draft(id string, facts Facts) (Packed, error) {
 	if err := facts.validate(); err != nil {
 		return Packed{}, err
 	}
 	secret := newSeed()
-	p := unsigned(id, &facts, secret, signature.PublicKey{}, "")
-	p.record.Signature = new(signature.Signature)
-	return pack(p, &facts, secret), nil
+	chain := unsigned(id, &facts, secret, signature.PublicKey{}, "").ChainHash()
+	return Packed{ID: id, ChainHash: digest.Hash(chain)}.with(&facts, secret, new(signature.Signature)), nil
 }
 
 // Sign returns the proof that a [Draft] stands for. It has the same chain hash.
 func (p Packed) Sign(signer crypto.Signer, keyID string) (Packed, error) {
-	if p.isJSON() || p.Key != (signature.PublicKey{}) {
+	if p.isJSON() || p.Key != (signature.PublicKey{}) || p.ChainHash == (digest.Hash{}) {
 		return Packed{}, errors.New("it is not a draft")
 	}
 	facts, err := p.Facts()
@@ -107,6 +115,12 @@ func (p Packed) Sign(signer crypto.Signer, keyID string) (Packed, error) {
 }
 
 func pack(p *Proof, f *Facts, secret *seed) Packed {
+	columns := Packed{ID: p.ID(), ChainHash: digest.Hash(p.ChainHash()), Key: *p.record.Key, KeyID: p.record.KeyID}
+	return columns.with(f, secret, p.record.Signature)
+}
+
+// with returns p with its buyer and its data.
+func (p Packed) with(f *Facts, secret *seed, sig *signature.Signature) Packed {
 	var flags byte
 	set := func(flag byte, on bool) {
 		if on {
@@ -122,7 +136,7 @@ func pack(p *Proof, f *Facts, secret *seed) Packed {
 
 	data := append(make([]byte, 0, 384), packedFormat, flags)
 	data = append(data, secret[:]...)
-	data = append(data, p.record.Signature[:]...)
+	data = append(data, sig[:]...)
 	data = binary.AppendVarint(data, f.Time.Unix())
 	data = textpack.Context{}.Append(data, f.Seller)
 	texts := textpack.Context{Host: f.Seller, Time: f.Time.Unix()}
@@ -142,12 +156,9 @@ func pack(p *Proof, f *Facts, secret *seed) Packed {
 		data = append(data, f.ReceiptHash[:]...)
 	}
 
-	packed := Packed{
-		ID: p.ID(), ChainHash: digest.Hash(p.ChainHash()), Buyer: f.BuyerFingerprint,
-		Key: *p.record.Key, KeyID: p.record.KeyID,
-	}
-	packed.Data = binary.BigEndian.AppendUint32(data, packed.checksum(data))
-	return packed
+	p.Buyer = f.BuyerFingerprint
+	p.Data = binary.BigEndian.AppendUint32(data, p.checksum(data))
+	return p
 }
 
 // packedTexts returns the texts that follow the seller.

@@ -198,3 +198,34 @@ func BenchmarkSealPacked(b *testing.B) {
 		}
 	})
 }
+
+func TestDraftIsSignedLater(t *testing.T) {
+	facts := Facts{
+		RequestHash: digest.Sum([]byte("request")), ResponseHash: digest.Sum([]byte("response")),
+		Time: time.Unix(1_800_000_000, 0).UTC(), Seller: "api.example.com", BuyerFingerprint: digest.Sum([]byte("key")),
+	}
+	_, key, _ := ed25519.GenerateKey(nil)
+	draft, err := Draft("prf_1", facts)
+	if _, unpackErr := draft.Unpack(); err != nil || unpackErr == nil {
+		t.Fatalf("drafting gave %v, and unpacking the draft %v", err, unpackErr)
+	}
+	signed, err := draft.Sign(key, "key-1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := signed.Unpack()
+	if err != nil || digest.Hash(p.ChainHash()) != draft.ChainHash {
+		t.Fatalf("the signed draft is %v, %v", p, err)
+	}
+
+	// Facts alone have no secret seed, so a proof made from them would hide nothing.
+	bare, err := PackFacts("prf_1", facts)
+	if got, readErr := bare.Facts(); err != nil || readErr != nil || !reflect.DeepEqual(got, facts) {
+		t.Errorf("the packed facts are %+v, %v, %v", got, err, readErr)
+	}
+	for what, packed := range map[string]Packed{"facts": bare, "a signed proof": signed} {
+		if _, err := packed.Sign(key, "key-1"); err == nil {
+			t.Errorf("%s can be signed", what)
+		}
+	}
+}

@@ -26,7 +26,7 @@ type openBatch struct {
 	span
 	openedAt, lastClosedAt int64
 	checkpoints            int64 // the number of the store's latest
-	checkpointAt           int64 // when the first run needs a checkpoint
+	checkpointAt           int64 // the earliest at which a run that the transaction has seen needs a checkpoint
 	now                    int64
 	closed                 []batchRow // by this transaction
 }
@@ -55,7 +55,7 @@ func (b *openBatch) close(q queries, l lease, stepsApart bool) error {
 	if err != nil {
 		return err
 	}
-	b.checkpointAt = never // until it is read again, nothing is due
+	b.checkpointAt = never
 	if err := b.addCheckpoints(q, runs); err != nil {
 		return err
 	}
@@ -143,6 +143,9 @@ func (i *Issuer) closeBatch(q queries, open *openBatch) error {
 func (i *Issuer) closeOnTime(ctx context.Context) error {
 	due, err := read(ctx, i.Store, func(q queries) (bool, error) {
 		open, err := q.openBatch()
+		if err == nil {
+			open.checkpointAt, err = q.firstCheckpointAt()
+		}
 		if err != nil {
 			return false, err
 		}
@@ -151,7 +154,13 @@ func (i *Issuer) closeOnTime(ctx context.Context) error {
 	if !due {
 		return err
 	}
-	return i.changeOpenBatch(ctx, i.closeIfDue)
+	return i.changeOpenBatch(ctx, func(q queries, open *openBatch) (err error) {
+		open.checkpointAt, err = q.firstCheckpointAt()
+		if err != nil {
+			return err
+		}
+		return i.closeIfDue(q, open)
+	})
 }
 
 // flush closes the open batch, and returns where it ended.

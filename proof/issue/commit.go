@@ -42,7 +42,7 @@ const (
 type entry struct {
 	ctx  context.Context
 	kind entryKind
-	// Packed is the row to store: the facts as a draft for an intent, and else as the signed proof.
+	// Packed is the row to store: the facts alone for an intent, and else the signed proof.
 	proof.Packed
 	facts proof.Facts
 	proof *proof.Proof

@@ -99,14 +99,14 @@ func (i *Issuer) Begin(ctx context.Context, c Call) (*Intent, error) {
 	return in, nil
 }
 
-// prepare returns the entry that stores the intent, which is the draft of the proof of an interrupted call.
+// prepare returns the entry that stores the intent, as the facts of an interrupted call.
 func (in *Intent) prepare(ctx context.Context) (e *entry, err error) {
 	c := &in.call
 	c.TransactionID = cmp.Or(c.TransactionID, newTransactionID())
 	e = &entry{ctx: ctx, kind: beginIntent}
 	e.facts, err = c.facts(Outcome{Request: c.Request, Response: unanswered(exchange.Interrupted)})
 	if err == nil {
-		e.Packed, err = proof.Draft(in.id, e.facts)
+		e.Packed, err = proof.PackFacts(in.id, e.facts)
 	}
 	if err == nil {
 		e.target, err = targetOf(ctx, c.Run, &e.facts)

@@ -139,7 +139,7 @@ func (s *runSet) begin(name runName) (*runState, error) {
 	s.lastSeq = max(s.lastSeq, lastSeq) + 1
 	return &runState{
 		seq: s.lastSeq, id: run.NewID(), runName: name, follows: follows,
-		beganAt: s.now, lastCallAt: s.now, tree: []byte{}, bodies: true, checkpointAt: never,
+		beganAt: s.now, lastCallAt: s.now, bodies: true, checkpointAt: never, rescheduled: true,
 	}, err
 }
 

@@ -61,6 +61,9 @@ type runState struct {
 	cutOff bool
 	// checkpointAt is when the run needs a checkpoint even if it has no new steps.
 	checkpointAt int64
+
+	// rescheduled says that the run is new, or that ending or checkpointAt has been set since it was read.
+	rescheduled bool
 }
 
 // admit counts a call that joins the run.
@@ -93,7 +96,7 @@ func (r *runState) appendStep(e *entry, now int64) error {
 		r.lastCallAt = now
 	}
 	if r.isComplete() {
-		r.checkpointAt = atOnce
+		r.setCheckpointAt(atOnce)
 	}
 	return nil
 }
@@ -139,15 +142,21 @@ func (r *runState) end(why run.Ended) {
 		return
 	}
 	r.ending = why
+	r.rescheduled = true
 	if r.isComplete() {
-		r.checkpointAt = atOnce
+		r.setCheckpointAt(atOnce)
 	}
+}
+
+func (r *runState) setCheckpointAt(at int64) {
+	r.checkpointAt = at
+	r.rescheduled = true
 }
 
 // schedule sets the time of the next checkpoint, which is also when an expiry is noticed.
 func (r *runState) schedule(now int64) {
 	expiresAt, _ := r.expiry()
-	r.checkpointAt = min(now+checkpointInterval.Milliseconds(), expiresAt)
+	r.setCheckpointAt(min(now+checkpointInterval.Milliseconds(), expiresAt))
 }
 
 // checkpoint returns the run's next checkpoint, which is its last if it is complete.
@@ -168,7 +177,7 @@ func (r *runState) checkpoint(number, now int64) (run.Checkpoint, error) {
 	r.schedule(now)
 	if r.isComplete() {
 		c.Ended = r.ending
-		r.checkpointAt = never
+		r.setCheckpointAt(never)
 	}
 	return c, nil
 }

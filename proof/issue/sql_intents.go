@@ -14,9 +14,9 @@ import (
 func (q queries) insertIntents(process string, intents []*entry) error {
 	rows := make([][]any, len(intents))
 	for n, e := range intents {
-		rows[n] = []any{e.ID, process, e.run, e.bodyDir, e.ChainHash[:], e.Buyer[:], e.Data}
+		rows[n] = []any{e.ID, process, e.run, e.bodyDir, e.Buyer[:], e.Data}
 	}
-	return q.tx.Insert("issuer_intents (id, process, run, body_dir, chain, buyer, body)", rows)
+	return q.tx.Insert("issuer_intents (id, process, run, body_dir, buyer, body)", rows)
 }
 
 // An intentRow is what a proof takes over from its intent.
@@ -43,11 +43,11 @@ func (q queries) hasIntent(id string) (bool, error) {
 	return sqlstore.Value[bool](q.tx, `SELECT EXISTS (SELECT 1 FROM issuer_intents WHERE id = $1)`, id)
 }
 
-// findIDs returns the chain hashes of the proofs and intents that have these ids.
+// findIDs returns the chain hashes of the proofs that have these ids, and zero for the intents that do.
 func (q queries) findIDs(ids []string) (map[string]digest.Hash, error) {
 	rows, err := sqlstore.AllIn(q.tx, func(p *proof.Packed) []any { return []any{&p.ID, looseBytes(p.ChainHash[:])} },
 		`SELECT id, chain FROM issuer_proofs WHERE id IN (...)
-		UNION ALL SELECT id, chain FROM issuer_intents WHERE id IN (...)`, ids)
+		UNION ALL SELECT id, NULL FROM issuer_intents WHERE id IN (...)`, ids)
 	found := make(map[string]digest.Hash)
 	for _, row := range rows {
 		found[row.ID] = row.ChainHash
@@ -58,8 +58,8 @@ func (q queries) findIDs(ids []string) (map[string]digest.Hash, error) {
 // intentsOf returns the first intents of a process.
 func (q queries) intentsOf(process string, limit int) ([]proof.Packed, error) {
 	return sqlstore.All(q.tx, func(p *proof.Packed) []any {
-		return []any{&p.ID, looseBytes(p.ChainHash[:]), looseBytes(p.Buyer[:]), &p.Data}
-	}, `SELECT id, chain, buyer, body FROM issuer_intents WHERE process = $1 ORDER BY id LIMIT $2`, process, limit)
+		return []any{&p.ID, looseBytes(p.Buyer[:]), &p.Data}
+	}, `SELECT id, buyer, body FROM issuer_intents WHERE process = $1 ORDER BY id LIMIT $2`, process, limit)
 }
 
 // addBodyDir returns the number of a directory of bodies, which it adds if need be.

@@ -53,11 +53,9 @@ func (q queries) leaves(s span) ([]digest.Hash, error) {
 }
 
 func (q queries) openBatch() (*openBatch, error) {
-	b := &openBatch{now: time.Now().UnixMilli()}
-	return b, q.tx.Row(`SELECT first_seq, end_seq, opened_at, last_closed_at, `+
-		q.since2(`checkpoints, coalesce((SELECT min(checkpoint_at) FROM issuer_runs), $1)`, `0, CAST($1 AS BIGINT)`)+
-		` FROM issuer_open`, never).
-		Scan(&b.first, &b.end, &b.openedAt, &b.lastClosedAt, &b.checkpoints, &b.checkpointAt)
+	b := &openBatch{now: time.Now().UnixMilli(), checkpointAt: never}
+	return b, q.tx.Row(`SELECT first_seq, end_seq, opened_at, last_closed_at, `+q.since2(`checkpoints`, `0`)+
+		` FROM issuer_open`).Scan(&b.first, &b.end, &b.openedAt, &b.lastClosedAt, &b.checkpoints)
 }
 
 func (q queries) saveOpenBatch(b *openBatch) error {

@@ -22,11 +22,17 @@ func runStateColumns(row **runState) []any {
 }
 
 func (q queries) saveRuns(runs []*runState) error {
+	// This is most commits, and SQLite parses it in a fifth of the time.
+	if len(runs) == 1 && !runs[0].rescheduled {
+		r := runs[0]
+		return q.exec(`UPDATE issuer_runs SET last_call_at = $2, calls = $3, steps = $4, tree = $5,
+			first_at = $6, last_at = $7, bodies = $8, cut_off = $9 WHERE seq = $1`,
+			r.seq, r.lastCallAt, r.calls, r.steps, notNull(r.tree), r.firstAt, r.lastAt, r.bodies, r.cutOff)
+	}
 	rows := make([][]any, len(runs))
 	for n, r := range runs {
-		tree := append([]byte{}, r.tree...) // a driver may read no bytes as nil, and write that as NULL
 		rows[n] = []any{
-			r.seq, r.id, r.name, r.apart, r.holder, r.follows, r.beganAt, r.lastCallAt, r.calls, r.steps, tree,
+			r.seq, r.id, r.name, r.apart, r.holder, r.follows, r.beganAt, r.lastCallAt, r.calls, r.steps, notNull(r.tree),
 			r.firstAt, r.lastAt, r.bodies, string(r.ending), r.cutOff, r.checkpointAt,
 		}
 	}
@@ -35,6 +41,9 @@ func (q queries) saveRuns(runs []*runState) error {
 		first_at = excluded.first_at, last_at = excluded.last_at, bodies = excluded.bodies,
 		ending = excluded.ending, cut_off = excluded.cut_off, checkpoint_at = excluded.checkpoint_at`)
 }
+
+// notNull is for a value that may be empty: a driver may read that as nil, and write nil as NULL.
+func notNull(value []byte) []byte { return append([]byte{}, value...) }
 
 func (q queries) deleteRun(seq int64) error {
 	return q.exec(`DELETE FROM issuer_runs WHERE seq = $1`, seq)
@@ -81,6 +90,11 @@ func oneNumber(number *int64) []any { return []any{number} }
 // runsToCutOff returns those of the runs that someone has asked to end.
 func (q queries) runsToCutOff(seqs []int64) ([]int64, error) {
 	return sqlstore.AllIn(q.tx, oneNumber, `SELECT seq FROM issuer_runs WHERE cut_off AND seq IN (...)`, seqs)
+}
+
+// firstCheckpointAt returns the earliest time at which a run needs a checkpoint.
+func (q queries) firstCheckpointAt() (int64, error) {
+	return sqlstore.Value[int64](q.tx, `SELECT coalesce(min(checkpoint_at), $1) FROM issuer_runs`, never)
 }
 
 // runsToCheckpoint returns the runs that have steps from the proof first on, or that need a checkpoint by now.

@@ -16,7 +16,7 @@ import (
 // of those numbers that starts where the last one ended. So each proof is in
 // exactly one batch. Times are Unix milliseconds.
 //
-//	issuer_intents      each call in flight, as the draft of the proof that it gets if its process dies
+//	issuer_intents      each call in flight, as the facts of the proof that it gets if its process dies
 //	issuer_processes    each issuer that is running, or has died and left something to finish
 //	issuer_proofs       each step and checkpoint, as [proof.Packed]; only checkpoints have a run and no step
 //	issuer_runs         each run, as [runState]; ended is set once its last checkpoint is signed
@@ -131,7 +131,6 @@ const version2 = `
 		process  TEXT NOT NULL,
 		run      BIGINT NOT NULL,
 		body_dir BIGINT NOT NULL, -- 0 for none
-		chain    BYTEA NOT NULL,
 		buyer    BYTEA NOT NULL,
 		body     BYTEA NOT NULL
 	);
