@@ -35,6 +35,7 @@ func (p *Proof) WithDisclosure(data []byte) (*Proof, error) {
 	}
 	changed := *p
 	changed.disclosure = *opened
+	changed.sealedHere = false
 	return &changed, nil
 }
 
@@ -96,7 +97,9 @@ func (p *Proof) Disclose(fields ...string) ([]byte, error) {
 
 // disclose opens the named fields, and as many of those in also as it can.
 func (v *verification) disclose(names []string, also spec.Set) (*disclosure, error) {
-	if result := v.checkDisclosure(); result.Status == check.StatusFail {
+	if v.sealedHere {
+		v.bound = v.record.Values.values
+	} else if result := v.checkDisclosure(); result.Status == check.StatusFail {
 		return nil, &check.Error{Verdict: check.VerdictFailed, Reason: result.Reason, Detail: result.Detail}
 	}
 	wanted := also
@@ -138,7 +141,7 @@ func (v *verification) disclose(names []string, also spec.Set) (*disclosure, err
 // Before version 3.0 a proof is shown whole or not at all, so the only name is [All].
 func (p *Proof) Public(open ...string) (*Proof, error) {
 	v := p.newVerification()
-	public := &Proof{record: p.record}
+	public := &Proof{record: p.record, batch: p.batch}
 	r := &public.record
 	if v.rules.Algorithm != spec.Commitments && len(open) > 0 {
 		if slices.ContainsFunc(open, func(name string) bool { return name != All }) {

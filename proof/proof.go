@@ -29,6 +29,12 @@ type Proof struct {
 	disclosure disclosure
 	// envelopeBody is the response body that came with the proof.
 	envelopeBody *exchange.Body
+
+	// sealedHere says that the commitments were computed from the record's own
+	// openings, and that it has gained no others. Only disclosing relies on it.
+	sealedHere bool
+	// batch is the one that anchored the proof, if any.
+	batch *Batch
 }
 
 // ID returns the name by which the issuer serves the proof. It is not signed.
@@ -71,13 +77,19 @@ func (p *Proof) Updated(later *Proof) (*Proof, bool) {
 	}
 	changed := p.WithWitnesses(later.record.Witnesses)
 	changed.record.Batch = later.record.Batch
+	changed.sealedHere = false
 	changed.record.Disclosed = p.record.Disclosed.union(later.record.Disclosed)
 	return changed, true
 }
 
 // MarshalJSON writes the proof on one line, with every member that this package
 // knows. An owner's view includes its secrets: hand over [Proof.Public] instead.
-func (p *Proof) MarshalJSON() ([]byte, error) { return jsonio.Marshal(&p.record) }
+func (p *Proof) MarshalJSON() ([]byte, error) {
+	if p.batch.encodes(p.record.Witnesses) {
+		return p.batch.marshal(p.record)
+	}
+	return jsonio.Marshal(&p.record)
+}
 
 // UnmarshalJSON is [Parse].
 func (p *Proof) UnmarshalJSON(data []byte) error {

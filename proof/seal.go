@@ -44,7 +44,7 @@ func seal(id string, facts *Facts, secret *seed, signer crypto.Signer, keyID str
 func unsigned(id string, facts *Facts, secret *seed, key signature.PublicKey, keyID string) *Proof {
 	stated := facts.values()
 	rules, _ := spec.Lookup(sealedVersion)
-	p := &Proof{record: pendingRecord(stated, exchangeData{facts.RequestData, facts.ResponseData})}
+	p := &Proof{record: pendingRecord(stated, exchangeData{facts.RequestData, facts.ResponseData}), sealedHere: true}
 	r := &p.record
 	r.commitTo(rules.Select(stated), secret)
 	r.ID = id

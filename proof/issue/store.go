@@ -82,7 +82,7 @@ func (s *Store) assemble(ctx context.Context, row *proofRow) (*proof.Proof, erro
 	if row.batch.answers == 0 {
 		return p, nil
 	}
-	return p.Anchored(tree.Inclusion(int(row.seq-row.batch.first)), tree.witnesses), nil
+	return tree.Anchor(p, int(row.seq-row.batch.first)), nil
 }
 
 // A Backlog is the work that a store still waits for, over all its replicas.
