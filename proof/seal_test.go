@@ -31,7 +31,9 @@ func facts() proof.Facts {
 		Seller:            "api.example.com",
 		UpstreamTimestamp: "Mon, 02 Nov 2026 09:00:00 GMT",
 		ReceiptHash:       digest.Sum([]byte("other")),
-		Identity:          proof.Identity{Agent: "Zoë", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false)},
+		Identity: proof.Identity{
+			Agent: "Zoë", Verified: true, DIDResolutionStatus: "bound", Consistent: new(false),
+		},
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding"
 	"errors"
 	"reflect"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -44,21 +43,32 @@ func Object(dec *jsontext.Decoder, members ...Member) error {
 func (r *Reader) Object(unknown func(name string), members ...Member) {
 	var seen uint64
 	for name := range r.Members() {
-		i := slices.IndexFunc(members, func(m Member) bool { return m.name == string(name) })
+		i := indexOf(members, name)
 		switch {
 		case i < 0 && unknown != nil:
 			unknown(string(name))
 		case i < 0, members[i].optional && r.Null(): // skipped
-		case members[i].kind == 0 || r.Is(members[i].kind):
+		case (members[i].optional || r.present()) && (members[i].kind == 0 || r.Is(members[i].kind)):
 			seen |= 1 << i
-			r.Value(members[i].into)
+			r.store(members[i].into)
 		}
 	}
-	for i, m := range members {
-		if seen&(1<<i) == 0 && !m.optional {
-			r.Lacks(m.name)
+	for i := range members {
+		if !members[i].optional && seen&(1<<i) == 0 {
+			r.Lacks(members[i].name)
 		}
 	}
+}
+
+// indexOf returns the index of the member with a name, or -1. This runs for every
+// member of every proof, so it copies none, and rules most out without a call.
+func indexOf(members []Member, name []byte) int {
+	for i := range members {
+		if known := members[i].name; len(known) == len(name) && known[0] == name[0] && known == string(name) {
+			return i
+		}
+	}
+	return -1
 }
 
 // List returns a function for [Reader.Value] that reads an array into list, and each element with read.
@@ -82,9 +92,13 @@ func List[T any](r *Reader, list *[]T, read func(*T)) func() {
 //   - the address of a pointer that is one of those two, which is set to a new value
 //   - a func() that reads the value itself
 func (r *Reader) Value(into any) {
-	if !r.present() {
-		return
+	if r.present() {
+		r.store(into)
 	}
+}
+
+// store is [Reader.Value] for a value that is known not to be null.
+func (r *Reader) store(into any) {
 	switch into := into.(type) {
 	case func():
 		into()
@@ -115,7 +129,7 @@ func (r *Reader) Value(into any) {
 	default:
 		pointer := reflect.ValueOf(into).Elem()
 		pointer.Set(reflect.New(pointer.Type().Elem()))
-		r.Value(pointer.Interface())
+		r.store(pointer.Interface())
 	}
 }
 
