@@ -48,7 +48,7 @@ func (b *openBatch) since(t int64) time.Duration {
 // own, so that the steps are witnessed even if nobody can sign those.
 func (b *openBatch) close(q queries, l lease, stepsApart bool) error {
 	stepsEnd := b.end
-	runs, err := q.runsToCheckpoint(b.first, b.now)
+	runs, err := q.runsToCheckpoint(b.span, b.now)
 	if err == nil && stepsApart {
 		err = b.closeProofs(q, l, stepsEnd)
 	}
@@ -112,6 +112,11 @@ func (i *Issuer) changeOpenBatch(ctx context.Context, change func(queries, *open
 	return nil
 }
 
+// persist is changeOpenBatch for a caller that waits, so it retries passing faults. Change may run several times.
+func (i *Issuer) persist(ctx context.Context, change func(queries, *openBatch) error) error {
+	return i.retryPassingFaults(ctx, func() error { return i.changeOpenBatch(ctx, change) })
+}
+
 // due reports whether the open batch is full or old enough, or a run has waited
 // long enough for its checkpoint, and whether a batch is allowed to close.
 func (i *Issuer) due(q queries, open *openBatch) (bool, error) {
@@ -165,12 +170,10 @@ func (i *Issuer) closeOnTime(ctx context.Context) error {
 
 // flush closes the open batch, and returns where it ended.
 func (i *Issuer) flush(ctx context.Context) (end int64, err error) {
-	err = i.retryPassingFaults(ctx, func() error {
-		return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
-			err := i.closeBatch(q, open)
-			end = open.end
-			return err
-		})
+	err = i.persist(ctx, func(q queries, open *openBatch) error {
+		err := i.closeBatch(q, open)
+		end = open.end
+		return err
 	})
 	if err != nil {
 		return 0, fmt.Errorf("closing the open batch: %w", err)

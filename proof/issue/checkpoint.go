@@ -38,8 +38,7 @@ type draft struct {
 	number   int64
 	run      int64
 	proofSeq int64
-	// ended is set in a run's last checkpoint.
-	ended run.Ended
+	isLast   bool // of its run
 }
 
 // addCheckpoints appends a draft for each of the runs.
@@ -82,7 +81,7 @@ func draftCheckpoint(r *runState, number, now int64) (draft, error) {
 		RequestData: request, RequestHash: digest.Sum(request), ResponseHash: digest.Sum(canon.Value("null")),
 		Seller: run.Seller, Time: time.UnixMilli(now), TransactionID: newTransactionID(),
 	})
-	return draft{Packed: packed, number: number, run: r.seq, ended: c.Ended}, err
+	return draft{Packed: packed, number: number, run: r.seq, isLast: c.Ended != ""}, err
 }
 
 // signCheckpoints signs all drafts, in the order of their numbers.

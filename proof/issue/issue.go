@@ -10,8 +10,13 @@
 //
 // Use [Issuer.Seal] for each exchange, and [Issuer.Wait] or [Store.Public] to get
 // a proof with its witnesses. To record HTTP calls, give the issuer to package
-// proofhttp. Tools that hold no keys use [OpenStore]. Package statedir runs an
+// proofhttp, which calls [Issuer.Begin] before each, so that none goes
+// unrecorded. Tools that hold no keys use [OpenStore]. Package statedir runs an
 // issuer in a state directory, as proofkitd does.
+//
+// Every proof is a step of a run, whose checkpoints show that its list of steps
+// is complete. Use [Issuer.BeginRun] for a run that you end yourself, or
+// [WithRunName] to name one that ends by itself.
 //
 // By default the witnesses are public services, and the log keeps each batch's
 // root forever. In tests and trials, take the options from package issuetest.
@@ -23,6 +28,18 @@
 // The store holds the secrets of every proof, so guard it like the keys. It
 // holds no private key. Every later release opens a store that this one wrote.
 package issue
+
+// One call passes through these files, in order:
+//
+//	intent.go      Begin stores its intent, and Intent.Seal signs its proof
+//	commit.go      both wait for a commit that they share with other calls
+//	group.go       that transaction, which replaces the intent with the proof
+//	runset.go      it joins a run, by the rules of runstate.go
+//	batch.go       its batch closes
+//	checkpoint.go  and takes in a checkpoint of that run
+//	witness.go     the batch gets its witnesses
+//
+// If its process dies on the way (process.go), another seals it (recovery.go).
 
 import (
 	"cmp"

@@ -57,31 +57,28 @@ func newProcess(path string, transient bool) (*process, error) {
 
 // join adds the process to the store.
 func (p *process) join(q queries) error {
-	if err := p.removeStaleLocks(); err != nil {
-		return err
-	}
+	p.removeStaleLocks()
 	return p.renew(q)
 }
 
 // removeStaleLocks removes the lock files of dead processes, for which a missing
 // one says the same. Files are created and locked in a write transaction, so in
-// one, none is about to be locked.
-func (p *process) removeStaleLocks() error {
+// one, none is about to be locked. A file that stays does no harm.
+func (p *process) removeStaleLocks() {
 	if p.lockPrefix == "" {
-		return nil
+		return
 	}
 	dir, prefix := filepath.Split(p.lockPrefix)
-	files, err := os.ReadDir(dir)
+	files, _ := os.ReadDir(dir)
 	for _, file := range files {
 		id, isLock := strings.CutPrefix(file.Name(), prefix)
 		if !isLock || len(id) != len(p.id) {
 			continue
 		}
 		if held, err := privatefile.IsLocked(p.lockPrefix + id); err == nil && !held {
-			_ = os.Remove(p.lockPrefix + id) // one that stays does no harm
+			_ = os.Remove(p.lockPrefix + id)
 		}
 	}
-	return err
 }
 
 // keepAlive renews the process if that is due. One that was declared dead

@@ -1,6 +1,7 @@
 package issue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,8 @@ func (i *Issuer) recoverProcess(ctx context.Context, id string) error {
 			if err := q.deleteProcess(id); err != nil {
 				return err
 			}
-			return errors.Join(q.takeOverJobs(i.newLease(), false), i.process.removeStaleLocks())
+			i.process.removeStaleLocks()
+			return q.takeOverJobs(i.newLease(), false)
 		})
 		if err != nil || len(intents) == 0 {
 			return err
@@ -85,10 +87,8 @@ func (i *Issuer) recoverProcess(ctx context.Context, id string) error {
 			seals.Go(func() { errs[n] = i.sealInterrupted(ctx, intent) })
 		}
 		seals.Wait()
-		for _, err := range errs {
-			if err != nil {
-				return err
-			}
+		if err := cmp.Or(errs...); err != nil {
+			return err
 		}
 	}
 }
@@ -116,20 +116,18 @@ func (i *Issuer) sealInterrupted(ctx context.Context, intent proof.Packed) error
 // stopped. Whatever else it leaves is finished like that of a dead process.
 func (i *Issuer) leave(ctx context.Context) error {
 	othersErr := i.recoverDead(ctx)
-	err := i.retryPassingFaults(ctx, func() error {
-		return i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
-			if err := i.process.leave(q); err != nil || i.opts.Transient {
-				return err
-			}
-			if last, err := i.process.isLastIssuer(q); !last {
-				return err
-			}
-			runs, err := q.openRunsHeldBy(nobody, i.process.id)
-			if err != nil {
-				return err
-			}
-			return open.endRuns(q, runs, run.EndedStopped)
-		})
+	err := i.persist(ctx, func(q queries, open *openBatch) error {
+		if err := i.process.leave(q); err != nil || i.opts.Transient {
+			return err
+		}
+		if last, err := i.process.isLastIssuer(q); !last {
+			return err
+		}
+		runs, err := q.openRunsHeldBy(nobody, i.process.id)
+		if err != nil {
+			return err
+		}
+		return open.endRuns(q, runs, run.EndedStopped)
 	})
 	if err != nil {
 		return err

@@ -76,7 +76,7 @@ func (i *Issuer) BeginRun(ctx context.Context, name string) (*Run, error) {
 	}
 	defer i.admitted.Done()
 	held := &Run{issuer: i}
-	err := i.changeOpenBatch(ctx, func(q queries, open *openBatch) error {
+	err := i.persist(ctx, func(q queries, open *openBatch) error {
 		if err := i.process.keepAlive(q); err != nil {
 			return err
 		}
@@ -154,17 +154,15 @@ func (b *openBatch) endAsAsked(q queries, runs []*runState) error {
 // endAsAsked ends the runs that find returns, and waits until all their proofs have a witness.
 func (i *Issuer) endAsAsked(ctx context.Context, find func(queries) ([]*runState, error)) ([]*runState, error) {
 	var runs []*runState
-	err := i.retryPassingFaults(ctx, func() error {
-		return i.changeOpenBatch(ctx, func(q queries, open *openBatch) (err error) {
-			runs, err = find(q)
-			if err != nil {
-				return err
-			}
-			if err := open.endAsAsked(q, runs); err != nil {
-				return err
-			}
-			return i.closeIfDue(q, open)
-		})
+	err := i.persist(ctx, func(q queries, open *openBatch) (err error) {
+		runs, err = find(q)
+		if err != nil {
+			return err
+		}
+		if err := open.endAsAsked(q, runs); err != nil {
+			return err
+		}
+		return i.closeIfDue(q, open)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("ending the run: %w", err)

@@ -97,13 +97,14 @@ func (q queries) firstCheckpointAt() (int64, error) {
 	return sqlstore.Value[int64](q.tx, `SELECT coalesce(min(checkpoint_at), $1) FROM issuer_runs`, never)
 }
 
-// runsToCheckpoint returns the runs that have steps from the proof first on, or that need a checkpoint by now.
-func (q queries) runsToCheckpoint(first, now int64) ([]int64, error) {
+// runsToCheckpoint returns the runs that have steps in s, or that need a checkpoint by now.
+func (q queries) runsToCheckpoint(s span, now int64) ([]int64, error) {
 	if q.tx.Version < 2 {
 		return nil, nil
 	}
-	runs, err := sqlstore.All(q.tx, oneNumber, `SELECT run FROM issuer_proofs WHERE seq >= $1 AND run IS NOT NULL
-		UNION ALL SELECT seq FROM issuer_runs WHERE checkpoint_at <= $2`, first, now)
+	runs, err := sqlstore.All(q.tx, oneNumber,
+		`SELECT DISTINCT run FROM issuer_proofs WHERE seq >= $1 AND seq < $2 AND run IS NOT NULL
+		UNION ALL SELECT seq FROM issuer_runs WHERE checkpoint_at BETWEEN 0 AND $3`, s.first, s.end, now)
 	slices.Sort(runs)
 	return slices.Compact(runs), err
 }
@@ -113,7 +114,7 @@ func (q queries) runsToCheckpoint(first, now int64) ([]int64, error) {
 func (q queries) runIsWitnessed(id string) (bool, error) {
 	return sqlstore.Value[bool](q.tx, `SELECT NOT EXISTS (SELECT 1 FROM issuer_runs AS r WHERE id = $1 AND (ended = ''
 		OR EXISTS (SELECT 1 `+q.unwitnessed()+` AND (
-			SELECT count(*) FROM issuer_proofs AS p WHERE p.seq >= first_seq AND p.seq < end_seq AND p.run + 0 = r.seq
+			SELECT count(*) FROM issuer_proofs AS p WHERE p.seq >= first_seq AND p.seq < end_seq AND p.run = r.seq
 		) > 0)))`, id)
 }
 
@@ -122,18 +123,18 @@ func (q queries) insertDrafts(drafts []draft) error {
 	var proofs, queue [][]any
 	for _, d := range drafts {
 		proofs = append(proofs, []any{d.proofSeq, d.ID, d.ChainHash[:], d.Buyer[:], d.Data, d.run})
-		queue = append(queue, []any{d.proofSeq, d.number, string(d.ended)})
+		queue = append(queue, []any{d.proofSeq, d.number, d.isLast})
 	}
 	if err := q.tx.Insert("issuer_proofs (seq, id, chain, buyer, body, run)", proofs); err != nil {
 		return err
 	}
-	return q.tx.Insert("issuer_drafts (proof_seq, number, ended)", queue)
+	return q.tx.Insert("issuer_drafts (proof_seq, number, is_last)", queue)
 }
 
 func (q queries) firstDrafts(limit int) ([]draft, error) {
 	return sqlstore.All(q.tx, func(d *draft) []any {
-		return []any{&d.proofSeq, &d.number, &d.ended, &d.run, &d.ID, looseBytes(d.ChainHash[:]), &d.Data}
-	}, `SELECT proof_seq, number, ended, run, id, chain, body
+		return []any{&d.proofSeq, &d.number, &d.isLast, &d.run, &d.ID, looseBytes(d.ChainHash[:]), &d.Data}
+	}, `SELECT proof_seq, number, is_last, run, id, chain, body
 		FROM (SELECT * FROM issuer_drafts ORDER BY proof_seq LIMIT $1) AS d JOIN issuer_proofs ON seq = proof_seq
 		ORDER BY proof_seq`, limit)
 }
@@ -147,19 +148,27 @@ func (q queries) finishDrafts(signed []draft, k *key) error {
 	if err != nil {
 		return err
 	}
-	var checkpoints [][]any
+	var proofs, checkpoints [][]any
+	var ended []int64
 	for _, d := range signed {
 		if !slices.Contains(removed, d.proofSeq) {
 			continue
 		}
+		proofs = append(proofs, []any{d.proofSeq, d.ID, d.ChainHash[:], d.Buyer[:], d.Data, k.seq})
 		checkpoints = append(checkpoints, []any{d.number, d.run, d.proofSeq})
-		err := q.exec(`UPDATE issuer_proofs SET body = $2, signer = $3 WHERE seq = $1`, d.proofSeq, d.Data, k.seq)
-		if err == nil && d.ended != "" {
-			err = q.exec(`UPDATE issuer_runs SET ended = $2 WHERE seq = $1`, d.run, string(d.ended))
-		}
-		if err != nil {
-			return err
+		if d.isLast {
+			ended = append(ended, d.run)
 		}
 	}
-	return q.tx.Insert("issuer_checkpoints (number, run, proof_seq)", checkpoints)
+	// The rows exist. An upsert updates them all in one statement.
+	err = q.tx.Upsert("issuer_proofs (seq, id, chain, buyer, body, signer)", proofs,
+		`ON CONFLICT (seq) DO UPDATE SET body = excluded.body, signer = excluded.signer`)
+	if err != nil {
+		return err
+	}
+	if err := q.tx.Insert("issuer_checkpoints (number, run, proof_seq)", checkpoints); err != nil {
+		return err
+	}
+	_, err = sqlstore.AllIn(q.tx, oneNumber, `UPDATE issuer_runs SET ended = ending WHERE seq IN (...) RETURNING seq`, ended)
+	return err
 }

@@ -160,7 +160,7 @@ const version2 = `
 	CREATE INDEX issuer_runs_open ON issuer_runs (holder, name) WHERE ending = '';
 	CREATE INDEX issuer_runs_named ON issuer_runs (name, seq);
 	CREATE INDEX issuer_runs_due ON issuer_runs (checkpoint_at);
-	CREATE TABLE issuer_drafts (proof_seq SERIAL_KEY, number BIGINT NOT NULL, ended TEXT NOT NULL);
+	CREATE TABLE issuer_drafts (proof_seq SERIAL_KEY, number BIGINT NOT NULL, is_last BOOLEAN NOT NULL);
 	CREATE TABLE issuer_checkpoints (number SERIAL_KEY, run BIGINT NOT NULL, proof_seq BIGINT NOT NULL);
 	CREATE INDEX issuer_checkpoints_of_run ON issuer_checkpoints (run, number)`
 

@@ -190,3 +190,27 @@ func TestRecordAStore(t *testing.T) {
 			append(must(jsonio.Marshal(proofs, jsonio.Indented)), '\n'), 0o644))
 	})
 }
+
+// A server of the first release that runs on during a migration can still add a proof.
+func TestProofOfAReleasedServerJoinsNoRun(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		i, db := r.start(), r.database.Open(t)
+		ids := r.seal(i, 1)
+		old := must(proof.Seal(issue.NewID(), typical, r.opts.Key, r.history(i).Keys[0].ID))
+		chain := old.ChainHash()
+		r.exec(`UPDATE issuer_open SET end_seq = 2`)
+		must(db.Exec(`INSERT INTO issuer_proofs (seq, id, chain, buyer, body) VALUES (1, $1, $2, $3, $4)`,
+			old.ID(), chain[:], typical.BuyerFingerprint[:], must(old.MarshalJSON())))
+		for _, query := range []string{`SELECT stamp FROM issuer_batches`, `SELECT holder FROM issuer_jobs`} {
+			if _, err := db.Exec(query); err == nil {
+				t.Errorf("it can still close batches or take jobs: %s works", query)
+			}
+		}
+		ids = append(ids, old.ID(), r.seal(i, 1)[0])
+		noError(t, i.Close(t.Context()))
+		r.wantVerified(i, ids...)
+		if r.count("issuer_runs WHERE steps = 2 AND ended = 'stopped'") != 1 {
+			t.Error("the run does not have the two other proofs")
+		}
+	})
+}

@@ -90,6 +90,13 @@ func expectVersion(t *testing.T, db sqltest.Database, want int) {
 	}
 }
 
+// unfinishedJobs takes both witnesses from the latest batch, as if the server had been killed before they came.
+const unfinishedJobs = `
+	UPDATE issuer_batches SET stamp = NULL, entry = NULL WHERE first_seq = (SELECT max(first_seq) FROM issuer_batches);
+	INSERT INTO issuer_jobs (batch, witness, holder, held_until)
+		SELECT first_seq, kind, 'killed', 9000000000000 FROM issuer_batches,
+			(SELECT 'stamp' AS kind UNION SELECT 'entry') AS kinds WHERE stamp IS NULL`
+
 func TestVersion1IsMigrated(t *testing.T) {
 	onVersion1(t, func(t *testing.T, at statedir.Location, db sqltest.Database) {
 		ctx := t.Context()
@@ -99,11 +106,17 @@ func TestVersion1IsMigrated(t *testing.T) {
 		if time.Now().Before(must(reader.Backlog(ctx)).Since) {
 			t.Skip("this machine's clock is behind the recording, so it cannot witness the last proof")
 		}
+		must(db.Open(t).Exec(unfinishedJobs))
 		issuer := must(statedir.Start(ctx, statedir.Options{Location: at, Dev: true}))
 		sealed := must(issuer.Seal(ctx, issue.Exchange{Request: 1, Response: 2}))
 		noError(t, issuer.Close(ctx))
 		expectVersion(t, db, 2)
 		expectProofs(t, at, 8, 0)
+		for run, err := range reader.Runs(ctx, issue.RunFilter{}) {
+			if err != nil || run.Steps != 1 {
+				t.Errorf("earlier proofs belong to no run, but there is %+v, %v", run, err)
+			}
+		}
 		if after := readTrust(at); !bytes.Equal(before, after) {
 			t.Errorf("the trust file changed from\n%s\nto\n%s", before, after)
 		}
