@@ -10,6 +10,7 @@ import (
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/proof"
+	documents "github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/issuetest"
 )
@@ -42,4 +43,25 @@ func Example() {
 	// Output:
 	// pending: true
 	// verified
+}
+
+// A recorder stores an intent before it makes a call. If it dies during the
+// call, the next issuer on the store records that as interrupted.
+func ExampleIssuer_Begin() {
+	ctx := context.Background()
+	db, _ := sql.Open("sqlite", ":memory:")
+	defer db.Close()
+	issuer, _ := issue.New(ctx, issuetest.Options(db))
+	defer issuer.Close(ctx)
+
+	request := documents.Request{Salt: documents.NewSalt(), Method: "POST", Target: "https://api.example.com/charge"}
+	intent, err := issuer.Begin(ctx, issue.Call{Request: request, Seller: "api.example.com"})
+	if err != nil {
+		return // and make no call
+	}
+	// Here the call is made, and times out.
+	response := documents.Response{Salt: documents.NewSalt(), Unanswered: documents.NoResponse}
+	sealed, _ := intent.Seal(ctx, issue.Outcome{Request: request, Response: response})
+	fmt.Println(sealed.ID() == intent.ID())
+	// Output: true
 }

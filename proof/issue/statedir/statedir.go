@@ -3,7 +3,8 @@
 // named, and a trust file that verifies the store's proofs.
 //
 // Use [Start] to issue, and [OpenStore] to read proofs or retire a key beside a
-// running issuer. Both open a directory that an earlier release wrote.
+// running issuer. With [Options.Shared], any number of processes issue from one
+// directory. Both open a directory that an earlier release wrote.
 //
 // Unlike package issue, this package links the SQLite and PostgreSQL drivers
 // and the in-process witnesses of [Options.Dev].
