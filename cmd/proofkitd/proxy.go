@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"time"
 
@@ -16,15 +17,17 @@ import (
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
-const proxyHelp = `Forward every call to --upstream and issue a proof of it. The response names its proof
-in ` + proofhttp.ProofHeader + `, and does not end before that proof is on disk.
+const proxyHelp = `Forward every call to --upstream and issue a proof of it. No byte goes upstream until the
+call's intent is on disk; while it cannot be stored, calls get 503. The response names its
+proof in ` + proofhttp.ProofHeader + `, and does not end before that proof is on disk.
+The header ` + proofhttp.RunHeader + ` names the call's run.
 
 The proxy answers these routes itself, unless --proofs-listen moves them:
   /v1/proof/ID            the public view of a proof
   /v1/proof/ID/full       the owner's view, to the key that was in --owner-header
   /v1/proof/ID/tsr        its timestamp
   /v1/pubkey              the issuer's keys, as does /.well-known/did.json
-  /healthz                how many proofs wait for a witness, and since when
+  /healthz                whether calls can be recorded, and what waits for a witness
 
 A proof is "waiting" until its batch has closed and a witness has answered. By default the
 witnesses are public: FreeTSA, DigiCert or Sectigo, and Sigstore's Rekor log. They see one
@@ -36,7 +39,8 @@ const closeTimeout = 8 * time.Second
 type proxyFlags struct {
 	serverFlags
 	statedir.Options
-	upstream, ownerHeader, proofsListen, keepBodies, trust string
+	upstreams                                    []string
+	ownerHeader, proofsListen, keepBodies, trust string
 }
 
 func proxyCommand() *cobra.Command {
@@ -47,6 +51,7 @@ func proxyCommand() *cobra.Command {
 		Long:  proxyHelp,
 		Example: `  proofkitd proxy --dev --batch-age 1s --state dev-state --upstream http://127.0.0.1:9000
   proofkitd proxy --state state --upstream https://api.example.com --owner-header Authorization
+  proofkitd proxy --state state --upstream https://api.example.com --upstream /pay=https://pay.example.com/v2
   proofkitd proxy --state state --upstream https://api.example.com \
       --db postgres://proofs@db.internal/proofs --proofs-listen 0.0.0.0:8081`,
 		Args: onlyFlags,
@@ -55,7 +60,8 @@ func proxyCommand() *cobra.Command {
 	f.register(cmd, "127.0.0.1:8080")
 	addLocationFlags(cmd, &f.Location)
 	flags := cmd.Flags()
-	flags.StringVar(&f.upstream, "upstream", "", "the base `URL` of the API; the proxy calls no other")
+	flags.StringArrayVar(&f.upstreams, "upstream", nil,
+		"the base `URL` of the API; repeat it as /PREFIX=URL for more. The proxy calls no other")
 	flags.BoolVar(&f.Dev, "dev", false, "use witnesses in this process, which need no network and are not independent")
 	flags.StringVar(&f.ownerHeader, "owner-header", "",
 		"the `name` of the header with the caller's key, whose hash says who owns a proof")
@@ -77,7 +83,7 @@ func proxyCommand() *cobra.Command {
 // check refuses wrong flags before anything is written.
 func (f *proxyFlags) check() error {
 	switch {
-	case f.upstream == "":
+	case len(f.upstreams) == 0:
 		return errors.New("--upstream is required: the base URL of the API")
 	case f.Dir == "":
 		return errors.New("--state is required: a directory for the keys and the store")
@@ -112,41 +118,45 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	// The issuer starts last, so that a wrong flag leaves no state directory behind.
-	var sealer struct{ proofhttp.Sealer }
-	transport := &proofhttp.Transport{Issuer: &sealer, OwnerHeader: f.ownerHeader}
+	upstreams, err := proofhttp.ParseUpstreams(f.upstreams...)
+	if err != nil {
+		return fmt.Errorf("--upstream: %w", err)
+	}
+	transport := &proofhttp.Transport{OwnerHeader: f.ownerHeader}
 	if f.keepBodies != "" {
 		transport.Keep, err = proofhttp.KeepIn(f.keepBodies)
 		if err != nil {
 			return fmt.Errorf("--keep-bodies: %w", err)
 		}
 	}
-	proxy, err := proofhttp.NewProxy(f.upstream, transport, log)
-	if err != nil {
-		return fmt.Errorf("--upstream: %w", err)
-	}
-
-	routes := &proofhttp.Handler{OwnerHeader: f.ownerHeader, Logger: log}
 	listener, err := listen("--listen", f.listen)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	services := []service{{name: "proxy", listener: listener, handler: proxy}}
-	if f.proofsListen == "" {
-		routes.Next = proxy
-		services[0].handler = routes
-	} else {
-		public, err := listen("--proofs-listen", f.proofsListen)
+	var public net.Listener
+	if f.proofsListen != "" {
+		public, err = listen("--proofs-listen", f.proofsListen)
 		if err != nil {
 			return err
 		}
 		defer public.Close()
-		services = append(services, service{"proofs", public, routes, shortCall})
 	}
+
 	return f.withIssuer(cmd.Context(), func(issuer *issue.Issuer) error {
-		sealer.Sealer = issuer
-		routes.Issuer = issuer
-		return f.serve(cmd.Context(), log, services...)
+		transport.Issuer = issuer
+		proxy, err := proofhttp.NewMultiProxy(upstreams, transport, log)
+		if err != nil {
+			return err
+		}
+		routes := &proofhttp.Handler{Issuer: issuer, Transport: transport, OwnerHeader: f.ownerHeader, Logger: log}
+		front := service{name: "proxy", listener: proofhttp.LimitListener(listener), handler: proxy}
+		if public != nil {
+			return f.serve(cmd.Context(), log, front, service{"proofs", public, routes, shortCall})
+		}
+		routes.Next = proxy
+		front.handler = routes
+		return f.serve(cmd.Context(), log, front)
 	})
 }
 

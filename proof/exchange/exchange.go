@@ -29,7 +29,7 @@ type Request struct {
 	// Began is when the recorder took the call, in the layout [BeganLayout].
 	Began  string `json:"began,omitzero"`
 	Method string `json:"method"`
-	// Target is the URL without its query and user info.
+	// Target is the URL without its query and user info, as from [Target].
 	Target string `json:"target"`
 	// Host is the Host header that was sent, if that is not the URL's host.
 	Host string `json:"host,omitzero"`
@@ -84,7 +84,7 @@ const (
 // A BodyDigest identifies a decompressed body by one of two hashes.
 type BodyDigest struct {
 	// JSON is the hash of the canonical form of a body that has a JSON content
-	// type, parses, and is no larger than [MaxJSON].
+	// type, parses, loses nothing in that form, and is no larger than [MaxJSON].
 	JSON *digest.Hash `json:"json_sha256,omitzero"`
 	// Bytes is the hash of any other body, an empty one too.
 	Bytes *digest.Hash `json:"bytes_sha256,omitzero"`
@@ -96,6 +96,20 @@ func NewSalt() string {
 	var salt [16]byte
 	rand.Read(salt[:])
 	return hex.EncodeToString(salt[:])
+}
+
+// Canonical returns the document as a proof's request_data, whose hash is the request hash.
+func (r *Request) Canonical() (canon.Value, error) { return canonical(r) }
+
+// Canonical returns the document as a proof's response_data, whose hash is the response hash.
+func (r *Response) Canonical() (canon.Value, error) { return canonical(r) }
+
+func canonical[Document Request | Response](document *Document) (canon.Value, error) {
+	text, err := jsonio.Marshal(document)
+	if err != nil {
+		return nil, err
+	}
+	return canon.Append(make([]byte, 0, len(text)), text)
 }
 
 // ParseRequest reads a proof's request_data, and reports whether that is a [Request].

@@ -3,16 +3,68 @@ package exchange
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/proofkit/proofkit/commit/digest"
 )
 
+const (
+	// minCredential is the length from which a segment of a path may be a credential.
+	minCredential = 20
+	// hashPrefix starts a segment that is recorded as its hash.
+	hashPrefix = "sha256:"
+)
+
+// Target returns u as a [Request] records it: without user info, query and fragment.
+//
+// If u was reached through a configured base URL, then each segment that is in
+// the path of base and looks like a credential (20 or more characters, with
+// letters and digits) is replaced by its hash, as "sha256:" and hex. Base may be nil.
+func Target(u, base *url.URL) string {
+	var configured []string
+	if base != nil {
+		configured = strings.Split(base.EscapedPath(), "/")
+	}
+	segments := strings.Split(u.EscapedPath(), "/")
+	for i, segment := range segments {
+		if hashed, ok := hashCredential(segment); ok && slices.Contains(configured, segment) {
+			segments[i] = hashed
+		} else {
+			segments[i] = escapeHash(segment)
+		}
+	}
+	target := url.URL{Scheme: u.Scheme, Opaque: u.Opaque, Host: u.Host, RawPath: strings.Join(segments, "/")}
+	target.Path, _ = url.PathUnescape(target.RawPath) // an escaped path is valid
+	return target.String()
+}
+
+// hashCredential returns the hash of an escaped segment, if that looks like a credential.
+func hashCredential(segment string) (string, bool) {
+	text, err := url.PathUnescape(segment)
+	if err != nil || utf8.RuneCountInString(text) < minCredential ||
+		!strings.ContainsFunc(text, unicode.IsLetter) || !strings.ContainsFunc(text, unicode.IsDigit) {
+		return "", false
+	}
+	return hashPrefix + digest.Sum([]byte(text)).String(), true
+}
+
+// escapeHash keeps a segment that was sent as "sha256:..." from passing for the credential with that hash.
+func escapeHash(segment string) string {
+	if hex, ok := strings.CutPrefix(segment, hashPrefix); ok {
+		return "sha256%3A" + hex
+	}
+	return segment
+}
+
 // IsTo reports whether the request went to u, with exactly the query of u or,
-// if u has none, with none. The case of the host and a default port make no difference.
+// if u has none, with none. The case of the host and a default port make no
+// difference, and a credential in the path of u matches its recorded hash.
 func (r *Request) IsTo(u *url.URL) bool {
 	recorded, err := url.Parse(r.Target)
-	if err != nil || origin(recorded) != origin(u) || path(recorded) != path(u) {
+	if err != nil || Origin(recorded) != Origin(u) || !slices.EqualFunc(segments(recorded), segments(u), standsFor) {
 		return false
 	}
 	if r.Query == nil {
@@ -21,7 +73,16 @@ func (r *Request) IsTo(u *url.URL) bool {
 	return *r.Query == digest.Sum([]byte(u.RawQuery))
 }
 
-func origin(u *url.URL) string {
+func standsFor(recorded, segment string) bool {
+	if recorded == segment || recorded == escapeHash(segment) {
+		return true
+	}
+	hashed, ok := hashCredential(segment)
+	return ok && recorded == hashed
+}
+
+// Origin returns the scheme and host of u, in lower case and without a default port.
+func Origin(u *url.URL) string {
 	host := strings.ToLower(u.Host)
 	switch u.Scheme {
 	case "http":
@@ -32,4 +93,4 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + host
 }
 
-func path(u *url.URL) string { return cmp.Or(u.EscapedPath(), "/") }
+func segments(u *url.URL) []string { return strings.Split(cmp.Or(u.EscapedPath(), "/"), "/") }

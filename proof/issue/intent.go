@@ -9,9 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/retry"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
@@ -204,22 +202,14 @@ func (in *Intent) store(o Outcome) (*proof.Proof, error) {
 func (c *Call) facts(o Outcome) (proof.Facts, error) {
 	o.Request.Type = exchange.Type
 	o.Response.Type = exchange.Type
-	request, requestErr := canonicalDocument(&o.Request)
-	response, responseErr := canonicalDocument(&o.Response)
+	request, requestErr := o.Request.Canonical()
+	response, responseErr := o.Response.Canonical()
 	return proof.Facts{
 		RequestData: request, RequestHash: digest.Sum(request),
 		ResponseData: response, ResponseHash: digest.Sum(response),
 		Time: time.Now(), UpstreamTimestamp: o.UpstreamTimestamp,
 		Seller: c.Seller, TransactionID: c.TransactionID, BuyerFingerprint: c.BuyerFingerprint, Identity: c.Identity,
 	}, cmp.Or(requestErr, responseErr)
-}
-
-func canonicalDocument[Document exchange.Request | exchange.Response](document *Document) (canon.Value, error) {
-	text, err := jsonio.Marshal(document)
-	if err != nil {
-		return nil, err
-	}
-	return canon.Append(make([]byte, 0, len(text)), text)
 }
 
 func unanswered(why exchange.Unanswered) exchange.Response {

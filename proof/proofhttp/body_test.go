@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/proofkit/proofkit/proof/exchange"
@@ -21,7 +22,9 @@ const jsonType = "application/json"
 func TestWhichHash(t *testing.T) {
 	long := `{"b": "` + strings.Repeat("x", 300<<10) + `", "a": 1}`
 	tests := []struct{ media, body, canonical string }{
-		{jsonType, ` {"a": 1, "a": 2} `, `{"a":2}`},
+		{jsonType, ` {"b": 0.10, "a": 2} `, `{"a":2,"b":0.1}`},
+		{jsonType, `{"a": 1, "a": 2}`, ""},
+		{jsonType, `{"eth": 1.000000000000000001}`, ""},
 		{"application/ld+json; charset=utf-8", `1E2`, `100.0`},
 		{jsonType, long, `{"a":1,"b":"` + strings.Repeat("x", 300<<10) + `"}`},
 		{"text/plain", long, ""},
@@ -32,28 +35,21 @@ func TestWhichHash(t *testing.T) {
 		{jsonType, "\ufeff{}", ""},
 		{jsonType, strings.Repeat("[", 1001) + strings.Repeat("]", 1001), ""},
 	}
-	for _, budget := range []string{"free", "exhausted"} {
-		t.Run(budget, func(t *testing.T) {
-			temp := t.TempDir()
-			r := newRig(t, proxied, echo, func(_ *rig, t *proofhttp.Transport) { t.TempDir = temp })
-			if budget == "exhausted" {
-				proofhttp.ExhaustBudget(t)
-			}
-			for _, test := range tests {
-				r.post(test.body, "Content-Type", test.media)
-				want := [2]string{sum(test.canonical), ""}
-				if test.canonical == "" {
-					want = [2]string{"", sum(test.body)}
-				}
-				v := r.verifyKept(test.body, test.body)
-				if [2]string{v.Request.JSON, v.Request.Bytes} != want || [2]string{v.Response.JSON, v.Response.Bytes} != want {
-					t.Errorf("%s %.20q: got %+v and %+v", test.media, test.body, v.Request, v.Response)
-				}
-			}
-			if left := must(os.ReadDir(temp)); len(left) > 0 {
-				t.Errorf("left %v behind", left)
-			}
-		})
+	temp := t.TempDir()
+	r := newRig(t, proxied, echo, func(_ *rig, t *proofhttp.Transport) { t.TempDir = temp })
+	for _, test := range tests {
+		r.post(test.body, "Content-Type", test.media)
+		want := [2]string{sum(test.canonical), ""}
+		if test.canonical == "" {
+			want = [2]string{"", sum(test.body)}
+		}
+		v := r.verifyKept(test.body, test.body)
+		if [2]string{v.Request.JSON, v.Request.Bytes} != want || [2]string{v.Response.JSON, v.Response.Bytes} != want {
+			t.Errorf("%s %.20q: got %+v and %+v", test.media, test.body, v.Request, v.Response)
+		}
+	}
+	if left := must(os.ReadDir(temp)); len(left) > 0 {
+		t.Errorf("left %v behind", left)
 	}
 }
 
@@ -88,7 +84,10 @@ func TestCompressed(t *testing.T) {
 		{"gzip", strings.TrimSuffix(gzipped(text), "\x00"), text, true},
 		{"gzip", text, text, false},
 		{"gzip", "", "", false},
+		{"zstd", strings.Join(compressed("zstd", text[:3], text[3:]), ""), text, false},
+		{"zstd", compressed("zstd", text)[0], text, true},
 		{"zstd", "\x28\xb5\x2f\xfd", "\x28\xb5\x2f\xfd", false},
+		{"br", "\x0b\x00", "\x0b\x00", false},
 	}
 	eachWay(t, func(t *testing.T, w way) {
 		r := newRig(t, w, echo)
@@ -140,7 +139,7 @@ func TestCompressionBomb(t *testing.T) {
 
 func TestKeepIn(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "bodies")
-	r := newRig(t, wrapped, echo, func(_ *rig, t *proofhttp.Transport) { t.Keep = must(proofhttp.KeepIn(dir)) })
+	r := newRig(t, wrapped, echo, keepIn(dir))
 	ids := make([]string, 8)
 	var callers sync.WaitGroup
 	for i := range ids {
@@ -162,15 +161,76 @@ func TestKeepIn(t *testing.T) {
 	if _, err := proofhttp.KeepIn(filepath.Join(dir, ids[0]+".request")); err == nil {
 		t.Error("a file passed for a directory")
 	}
+}
 
-	if err := os.RemoveAll(dir); err != nil {
-		t.Fatal(err)
+func TestBodiesThatCannotBeKept(t *testing.T) {
+	eachWay(t, func(t *testing.T, w way) {
+		dir := filepath.Join(t.TempDir(), "bodies")
+		var calls atomic.Int32
+		r := newRig(t, w, func(w http.ResponseWriter, r *http.Request) {
+			if calls.Add(1) == 1 {
+				// The request is kept before it is sent.
+				if files := must(filepath.Glob(filepath.Join(dir, "*.request"))); len(files) != 1 {
+					t.Errorf("kept %v", files)
+				}
+				os.RemoveAll(dir)
+			}
+			echo(w, r)
+		}, keepIn(dir))
+
+		// The call under way is delivered, since nobody else will have its response.
+		a := r.post("lost")
+		failure, typed := errors.AsType[*proofhttp.StoreError](a.err)
+		if a.body != "lost" || w.proxy && a.err != nil || !w.proxy && (!typed || !failure.Sealed) {
+			t.Fatalf("got %+v", a)
+		}
+		r.verify(a.id(), "lost", "lost")
+
+		r.wantRefused(r.post("refused"), "bodies_unavailable")
+		if w.proxy && r.get("/healthz").status != http.StatusServiceUnavailable || calls.Load() != 1 {
+			t.Errorf("/healthz is well, or the upstream was called again")
+		}
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if a := r.post("kept"); a.err != nil || a.body != "kept" || w.proxy && r.get("/healthz").status != http.StatusOK {
+			t.Errorf("after the repair: got %+v", a)
+		}
+	})
+}
+
+func TestLargeJSONWithNowhereToSpool(t *testing.T) {
+	t.Parallel()
+	// Each takes 32 MiB of the budget, which has room for three.
+	const callers = 5
+	large := `"` + strings.Repeat("x", 17<<20) + `"`
+	r := newRig(t, wrapped, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", jsonType)
+		send(w, large)
+	}, keepNothing, func(_ *rig, transport *proofhttp.Transport) {
+		transport.TempDir = filepath.Join(t.TempDir(), "missing")
+	})
+	responses := make([]unread, callers)
+	for i := range responses {
+		responses[i] = r.open(r.request(http.MethodGet, "/", nil))
 	}
-	a := r.post("lost")
-	if failure, ok := errors.AsType[*proofhttp.StoreError](a.err); !ok || !failure.Sealed {
-		t.Fatalf("got %+v", a)
+	for _, resp := range responses {
+		expect(t, resp.Body, large[:len(large)-1<<18])
 	}
-	r.verify(a.id(), "lost", "lost")
+	asBytes := 0
+	for _, resp := range responses {
+		must(io.Copy(io.Discard, resp.Body))
+		v := r.verify(resp.Header.Get(proofhttp.ProofHeader), "", large)
+		if v.Response.Truncated {
+			t.Errorf("got %+v", v.Response)
+		}
+		if v.Response.Bytes != "" {
+			asBytes++
+		}
+	}
+	if asBytes == 0 || asBytes == callers {
+		t.Errorf("%d of %d responses were hashed as bytes", asBytes, callers)
+	}
 }
 
 // Whatever an upstream sends reaches the caller unchanged, and what is kept has the recorded hash.

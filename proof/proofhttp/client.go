@@ -8,18 +8,17 @@ import (
 	"time"
 )
 
-// clientStall is how long a client may take to send or accept its next bytes.
+// clientStallTimeout is how long a client may take to send or accept its next bytes.
 // It is far shorter than the wait for an upstream, which may be thinking.
-const clientStall = time.Minute
+const clientStallTimeout = time.Minute
 
 // A client is the proxy's side of one incoming request: its body and its
 // response writer. A deadline runs only while the client is being waited for.
 type client struct {
 	http.ResponseWriter
-	control  *http.ResponseController
-	request  *http.Request
-	stall    time.Duration
-	download *download // nil until the upstream has answered
+	control *http.ResponseController
+	request *http.Request
+	stall   time.Duration
 
 	mu       sync.Mutex
 	bodyErr  error // why the request body ended
@@ -59,7 +58,7 @@ func (c *client) reading(deadline time.Time, err error) error {
 	return c.bodyErr
 }
 
-// Close leaves the body to finish.
+// Close does nothing: finish closes the body.
 func (c *client) Close() error { return nil }
 
 func (c *client) bodyEnd() error {
@@ -70,7 +69,7 @@ func (c *client) bodyEnd() error {
 
 func (c *client) brokeOff() bool {
 	err := c.bodyEnd()
-	return err != nil && !isEnd(err)
+	return err != nil && !isEOF(err)
 }
 
 func (c *client) WriteHeader(status int) {
@@ -83,7 +82,7 @@ func (c *client) WriteHeader(status int) {
 	if _, ok := header["Content-Type"]; !ok {
 		header["Content-Type"] = nil // or the server would guess one
 	}
-	if c.request.ProtoMajor == 1 && !isEnd(c.bodyEnd()) {
+	if c.request.ProtoMajor == 1 && !isEOF(c.bodyEnd()) {
 		// Otherwise the server discards the rest of the body, which the upstream and the proof need.
 		header.Set("Connection", "close")
 	}
@@ -106,7 +105,7 @@ func (c *client) Write(p []byte) (int, error) {
 func (c *client) finish(aborted bool) {
 	c.mu.Lock()
 	c.finished = true
-	unread := !isEnd(c.bodyErr)
+	unread := !isEOF(c.bodyErr)
 	c.mu.Unlock()
 	_ = c.control.SetWriteDeadline(time.Now().Add(c.stall)) // for what the server has yet to write
 	if unread || aborted {
@@ -131,7 +130,7 @@ func (c *client) reset() {
 	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		conn = secure.NetConn()
 	}
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	if tcp, ok := conn.(interface{ SetLinger(seconds int) error }); ok {
 		_ = tcp.SetLinger(0)
 	}
 	conn.Close()

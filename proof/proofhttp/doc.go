@@ -1,11 +1,13 @@
-// Package proofhttp issues a proof of every HTTP exchange, and serves proofs.
+// Package proofhttp issues a proof of every HTTP call, and serves proofs.
 //
 // A Go service wraps its client in a [Transport]:
 //
 //	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer}}
 //
-// Any other program is pointed at the handler of [NewProxy]. Either way the
-// response names its proof in [ProofHeader], and cannot be read to its end
+// Any other program is pointed at the handler of [NewProxy]. Either way, no byte
+// goes upstream until the call's intent is on disk, and every intent ends in
+// exactly one proof, even if the upstream never answers or the process dies.
+// The response names its proof in [ProofHeader], and cannot be read to its end
 // before that proof is on disk. A [Handler] serves the proofs and the issuer's keys.
 //
 // A proof records the hashes of two bodies, as package exchange describes, and

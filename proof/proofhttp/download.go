@@ -2,118 +2,46 @@ package proofhttp
 
 import (
 	"bytes"
-	"context"
+	"io"
 	"net/http"
 	"sync"
-	"time"
+
+	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
 
-// A download is the response body that the caller gets. One goroutine, pump,
-// reads the upstream's body to its end and then seals the proof, whatever the
-// caller does meanwhile.
+// A download records the upstream's response body, and relays it to the caller.
 type download struct {
-	call     *call
+	source   *http.Response
+	body     *recorder.Body
 	relay    *relay
-	upstream *http.Response // the pump's, since reading its body sets its trailers
-	response *http.Response // the caller's copy
-	record   *recording
-	// buffered marks a body that is taken for one message, not for a stream, unless it is slow or long.
-	buffered bool
-
-	hangUp   func()
-	trailers sync.Once
-	done     chan struct{} // closed when failure is final
-	failure  *StoreError
+	progress func()
+	buffered bool // see answer
+	tail     streamTail
 }
 
-func newDownload(c *call, upstream *http.Response) *download {
-	if upstream.Body == nil { // as http.Client allows of a RoundTripper
-		upstream.Body = http.NoBody
-	}
-	// A response made by hand often leaves its length at zero, whatever its body.
-	if upstream.ContentLength == 0 && upstream.Body != http.NoBody && upstream.Header.Get("Content-Length") == "" && upstream.ProtoMajor < 2 {
-		upstream.ContentLength = -1
-	}
-	response, media := *upstream, mediaType(upstream.Header)
-	d := &download{
-		call: c, relay: newRelay(), upstream: upstream, response: &response,
-		record:   c.transport.record(upstream.Header),
-		buffered: isJSON(media) || media != "text/event-stream" && upstream.ContentLength > 0 && upstream.ContentLength <= window,
-		hangUp:   sync.OnceFunc(func() { upstream.Body.Close() }),
-		done:     make(chan struct{}),
-	}
-	if response.Header == nil {
-		response.Header = make(http.Header)
-	}
-	response.Header.Set(ProofHeader, c.sealing.ID)
-	response.Request, response.Body, response.Trailer = c.request, d, upstream.Trailer.Clone()
-	response.Trailer.Del(ProofHeader)
-	return d
-}
-
-// start begins to read the body, and returns the response when the caller may have it.
-func (d *download) start() (*http.Response, error) {
-	status := d.upstream.StatusCode
-	empty := d.upstream.ContentLength == 0 || d.call.request.Method == http.MethodHead ||
-		status == http.StatusNoContent || status == http.StatusNotModified
-	go d.pump()
-	switch {
-	case empty: // its header is its end
-		<-d.done
-	case d.buffered:
-		d.relay.settle()
-	}
-	if failure := d.failed(); failure != nil {
-		if empty || status/100 == 3 {
-			return nil, failure
-		}
-		if !failure.Sealed {
-			d.response.Header.Del(ProofHeader)
-		}
-	}
-	return d.response, nil
-}
-
-func (d *download) pump() {
-	err := d.copy()
-	d.cut(context.Canceled)
-	d.record.finish(isEnd(err))
-	d.failure = d.call.seal(d.upstream.StatusCode, d.record)
-	d.record.spool.free()
-	d.call.release()
-	close(d.done)
-	if d.failure != nil {
-		err = d.failure
-	}
-	d.relay.end(err, d.failure == nil)
-}
-
-// copy records and relays the body, and returns why it ended.
-func (d *download) copy() error {
-	buf := chunks.Get()
-	defer chunks.Put(buf)
-	var last lastWord
-	for size, drained := int64(0), 0; drained < drainBytes; {
-		n, err := d.upstream.Body.Read(buf)
-		d.call.progress()
-		if err != nil && !isEnd(err) && d.call.ctx.Err() != nil {
-			err = context.Cause(d.call.ctx)
-		}
-		if failure := d.record.write(buf[:n]); failure != nil {
-			n, err = 0, failure
+// copy returns why the body ended: io.EOF if it is whole. Every byte that is hashed goes to the relay.
+func (d *download) copy(buffer []byte) error {
+	var size, drained int64
+	for drained < drainBytes {
+		n, err := d.source.Body.Read(buffer)
+		d.progress()
+		d.tail.grew = false
+		if failure := d.body.Write(buffer[:n]); failure != nil {
+			err = failure
 		}
 		size += int64(n)
-		h := holdNot
+
+		release := releaseNow
 		switch {
-		case err != nil, size > 0 && size == d.upstream.ContentLength:
-			h = holdToEnd
+		case err != nil, size > 0 && size == d.source.ContentLength:
+			release = releaseAtEnd
 		case n == 0:
 			continue
-		case d.buffered, last.isDone(buf[:n]):
-			h = holdBriefly // an SDK stops here, without waiting for the end
+		case d.buffered, d.tail.mayBeLast():
+			release = releaseAfterLinger
 		}
-		if !d.relay.put(buf[:n], h) {
-			drained += n
+		if !d.relay.put(buffer[:n], release) {
+			drained += int64(n)
 		}
 		if err != nil {
 			return err
@@ -122,64 +50,81 @@ func (d *download) copy() error {
 	return errDrainExpired
 }
 
-const doneMark = "[DONE]"
+const doneEvent = "[DONE]"
 
-// A lastWord is the end of a stream so far, less white space after each read.
-type lastWord []byte
-
-// isDone adds p, and reports whether the stream now ends in [DONE], however that was cut into reads.
-func (w *lastWord) isDone(p []byte) bool {
-	tail := func(b []byte) []byte { return b[max(len(b)-len(doneMark), 0):] }
-	*w = tail(append(*w, tail(bytes.TrimSpace(p))...))
-	return string(*w) == doneMark
+// A streamTail watches the last decompressed bytes of a stream, less white space after each write.
+type streamTail struct {
+	last []byte
+	grew bool
 }
 
-// leave is the caller's going. The upstream gets a moment to finish.
-func (d *download) leave(why error) {
-	if d.relay.leave(why) && !d.ended() {
-		time.AfterFunc(drainTime, func() { d.cut(errDrainExpired) })
+func (t *streamTail) Write(p []byte) (int, error) {
+	tail := func(b []byte) []byte { return b[max(len(b)-len(doneEvent), 0):] }
+	t.last = tail(append(t.last, tail(bytes.TrimSpace(p))...))
+	t.grew = t.grew || len(p) > 0
+	return len(p), nil
+}
+
+// mayBeLast reports whether an SDK may stop at the bytes just read, without waiting for the end. That is
+// so at [DONE], and where our decompressor made nothing of them yet, since the caller's may see further.
+func (t *streamTail) mayBeLast() bool { return string(t.last) == doneEvent || !t.grew }
+
+// normalize makes a response that was built by hand look like one from the network.
+func normalize(response *http.Response) {
+	if response.Header == nil {
+		response.Header = make(http.Header)
+	}
+	if response.Body == nil { // as http.Client allows of a RoundTripper
+		response.Body = http.NoBody
+	}
+	// Its length is often left at zero, whatever its body.
+	unset := response.ContentLength == 0 && response.Header.Get("Content-Length") == "" && response.ProtoMajor < 2
+	if unset && response.Body != http.NoBody {
+		response.ContentLength = -1
 	}
 }
 
-// cut breaks off the transfer.
-func (d *download) cut(why error) {
-	d.call.cancel(why)
-	d.hangUp()
+func isEmpty(response *http.Response, method string) bool {
+	return response.ContentLength == 0 || method == http.MethodHead ||
+		response.StatusCode == http.StatusNoContent || response.StatusCode == http.StatusNotModified
 }
 
-func (d *download) ended() bool {
-	select {
-	case <-d.done:
-		return true
-	default:
-		return false
-	}
+func isOneMessage(response *http.Response, format recorder.Format) bool {
+	short := response.ContentLength > 0 && response.ContentLength <= relayWindow
+	return format.JSON || short && mediaType(response.Header) != "text/event-stream"
 }
 
-// failed returns the failure to store, if there has been one yet.
-func (d *download) failed() *StoreError {
-	if !d.ended() {
-		return nil
-	}
-	return d.failure
+// A responseBody is the body that the caller gets.
+type responseBody struct {
+	call       *call
+	trailer    *http.Header // of the caller's response
+	setTrailer sync.Once
 }
 
-func (d *download) Read(p []byte) (int, error) {
-	n, err := d.relay.Read(p)
-	if isEnd(err) {
-		d.trailers.Do(func() {
-			d.response.Trailer = d.upstream.Trailer
-			d.response.Trailer.Del(ProofHeader)
-		})
+func (b *responseBody) Read(p []byte) (int, error) {
+	n, err := b.call.relay.Read(p)
+	if !isEOF(err) {
+		return n, err
 	}
-	return n, err
+	if failure := b.call.storeError(); failure != nil {
+		if n > 0 { // readers may drop an error that comes with all the bytes that they asked for
+			return n, nil
+		}
+		return 0, failure
+	}
+	b.setTrailer.Do(func() {
+		*b.trailer = b.call.trailer
+		b.trailer.Del(ProofHeader)
+	})
+	return n, io.EOF
 }
 
 // Close returns when the proof is on disk.
-func (d *download) Close() error {
-	d.leave(http.ErrBodyReadAfterClose)
-	if <-d.done; d.failure != nil {
-		return d.failure
+func (b *responseBody) Close() error {
+	b.call.abandon(http.ErrBodyReadAfterClose)
+	<-b.call.done
+	if failure := b.call.storeError(); failure != nil {
+		return failure
 	}
 	return nil
 }

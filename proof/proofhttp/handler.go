@@ -2,6 +2,7 @@ package proofhttp
 
 import (
 	"cmp"
+	"context"
 	"crypto/subtle"
 	"errors"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/internal/recorder"
 	"github.com/proofkit/proofkit/proof/issue"
 )
 
@@ -22,8 +24,9 @@ import (
 //	/v1/proof/{id}/tsr     the timestamp, in DER
 //	/v1/pubkey             the key history
 //	/.well-known/did.json  the keys that are in use
-//	/healthz               how many proofs wait for a witness, and since when
+//	/healthz               whether calls can be recorded, and what waits for a witness
 //
+// A request for the proof of a call in flight waits a few seconds for it, and then gets 409.
 // All but /full allow any origin. Errors are {"error": {"code", "message", "status"}}.
 type Handler struct {
 	// Issuer is the issuer whose proofs are served. Set either it or Store.
@@ -35,18 +38,22 @@ type Handler struct {
 	OwnerHeader string
 	// Next gets every other request, untouched. Nil answers those with 404.
 	Next http.Handler
-	// Logger logs why the store could not be read. Nil logs nothing.
+	// Transport, if not nil, makes /healthz fail while it cannot keep bodies. So
+	// does a proxy that is Next, without this.
+	Transport *Transport
+	// Logger logs why the store could not be read, or /healthz failed. Nil logs nothing.
 	Logger *slog.Logger
 }
 
 var (
-	errNoRoute     = &refusal{http.StatusNotFound, "not_found", "no such route"}
-	errMethod      = &refusal{http.StatusMethodNotAllowed, "method_not_allowed", "this route takes only GET and HEAD"}
-	errNoProof     = &refusal{http.StatusNotFound, "not_found", "no such proof"}
-	errNoTimestamp = &refusal{http.StatusNotFound, "no_timestamp", "the proof has no timestamp yet"}
-	errNoKey       = &refusal{http.StatusUnauthorized, "missing_key", "the owner's view needs the key that made the call"}
-	errNotOwner    = &refusal{http.StatusForbidden, "forbidden", "this key does not own the proof"}
-	errStore       = &refusal{http.StatusServiceUnavailable, "store_unavailable", "the store could not be read"}
+	errNoRoute     = &errorReply{http.StatusNotFound, "not_found", "no such route"}
+	errMethod      = &errorReply{http.StatusMethodNotAllowed, "method_not_allowed", "this route takes only GET and HEAD"}
+	errNoProof     = &errorReply{http.StatusNotFound, "not_found", "no such proof"}
+	errInFlight    = &errorReply{http.StatusConflict, "in_flight", "the call is in flight, and gets its proof when it ends"}
+	errNoTimestamp = &errorReply{http.StatusNotFound, "no_timestamp", "the proof has no timestamp yet"}
+	errNoKey       = &errorReply{http.StatusUnauthorized, "missing_key", "the owner's view needs the key that made the call"}
+	errNotOwner    = &errorReply{http.StatusForbidden, "forbidden", "this key does not own the proof"}
+	errStore       = &errorReply{http.StatusServiceUnavailable, "store_unavailable", "the store could not be read"}
 )
 
 func (h *Handler) store() *issue.Store {
@@ -102,8 +109,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// Behind a proxy's server, which has no timeouts for bodies, nothing else bounds these.
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(clientStall))
-	_ = control.SetWriteDeadline(time.Now().Add(clientStall))
+	_ = control.SetReadDeadline(time.Now().Add(clientStallTimeout))
+	_ = control.SetWriteDeadline(time.Now().Add(clientStallTimeout))
 
 	header := w.Header()
 	if !route.private {
@@ -128,17 +135,24 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer.write(w, http.StatusOK)
 }
 
-func (h *Handler) explain(r *http.Request, err error) *refusal {
-	if why, ok := errors.AsType[*refusal](err); ok {
+func (h *Handler) explain(r *http.Request, err error) *errorReply {
+	if why, ok := errors.AsType[*errorReply](err); ok {
 		return why
 	}
 	if errors.Is(err, issue.ErrNotFound) {
 		return errNoProof
 	}
-	if r.Context().Err() == nil {
-		orDiscard(h.Logger).ErrorContext(r.Context(), errStore.message, "error", err)
+	if errors.Is(err, issue.ErrInFlight) {
+		return errInFlight
 	}
-	return errStore
+	answer := errStore
+	if refusal, ok := errors.AsType[*recorder.Refusal](err); ok {
+		answer = &errorReply{http.StatusServiceUnavailable, string(refusal.Reason), "calls cannot be recorded"}
+	}
+	if h.Logger != nil && r.Context().Err() == nil {
+		h.Logger.ErrorContext(r.Context(), answer.message, "error", err)
+	}
+	return answer
 }
 
 func (h *Handler) public(r *http.Request, id string) (reply, error) {
@@ -206,15 +220,48 @@ func (h *Handler) did(r *http.Request, _ string) (reply, error) {
 	return reply{body: body}, err
 }
 
-// health is 200 while the store can be read. Sealing continues while a witness is down.
+// healthTimeout lets /healthz answer within 2 seconds.
+const healthTimeout = 1500 * time.Millisecond
+
+// health is 200 while calls can be recorded. They can while a witness is down.
 func (h *Handler) health(r *http.Request, _ string) (reply, error) {
-	backlog, err := h.store().Backlog(r.Context())
-	if err != nil {
-		return reply{}, err
+	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
+	defer cancel()
+	var backlog issue.Backlog
+	checked := make(chan error, 1)
+	go func() { // a database driver may outlast its context
+		err := h.checkRecording(ctx)
+		if err == nil {
+			backlog, err = h.store().Backlog(ctx)
+		}
+		checked <- err
+	}()
+	select {
+	case err := <-checked:
+		if err != nil {
+			return reply{}, err
+		}
+	case <-ctx.Done():
+		return reply{}, ctx.Err()
 	}
 	body, err := jsonio.Marshal(struct {
 		Status        string `json:"status"`
 		issue.Backlog `json:",embed"`
 	}{"ok", backlog})
 	return reply{body: body}, err
+}
+
+func (h *Handler) checkRecording(ctx context.Context) error {
+	if h.Issuer != nil {
+		if err := h.Issuer.Health(ctx); err != nil {
+			return &recorder.Refusal{Reason: recorder.StoreUnavailable, Err: err}
+		}
+	}
+	if h.Transport.hasIssuer() {
+		return h.Transport.ownSender().recorder.Health(ctx)
+	}
+	if next, ok := h.Next.(*proxy); ok {
+		return next.sender.recorder.Health(ctx)
+	}
+	return nil
 }

@@ -2,11 +2,8 @@ package proofhttp
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
 	"errors"
 	"io"
-	"io/fs"
 	"log"
 	"log/slog"
 	"net"
@@ -15,176 +12,244 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/proofkit/proofkit/proof/internal/recorder"
+)
+
+const (
+	// uvicorn, vLLM and Node close an idle connection after 5 seconds, and a POST
+	// that crosses the close is lost. What terminates TLS waits far longer.
+	plainIdleTimeout = 4 * time.Second
+	tlsIdleTimeout   = 90 * time.Second
+	// maxIdle is the most idle connections to one upstream. The default is 2.
+	maxIdle = 256
 )
 
 type proxy struct {
-	reverse httputil.ReverseProxy
-	logger  *slog.Logger
-	stall   time.Duration // for a client
+	sender     *sender
+	upstreams  Upstreams
+	transports map[string]http.RoundTripper // by scheme
+	quiet      *log.Logger                  // for ReverseProxy, whose messages can quote headers
 }
 
-// NewProxy returns a reverse proxy that sends every request to upstream, a base
-// URL, through t. It follows no redirect. If t has no Base, it connects to the
-// upstream directly, whatever proxy the environment names. A nil logger logs nothing.
+// NewProxy returns the proxy of [NewMultiProxy] for one upstream, a base URL.
+func NewProxy(upstream string, t *Transport, logger *slog.Logger) (http.Handler, error) {
+	upstreams, err := ParseUpstreams(upstream)
+	if err != nil {
+		return nil, err
+	}
+	return NewMultiProxy(upstreams, t, logger)
+}
+
+// NewMultiProxy returns a reverse proxy that sends each request to one of upstreams,
+// and records it as t would. If t has no Base, it obeys HTTP_PROXY, HTTPS_PROXY and
+// NO_PROXY. A nil logger means t's. It follows no redirect, but rewrites one that
+// leads into an upstream to lead there through the proxy.
 //
-// With no response it answers 502. For a [*StoreError] it answers 424, which
+// For a [*RefusedError] it answers 503 with Retry-After. With no response it answers
+// 502, with the id of the proof that says so. For a [*StoreError] it answers 424, which
 // SDKs do not retry as they would a 5xx, or breaks the connection if the response
 // has begun. A client that stalls is dropped after a minute, or t's StallTimeout if
 // that is shorter, so the server needs no ReadTimeout or WriteTimeout.
-func NewProxy(upstream string, t *Transport, logger *slog.Logger) (http.Handler, error) {
-	base, err := url.Parse(upstream)
-	switch { // no message repeats the URL, which may hold a secret
-	case err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https":
-		return nil, errors.New("the upstream is not an http or https URL such as https://api.example.com")
-	case base.User != nil:
-		return nil, errors.New("the upstream URL has user info: clients must send their credentials in a header")
-	case t == nil || t.Issuer == nil:
+func NewMultiProxy(upstreams Upstreams, t *Transport, logger *slog.Logger) (http.Handler, error) {
+	if len(upstreams.list) == 0 {
+		return nil, errors.New("a proxy needs an upstream")
+	}
+	if !t.hasIssuer() {
 		return nil, errNoIssuer
 	}
-	transport := *t
-	if transport.Base == nil {
-		transport.Base = direct()
+	p := &proxy{
+		sender:     t.newSender(cmp.Or(logger, t.Logger)),
+		upstreams:  upstreams,
+		transports: map[string]http.RoundTripper{"http": t.Base, "https": t.Base},
+		quiet:      log.New(io.Discard, "", 0),
 	}
-	p := &proxy{logger: orDiscard(logger), stall: min(t.stallTimeout(), clientStall)}
-	p.reverse = httputil.ReverseProxy{
-		Rewrite:        func(r *httputil.ProxyRequest) { rewrite(r, base) },
-		Transport:      &transport,
-		BufferPool:     &chunks,
-		ErrorLog:       log.New(io.Discard, "", 0), // its messages can quote headers
-		ModifyResponse: answered,
-		ErrorHandler:   p.fail,
+	if t.Base == nil {
+		// Idle connections take descriptors too.
+		idle := min(maxIdle, max(p.sender.recorder.MaxCalls()/len(upstreams.list), 1))
+		p.transports["http"] = newBaseTransport(idle, plainIdleTimeout)
+		p.transports["https"] = newBaseTransport(idle, tlsIdleTimeout)
 	}
 	return p, nil
 }
 
-func direct() *http.Transport {
-	const idle = 256 // all to one host, for which the default is 2
+func newBaseTransport(idle int, idleTimeout time.Duration) *http.Transport {
 	return &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
 		DialContext:           (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ExpectContinueTimeout: time.Second,
-		IdleConnTimeout:       90 * time.Second,
+		IdleConnTimeout:       idleTimeout,
 		MaxIdleConnsPerHost:   idle,
 		ForceAttemptHTTP2:     true,
 		DisableCompression:    true, // the client chooses, and gets the upstream's own bytes
 	}
 }
 
-func rewrite(r *httputil.ProxyRequest, base *url.URL) {
-	out := r.Out.URL
-	out.RawQuery = r.In.URL.RawQuery // ReverseProxy drops what it cannot parse
-	// For one byte that should have been escaped, net/url escapes the whole path anew, and %2F becomes a slash.
-	if out.RawPath != "" && out.EscapedPath() != out.RawPath {
-		segments := strings.Split(out.RawPath, "/")
-		for i, segment := range segments {
-			segment, _ = url.PathUnescape(segment) // the server has done so already
-			segments[i] = url.PathEscape(segment)
-		}
-		out.RawPath = strings.Join(segments, "/")
-	}
-	r.SetURL(base)
-}
-
-type clientKey struct{}
-
+// ServeHTTP returns when the call's proof is stored, so that a server that waits for its handlers loses none.
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := newClient(w, r, p.stall)
+	f := &forward{proxy: p, client: newClient(w, r, min(p.sender.stallTimeout, clientStallTimeout))}
 	aborted := true // until ReverseProxy returns, for it panics to break off a response
 	defer func() {
-		if c.download != nil {
-			p.logProof(r.Context(), c.download)
+		if f.call != nil {
+			f.call.abandon(http.ErrAbortHandler)
+			<-f.call.done
 		}
-		c.finish(aborted)
+		f.client.finish(aborted)
 	}()
-	switch {
-	case r.Method == http.MethodConnect:
-		p.fail(c, r, errConnect)
-	case needsUpgrade(r.Header):
-		p.fail(c, r, errUpgrade)
-	case r.URL.Opaque != "" || r.URL.Path == "*":
-		p.fail(c, r, &refusal{http.StatusBadRequest, "invalid_target", "the request target is not a path"})
-	default:
-		in := r.WithContext(context.WithValue(r.Context(), clientKey{}, c))
-		in.Body = c
-		p.reverse.ServeHTTP(c, in)
+
+	if refusal := f.route(r); refusal != nil {
+		p.sender.recorder.ReportRefusal(r.Context(), "", refusal)
+		f.fail(f.client, r, refusal)
+	} else {
+		in := r.WithContext(r.Context())
+		in.Body = f.client
+		reverse := httputil.ReverseProxy{
+			Rewrite: f.rewrite, Transport: f, ModifyResponse: f.modifyResponse, ErrorHandler: f.fail,
+			BufferPool: p.sender.recorder.Buffers(), ErrorLog: p.quiet,
+		}
+		reverse.ServeHTTP(f.client, in)
 	}
 	aborted = false
 }
 
-// answered turns a failure to store into an error response, while there is time.
-func answered(response *http.Response) error {
-	d := response.Body.(*download)
-	if failure := d.failed(); failure != nil {
-		return failure
+// A forward is one request on its way through the proxy. Its methods are the hooks of a ReverseProxy.
+type forward struct {
+	proxy    *proxy
+	client   *client
+	upstream *upstream
+	target   *url.URL
+	call     *call // nil until the call is admitted
+}
+
+// route finds the upstream and the target, or refuses the request.
+func (f *forward) route(r *http.Request) *recorder.Refusal {
+	if refusal := checkRequest(r); refusal != nil {
+		return refusal
 	}
-	response.Header.Set(ProofHeader, d.call.sealing.ID) // in case the upstream's Connection header named it
-	response.Request.Context().Value(clientKey{}).(*client).download = d
+	asked := r.URL
+	if asked.Opaque != "" || asked.Path == "*" {
+		return recorder.Refuse(invalidTarget, "the request target is not a path")
+	}
+	if asked.Host != "" && !isLocalAddress(r) { // the absolute form, from a client that takes us for a forward proxy
+		if asked = f.proxy.upstreams.reverse(asked, nil); asked == nil {
+			return recorder.Refuse(invalidTarget, "the request names a URL that is in none of this proxy's upstreams")
+		}
+	}
+	upstream, path := f.proxy.upstreams.route(escapedPath(asked))
+	if upstream == nil {
+		return recorder.Refuse(noUpstream, "the path starts with the prefix of no upstream")
+	}
+	f.upstream = upstream
+	f.target = upstream.urlOf(path, asked)
 	return nil
 }
 
-// logProof logs the outcome of a download that was closed.
-func (p *proxy) logProof(ctx context.Context, d *download) {
-	if failure := d.failed(); failure != nil {
-		p.logFailure(ctx, failure)
-	} else if d.ended() {
-		p.logger.LogAttrs(ctx, slog.LevelDebug, "proof issued", slog.String("proof_id", d.call.sealing.ID),
-			slog.Int("status", d.response.StatusCode), slog.Bool("truncated", d.record.truncated))
+// isLocalAddress reports whether the URL of r names the address that r came to, or r came from no server.
+func isLocalAddress(r *http.Request) bool {
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	if !ok {
+		return true
 	}
+	host, port, _ := net.SplitHostPort(local.String())
+	named := r.URL.Hostname()
+	return cmp.Or(r.URL.Port(), "80") == port && (named == host || strings.EqualFold(named, "localhost"))
 }
 
-func (p *proxy) logFailure(ctx context.Context, failure *StoreError) {
-	p.logger.ErrorContext(ctx, "the upstream was called, but storing failed",
-		"proof_id", failure.ID, "status", failure.Status, "sealed", failure.Sealed, "error", failure.Err)
-}
-
-func (p *proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
-	if failure, ok := errors.AsType[*StoreError](err); ok {
-		p.logFailure(r.Context(), failure)
-		if failure.Sealed {
-			w.Header().Set(ProofHeader, failure.ID)
+func (f *forward) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL = f.target
+	r.Out.Host = ""
+	// ReverseProxy drops these. Behind a TLS front, they tell the upstream the URL that its callers use.
+	for _, name := range [...]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = values
 		}
+	}
+}
+
+func (f *forward) RoundTrip(req *http.Request) (_ *http.Response, err error) {
+	location := locationRewriter{f.proxy.upstreams, f.upstream, f.target, f.client.request}
+	f.call, err = f.proxy.sender.admit(req, destination{
+		transport: f.proxy.transports[f.target.Scheme], base: f.upstream.url,
+		redirect: location.rewrite, ignoreLostBodies: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f.call.roundTrip()
+}
+
+// modifyResponse turns a failure to store into an error response, while there is time.
+func (f *forward) modifyResponse(response *http.Response) error {
+	if failure := f.call.storeError(); failure != nil {
+		return failure
+	}
+	response.Header.Set(ProofHeader, f.call.record.ID()) // in case the upstream's Connection header named it
+	if response.Header.Get("Access-Control-Allow-Origin") != "" {
+		const expose = "Access-Control-Expose-Headers"
+		response.Header.Set(expose, strings.Join(append(response.Header[expose], ProofHeader), ", "))
+	}
+	return nil
+}
+
+// fail answers a request that has no response to pass on. The recorder has logged why.
+func (f *forward) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	if f.call != nil {
+		<-f.call.done
+		if id := f.call.result.ID; id != "" {
+			w.Header().Set(ProofHeader, id)
+		}
+	}
+	answer := f.explain(err)
+	switch answer.status {
+	case http.StatusFailedDependency:
 		w.Header().Set("X-Should-Retry", "false") // OpenAI's and Anthropic's SDKs obey it
-		writeError(w, &refusal{http.StatusFailedDependency, "proof_not_stored", failure.summary()})
-		return
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Connection", "close") // which frees a descriptor
 	}
-	why, ok := errors.AsType[*refusal](err)
-	switch {
-	case ok:
-	case w.(*client).brokeOff():
-		why = &refusal{http.StatusBadRequest, "request_broke_off", "the request body broke off or stalled"}
-	default:
-		why = &refusal{http.StatusBadGateway, "upstream_unavailable", "the upstream gave no response"}
-	}
-	p.logger.WarnContext(r.Context(), "no proof: "+why.message, "code", why.code, "cause", cause(err))
-	writeError(w, why)
+	writeError(w, answer)
 }
 
-// cause describes err for a log. Other errors of net/http can quote a header or a query.
-func cause(err error) string {
-	if network, ok := errors.AsType[*net.OpError](err); ok {
-		return network.Error()
+func (f *forward) explain(err error) *errorReply {
+	if failure, ok := errors.AsType[*StoreError](err); ok {
+		return &errorReply{http.StatusFailedDependency, "proof_not_stored", failure.summary()}
 	}
-	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return certificate.Error()
+	if refusal, ok := errors.AsType[*recorder.Refusal](err); ok {
+		return refusalReply(refusal)
 	}
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return file.Error()
-	}
-	if why, ok := errors.AsType[*refusal](err); ok {
-		return why.message
-	}
-	timeout, ok := errors.AsType[net.Error](err)
 	switch {
-	case errors.Is(err, context.Canceled):
-		return "the client left"
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "the connection was closed"
-	case ok && timeout.Timeout():
-		return "timeout"
+	case errors.Is(err, recorder.ErrTooCompressed):
+		return refusalReply(&recorder.Refusal{Reason: bodyTooCompressed, Err: recorder.ErrTooCompressed})
+	case errors.Is(err, errStalled):
+		return &errorReply{http.StatusBadGateway, "upstream_stalled", errStalled.Error()}
+	case errors.Is(err, errSwitched):
+		return &errorReply{http.StatusBadGateway, "upstream_upgraded", errSwitched.Error()}
+	case errors.Is(err, errCutOff):
+		return &errorReply{http.StatusBadGateway, "cut_off", errCutOff.Error()}
+	case f.client.brokeOff():
+		return &errorReply{http.StatusBadRequest, string(requestBrokeOff), brokeOff}
 	}
-	return "an error of the HTTP or TLS protocol"
+	return &errorReply{http.StatusBadGateway, "upstream_unavailable", "the upstream gave no response"}
 }
 
-func orDiscard(logger *slog.Logger) *slog.Logger {
-	return cmp.Or(logger, slog.New(slog.DiscardHandler))
+func refusalReply(refusal *recorder.Refusal) *errorReply {
+	reply := &errorReply{http.StatusBadRequest, string(refusal.Reason), refusal.Error()}
+	if refusal.Temporary() {
+		return &errorReply{http.StatusServiceUnavailable, reply.code, notCalled}
+	}
+	switch refusal.Reason {
+	case noUpstream:
+		reply.status = http.StatusNotFound
+	case connectRefused:
+		reply.status = http.StatusMethodNotAllowed
+	case recorder.RunEnded:
+		reply.status = http.StatusGone
+	case bodyTooCompressed:
+		reply.status = http.StatusRequestEntityTooLarge
+	case recorder.TargetTooLong:
+		reply.status = http.StatusRequestURITooLong
+	case upgradeRefused:
+		reply.status = http.StatusNotImplemented
+	}
+	return reply
 }

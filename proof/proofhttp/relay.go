@@ -7,122 +7,160 @@ import (
 )
 
 const (
-	// window is the most that a relay holds back, and the most that it reads ahead.
-	window = 64 << 10
+	// relayWindow is the most that a relay withholds, and the most that it reads ahead.
+	relayWindow = 64 << 10
 	// linger is how long bytes that may be a body's last wait to see whether they are.
 	linger = 100 * time.Millisecond
 )
 
-// A relay carries a response from the goroutine that records it to the caller,
-// and holds back its end until the proof is stored.
+// A relay carries a response body from the goroutine that records it to the
+// caller, and withholds its end until the proof is stored.
 type relay struct {
+	abandoned chan struct{} // closed when the caller will read no more
+
 	mu      sync.Mutex
 	changed sync.Cond
-	buf     bytes.Buffer
+	buffer  bytes.Buffer
 
-	held    int         // bytes at the end of buf that may not be read yet
-	timer   *time.Timer // releases them
-	timed   int         // bytes put since the timer was set
-	flowing bool        // the timer has fired, or some bytes could be read
-	ending  bool        // the last bytes are in, so only end releases any
+	withheld    int         // bytes at the end of buffer that may not be read yet
+	timer       *time.Timer // releases them
+	sinceTimer  int         // bytes put since the timer was set
+	flowing     bool        // the timer has fired, or some bytes could be read
+	complete    bool        // the last bytes are in, so only end releases any
+	nonBlocking bool        // put no longer waits for the caller
 
-	err  error // what follows buf, once the proof is stored or has failed
-	gone error // why the caller will read no more
+	err          error // what follows buffer, once the proof is stored or has failed
+	abandonCause error
 }
 
 func newRelay() *relay {
-	r := new(relay)
+	r := &relay{abandoned: make(chan struct{})}
 	r.changed.L = &r.mu
 	return r
 }
 
-// A hold says when bytes may be read.
-type hold int
+// A release says when bytes may be read.
+type release int
 
 const (
-	holdNot     hold = iota
-	holdBriefly      // after linger, or when a window of others has followed
-	holdToEnd
+	releaseNow         release = iota
+	releaseAfterLinger         // or when a window of others has followed
+	releaseAtEnd
 )
 
 // put adds p, first waiting for the caller to catch up. It reports whether the caller is still there.
-func (r *relay) put(p []byte, h hold) bool {
+func (r *relay) put(p []byte, when release) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for h != holdToEnd && r.buf.Len()-r.held >= window && r.gone == nil {
+	for when != releaseAtEnd && r.readable() >= relayWindow && r.abandonCause == nil && !r.nonBlocking {
 		r.changed.Wait()
 	}
-	if r.gone != nil {
+	if r.abandonCause != nil {
 		return false
 	}
-	r.buf.Write(p)
-	switch h {
-	case holdNot:
-		r.held = 0
-	case holdBriefly:
-		if r.timed += len(p); r.held == 0 || r.timed >= window {
+	r.buffer.Write(p)
+	switch when {
+	case releaseNow:
+		r.withheld = 0
+	case releaseAfterLinger:
+		r.sinceTimer += len(p)
+		if r.withheld == 0 || r.sinceTimer >= relayWindow {
 			r.setTimer()
 		}
-		r.held = min(r.held+len(p), window)
-	case holdToEnd:
-		r.held, r.ending = r.held+len(p), true
+		r.withheld = min(r.withheld+len(p), relayWindow)
+	case releaseAtEnd:
+		r.withheld += len(p)
+		r.complete = true
 	}
-	if r.buf.Len() > r.held {
+	if r.readable() > 0 {
 		r.flowing = true
 		r.changed.Broadcast()
 	}
 	return true
 }
 
+func (r *relay) readable() int { return r.buffer.Len() - r.withheld }
+
 func (r *relay) setTimer() {
-	if r.timed = 0; r.timer != nil {
+	r.sinceTimer = 0
+	if r.timer != nil {
 		r.timer.Reset(linger)
 		return
 	}
 	r.timer = time.AfterFunc(linger, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if !r.ending {
-			r.held, r.flowing = 0, true
+		if !r.complete {
+			r.withheld = 0
+			r.flowing = true
 			r.changed.Broadcast()
 		}
 	})
 }
 
-// end says what follows the last byte. Unless release is set, the held bytes are never read.
-func (r *relay) end(err error, release bool) {
+// stopBlocking lets put go on although the caller is not reading.
+func (r *relay) stopBlocking() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !release {
-		r.buf.Truncate(r.buf.Len() - r.held)
-	}
-	if r.timer != nil {
-		r.timer.Stop()
-	}
-	r.held, r.ending, r.err = 0, true, err
+	r.nonBlocking = true
 	r.changed.Broadcast()
 }
 
-// leave drops the rest of the body. It reports whether the caller was there until now.
-func (r *relay) leave(why error) bool {
+// end releases the withheld bytes, and says what follows them.
+func (r *relay) end(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.gone != nil {
+	r.endLocked(err)
+}
+
+// fail puts err in the place of the withheld bytes.
+func (r *relay) fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.buffer.Truncate(r.readable())
+	r.endLocked(err)
+}
+
+func (r *relay) endLocked(err error) {
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	r.withheld = 0
+	r.complete = true
+	r.err = err
+	r.changed.Broadcast()
+}
+
+// abandon drops the rest of the body. It reports whether the caller was there until now.
+func (r *relay) abandon(cause error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.abandonCause != nil {
 		return false
 	}
-	r.gone, r.held, r.buf = why, 0, bytes.Buffer{}
+	r.abandonCause = cause
+	r.withheld = 0
+	r.buffer = bytes.Buffer{}
+	close(r.abandoned)
 	r.changed.Broadcast()
 	return true
 }
 
-// settle waits until the body has ended, or has turned out to be a stream.
-func (r *relay) settle() {
+// abandonedBecause returns why the caller left, or nil if it has not.
+func (r *relay) abandonedBecause() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.timer == nil && !r.ending {
+	return r.abandonCause
+}
+
+// awaitFirstBytes waits until the body has ended, or has turned out to be a stream.
+func (r *relay) awaitFirstBytes() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.timer == nil && !r.complete {
 		r.setTimer()
 	}
-	for r.err == nil && r.gone == nil && !r.flowing {
+	for r.err == nil && r.abandonCause == nil && !r.flowing {
 		r.changed.Wait()
 	}
 }
@@ -130,16 +168,16 @@ func (r *relay) settle() {
 func (r *relay) Read(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for len(p) > 0 && r.buf.Len() == r.held && r.err == nil && r.gone == nil {
+	for len(p) > 0 && r.readable() == 0 && r.err == nil && r.abandonCause == nil {
 		r.changed.Wait()
 	}
-	if r.gone != nil {
-		return 0, r.gone
+	if r.abandonCause != nil {
+		return 0, r.abandonCause
 	}
-	n := copy(p, r.buf.Next(min(len(p), r.buf.Len()-r.held)))
+	n := copy(p, r.buffer.Next(min(len(p), r.readable())))
 	r.changed.Broadcast()
 	// Readers may drop an error that comes with all the bytes that they asked for.
-	if r.buf.Len() == 0 && (n == 0 || isEnd(r.err)) {
+	if r.buffer.Len() == 0 && (n == 0 || isEOF(r.err)) {
 		return n, r.err
 	}
 	return n, nil

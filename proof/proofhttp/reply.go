@@ -28,7 +28,15 @@ func (a reply) write(w http.ResponseWriter, status int) {
 	_, _ = w.Write(a.body) // the client has left
 }
 
-func writeError(w http.ResponseWriter, why *refusal) {
+// An errorReply is an error whose text is safe to show, and the status that goes with it.
+type errorReply struct {
+	status        int
+	code, message string
+}
+
+func (e *errorReply) Error() string { return e.message }
+
+func writeError(w http.ResponseWriter, why *errorReply) {
 	var doc struct {
 		Error struct {
 			Code    string `json:"code"`
@@ -36,9 +44,14 @@ func writeError(w http.ResponseWriter, why *refusal) {
 			Status  int    `json:"status"`
 		} `json:"error"`
 	}
-	doc.Error.Code, doc.Error.Message, doc.Error.Status = why.code, why.message, why.status
-	if why.status == http.StatusUnauthorized {
+	doc.Error.Code = why.code
+	doc.Error.Message = why.message
+	doc.Error.Status = why.status
+	switch why.status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusConflict, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
 	}
 	body, _ := jsonio.Marshal(&doc) // strings and a number cannot fail
 	reply{body: body}.write(w, why.status)

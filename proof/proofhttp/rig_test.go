@@ -78,7 +78,7 @@ func newRig(t *testing.T, w way, upstream http.HandlerFunc, change ...func(*rig,
 	r := &rig{t: t, issuer: issuer, kept: make(chan kept, 64)}
 	server := serve(t, w, upstream)
 	r.upstream, r.url = server.URL, server.URL
-	transport := &proofhttp.Transport{Issuer: r, OwnerHeader: "Authorization", Keep: r.keep}
+	transport := &proofhttp.Transport{Issuer: issuer, OwnerHeader: "Authorization", Keep: r.keep}
 	if w.http2 || !w.proxy {
 		transport.Base = server.Client().Transport
 	}
@@ -89,7 +89,9 @@ func newRig(t *testing.T, w way, upstream http.HandlerFunc, change ...func(*rig,
 	if w.proxy {
 		logger := slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		next := must(proofhttp.NewProxy(server.URL, transport, logger))
-		front := serve(t, w, &proofhttp.Handler{Issuer: issuer, OwnerHeader: transport.OwnerHeader, Next: next, Logger: logger})
+		front := serve(t, w, &proofhttp.Handler{
+			Issuer: issuer, OwnerHeader: transport.OwnerHeader, Next: next, Logger: logger,
+		})
 		r.client, r.url = front.Client(), front.URL
 	}
 	r.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
@@ -98,7 +100,8 @@ func newRig(t *testing.T, w way, upstream http.HandlerFunc, change ...func(*rig,
 
 func serve(t *testing.T, w way, handler http.Handler) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
-	if server.EnableHTTP2 = w.http2; w.http2 {
+	server.EnableHTTP2 = w.http2
+	if w.http2 {
 		server.StartTLS()
 	} else {
 		server.Start()
@@ -109,15 +112,21 @@ func serve(t *testing.T, w way, handler http.Handler) *httptest.Server {
 
 func keepNothing(_ *rig, t *proofhttp.Transport) { t.Keep = nil }
 
+func keepIn(dir string) func(*rig, *proofhttp.Transport) {
+	return func(_ *rig, t *proofhttp.Transport) { t.Keep = must(proofhttp.KeepIn(dir)) }
+}
+
+// beforeSeal makes the rig a Sealer of the user's own, which calls f first.
 func beforeSeal(f func() error) func(*rig, *proofhttp.Transport) {
-	return func(r *rig, _ *proofhttp.Transport) { r.beforeSeal = f }
+	return func(r *rig, t *proofhttp.Transport) {
+		r.beforeSeal = f
+		t.Issuer = r
+	}
 }
 
 func (r *rig) Seal(ctx context.Context, e issue.Exchange) (*proof.Proof, error) {
-	if r.beforeSeal != nil {
-		if err := r.beforeSeal(); err != nil {
-			return nil, err
-		}
+	if err := r.beforeSeal(); err != nil {
+		return nil, err
 	}
 	return r.issuer.Seal(ctx, e)
 }
@@ -211,21 +220,40 @@ type view struct {
 		TransactionID string `json:"transaction_id"`
 		Agent         string `json:"agent_identity"`
 		Verified      bool   `json:"agent_identity_verified"`
+		DIDStatus     string `json:"did_resolution_status"`
 	} `json:"chain_data"`
 	text string
 }
 
 type document struct {
-	Method, Target, Salt string
-	Status               int
-	Truncated            bool
-	Query                string `json:"query_sha256"`
-	JSON                 string `json:"json_sha256"`
-	Bytes                string `json:"bytes_sha256"`
+	Method, Target, Salt              string
+	Began, Host, Unanswered, Redirect string
+	Status, Attempts                  int
+	Truncated                         bool
+	Query                             string `json:"query_sha256"`
+	JSON                              string `json:"json_sha256"`
+	Bytes                             string `json:"bytes_sha256"`
 }
 
 // verify anchors a stored proof, and checks it against two bodies.
 func (r *rig) verify(id, request, response string) view {
+	r.t.Helper()
+	return r.verifyInput(id, proofkit.Input{
+		Request: append([]byte{}, request...), Response: append([]byte{}, response...),
+	})
+}
+
+// verifyUnanswered checks a proof that has no response against its request.
+func (r *rig) verifyUnanswered(id, request, why string) view {
+	r.t.Helper()
+	v := r.verifyInput(id, proofkit.Input{Request: append([]byte{}, request...)})
+	if want := (document{Salt: v.Response.Salt, Unanswered: why}); v.Response != want {
+		r.t.Errorf("recorded the response %+v, want %s", v.Response, why)
+	}
+	return v
+}
+
+func (r *rig) verifyInput(id string, input proofkit.Input) view {
 	r.t.Helper()
 	ctx := r.t.Context()
 	if _, _, err := r.issuer.Owner(ctx, id); err != nil {
@@ -233,7 +261,7 @@ func (r *rig) verify(id, request, response string) view {
 	}
 	p, verifier := anchored(ctx, r.issuer, id)
 	data := must(p.MarshalJSON())
-	input := proofkit.Input{Document: data, Request: append([]byte{}, request...), Response: append([]byte{}, response...)}
+	input.Document = data
 	if _, err := verifier.Verify(ctx, input); err != nil {
 		r.t.Fatalf("%v\n%s", err, data)
 	}
@@ -263,7 +291,8 @@ func send(w http.ResponseWriter, text string) {
 // echo answers with the request's body, type and coding.
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	w.Header()["Content-Type"], w.Header()["Content-Encoding"] = r.Header["Content-Type"], r.Header["Content-Encoding"]
+	w.Header()["Content-Type"] = r.Header["Content-Type"]
+	w.Header()["Content-Encoding"] = r.Header["Content-Encoding"]
 	_, _ = w.Write(body)
 }
 

@@ -1,6 +1,8 @@
 package proofhttp_test
 
 import (
+	"compress/gzip"
+	"compress/zlib"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +13,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
@@ -148,33 +154,109 @@ func TestEventsFlowAndEarlyCloseIsWhole(t *testing.T) {
 	}
 }
 
-func TestDoneInPiecesWaitsForTheProof(t *testing.T) {
-	t.Parallel()
-	pieces := []string{"data: [DO", "NE]\n", "\n"}
-	var stored atomic.Bool
-	r := newRig(t, wrapped, nil, beforeSeal(func() error {
-		time.Sleep(150 * time.Millisecond)
-		stored.Store(true)
-		return nil
-	}), func(_ *rig, t *proofhttp.Transport) { t.Base = inPieces(pieces) })
-	resp := r.open(r.request(http.MethodGet, "/", nil))
-	if expect(t, resp.Body, done); !stored.Load() {
-		t.Error("[DONE] was read before the proof was stored")
+// compressed returns a piece for each of texts, flushed, and one for the end of the stream.
+func compressed(coding string, texts ...string) (pieces []string) {
+	var out strings.Builder
+	var w interface {
+		io.WriteCloser
+		Flush() error
+	}
+	switch coding {
+	case "gzip":
+		w = gzip.NewWriter(&out)
+	case "deflate":
+		w = zlib.NewWriter(&out)
+	case "zstd":
+		w = must(zstd.NewWriter(&out))
+	default:
+		return append(texts, "")
+	}
+	for _, text := range texts {
+		must(io.WriteString(w, text))
+		w.Flush()
+		pieces = append(pieces, out.String())
+		out.Reset()
+	}
+	w.Close()
+	return append(pieces, out.String())
+}
+
+func TestDoneWaitsForTheProofInAnyCoding(t *testing.T) {
+	streams := map[string][]string{}
+	for _, coding := range []string{"", "gzip", "deflate", "zstd"} {
+		streams[coding] = compressed(coding, event, "data: [DO", "NE]\n", "\n")
+	}
+	streams["x-gzip"] = []string{gzipped(event), gzipped("data: [DO"), gzipped("NE]\n\n")}
+	for coding, pieces := range streams {
+		synctest.Test(t, func(t *testing.T) {
+			upstream, writer := io.Pipe()
+			sealer := make(heldSealer)
+			transport := &proofhttp.Transport{Issuer: sealer, Base: baseFunc(func(*http.Request) (*http.Response, error) {
+				header := http.Header{"Content-Type": {"text/event-stream"}, "Content-Encoding": {coding}}
+				return &http.Response{StatusCode: http.StatusOK, Header: header, Body: upstream}, nil
+			})}
+			resp := must(transport.RoundTrip(must(http.NewRequest(http.MethodGet, "http://api.test", nil))))
+			var received atomic.Int64
+			go func() {
+				defer resp.Body.Close()
+				for one := make([]byte, 1); ; received.Add(1) {
+					if _, err := io.ReadFull(resp.Body, one); err != nil {
+						return
+					}
+				}
+			}()
+			check := func(when string, want int) {
+				if synctest.Wait(); received.Load() != int64(want) {
+					t.Errorf("%q: %s the caller has %d bytes, want %d", coding, when, received.Load(), want)
+				}
+			}
+			for _, piece := range pieces {
+				must(io.WriteString(writer, piece))
+			}
+			beforeDone := len(pieces[0] + pieces[1])
+			check("at [DONE]", beforeDone)
+			writer.Close()
+			time.Sleep(time.Second)
+			check("during the seal", beforeDone)
+			close(sealer)
+			check("after the seal", len(strings.Join(pieces, "")))
+		})
 	}
 }
 
-// inPieces is an upstream whose every read returns one piece of an event stream.
-type inPieces []string
+// A heldSealer returns once it is closed.
+type heldSealer chan struct{}
 
-func (pieces inPieces) RoundTrip(*http.Request) (*http.Response, error) {
-	var readers []io.Reader
-	for _, piece := range pieces {
-		readers = append(readers, strings.NewReader(piece))
-	}
-	return &http.Response{
-		StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}},
-		Body: io.NopCloser(io.MultiReader(readers...)),
-	}, nil
+func (held heldSealer) Seal(context.Context, issue.Exchange) (*proof.Proof, error) {
+	<-held
+	return new(proof.Proof), nil
+}
+
+func TestProofIsThereAtAnyLastEvent(t *testing.T) {
+	t.Parallel()
+	const last = "event: message_stop\ndata: {}\n\n"
+	eachWay(t, func(t *testing.T, w way) {
+		asking := make(chan struct{})
+		r := newRig(t, w, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			send(w, last)
+			<-asking
+			time.Sleep(50 * time.Millisecond)
+		})
+		ctx, collector := proofhttp.Collect(t.Context())
+		resp := r.open(r.request(http.MethodGet, "/", nil).WithContext(ctx))
+		expect(t, resp.Body, last)
+		close(asking)
+		id := resp.Header.Get(proofhttp.ProofHeader)
+		if w.proxy {
+			if a := r.get("/v1/proof/" + id); a.status != http.StatusOK {
+				t.Errorf("got %+v", a)
+			}
+		} else if proofs := collector.Proofs(); len(proofs) != 1 {
+			t.Errorf("collected %v", proofs)
+		}
+		r.verify(id, "", last)
+	})
 }
 
 func TestTruncated(t *testing.T) {
@@ -241,11 +323,12 @@ func TestStall(t *testing.T) {
 		}, stallAfter(time.Second))
 		var silent sync.WaitGroup
 		silent.Go(func() {
-			if a := r.get("/silent"); a.id() != "" || !strings.Contains(fmt.Sprint(a.err, a.body), "stalled") {
+			if a := r.get("/silent"); (a.id() != "") != w.proxy || !strings.Contains(fmt.Sprint(a.err, a.body), "stalled") {
 				t.Errorf("got %+v", a)
 			}
 		})
-		if a := r.get("/slow"); a.err == nil || !r.verifyKept("", strings.Repeat(event, events)).Response.Truncated {
+		a := r.get("/slow")
+		if a.err == nil || !r.verify(a.id(), "", strings.Repeat(event, events)).Response.Truncated {
 			t.Errorf("a stalled response passed for whole: %v", a.err)
 		}
 		silent.Wait()

@@ -1,14 +1,13 @@
 package proofhttp_test
 
 import (
-	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/proof"
@@ -45,18 +44,28 @@ func TestExchange(t *testing.T) {
 		req := r.request(http.MethodPut, "/a?q=secret;%zz#secret", strings.NewReader(request),
 			"Content-Type", "Application/JSON", "Authorization", "bearer secret-key", proofhttp.IdentityHeader, "did:web:agent")
 		req.URL.User = url.UserPassword("secret", "secret")
+		before := time.Now()
 		a := r.do(req)
 		if a.err != nil || a.status != http.StatusTeapot || a.body != response || a.header.Get("Set-Cookie") != "secret" ||
 			len(a.header.Values(proofhttp.ProofHeader)) != 1 || len(a.trailer) != 1 || a.trailer.Get("Checksum") != "1" {
 			t.Fatalf("got %+v", a)
 		}
 		v := r.verify(a.id(), request, response)
-		wantRequest := document{Method: "PUT", Target: r.upstream + "/a", Salt: v.Request.Salt, Query: sum("q=secret;%zz"), JSON: sum(`{"a":"\u00e9","b":1.0}`)}
+		wantRequest := document{
+			Method: "PUT", Target: r.upstream + "/a", Salt: v.Request.Salt, Began: v.Request.Began,
+			Query: sum("q=secret;%zz"), JSON: sum(`{"a":"\u00e9","b":1.0}`),
+		}
+		began := must(time.Parse("2006-01-02T15:04:05.000Z", v.Request.Began))
+		if began.Before(before.Truncate(time.Millisecond)) || began.After(time.Now()) {
+			t.Errorf("it began at %v, and was made at %v", began, before)
+		}
 		wantResponse := document{Status: 418, Salt: v.Response.Salt, JSON: sum(`{"error":"no"}`)}
 		if v.Request != wantRequest || v.Response != wantResponse || len(v.Request.Salt) != 32 || v.Request.Salt == v.Response.Salt {
 			t.Errorf("recorded %+v and %+v", v.Request, v.Response)
 		}
-		if f := v.Facts; f.Buyer != sum("secret-key") || f.Seller != "127.0.0.1" || f.Date != date || f.Agent != "did:web:agent" || f.Verified || f.TransactionID == "" {
+		f := v.Facts
+		if f.Buyer != sum("secret-key") || f.Seller != "127.0.0.1" || f.Date != date || f.TransactionID == "" ||
+			f.Agent != "did:web:agent" || f.Verified || f.DIDStatus != "unverified" {
 			t.Errorf("recorded %+v", f)
 		}
 		if text := v.text + r.logged(); strings.Contains(text, "secret") {
@@ -85,7 +94,9 @@ func TestContext(t *testing.T) {
 	}
 	for i, status := range []int{307, 200} {
 		v := r.verify(proofs[i].ID(), "hi", "hi")
-		if f := v.Facts; v.Response.Status != status || f.Buyer != sum("buyer") || f.TransactionID != "order-7" || f.Agent != "me" || !f.Verified {
+		f := v.Facts
+		if v.Response.Status != status || v.Response.Redirect != "" || f.Buyer != sum("buyer") ||
+			f.TransactionID != "order-7" || f.Agent != "me" || !f.Verified || f.DIDStatus != "" {
 			t.Errorf("attempt %d: %+v", i, v)
 		}
 	}
@@ -131,43 +142,9 @@ func TestOddDateAndHost(t *testing.T) {
 		}))
 		req := r.request(http.MethodGet, "/", nil)
 		req.URL.Host = odd // the base above dials nothing
+		req.Host = ""
 		if v := r.verify(r.do(req).id(), "", "ok"); v.Facts.Date != "" {
 			t.Errorf("recorded the date %.40q", v.Facts.Date)
 		}
 	}
-}
-
-func TestReplayedRequest(t *testing.T) {
-	request := strings.Repeat("0123456789", 20000)
-	r := newRig(t, wrapped, nil, withBase(func(req *http.Request) (*http.Response, error) {
-		must(req.Body.Read(make([]byte, 5)))
-		req.Body.Close()
-		again := must(req.GetBody())
-		defer again.Close()
-		if string(must(io.ReadAll(again))) != request {
-			t.Error("the replay is another body")
-		}
-		return &http.Response{StatusCode: http.StatusNoContent}, nil
-	}))
-	r.post(request)
-	if v := r.verifyKept(request, ""); v.Request.Truncated {
-		t.Error("the request is marked truncated")
-	}
-}
-
-func TestCancelledBeforeTheResponse(t *testing.T) {
-	eachWay(t, func(t *testing.T, w way) {
-		ctx, cancel := context.WithCancel(t.Context())
-		hungUp := make(chan struct{})
-		r := newRig(t, w, func(_ http.ResponseWriter, r *http.Request) {
-			cancel()
-			<-r.Context().Done()
-			close(hungUp)
-			panic(http.ErrAbortHandler)
-		}, beforeSeal(func() error { t.Error("no response, but a proof"); return nil }))
-		if a := r.do(r.request(http.MethodGet, "/", nil).WithContext(ctx)); !errors.Is(a.err, context.Canceled) {
-			t.Errorf("got %+v", a)
-		}
-		receive(t, hungUp)
-	})
 }

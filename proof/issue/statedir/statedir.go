@@ -61,6 +61,9 @@ type Issuer struct {
 	unlock func() error
 }
 
+// Unwrap returns the issuer itself. With it, a proofhttp.Transport that is given i stores intents.
+func (i *Issuer) Unwrap() *issue.Issuer { return i.Issuer }
+
 // Start creates the directory if need be, makes it private, and starts an issuer
 // in it. Once it has been used, a missing key or store is an error, and so is
 // another store.

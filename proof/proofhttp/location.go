@@ -1,0 +1,63 @@
+package proofhttp
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/proof/exchange"
+)
+
+// maxOrigin is more than the origin of any real host takes.
+const maxOrigin = 512
+
+// A locationRewriter keeps the client that follows a Location behind the proxy, where it can.
+type locationRewriter struct {
+	upstreams Upstreams
+	upstream  *upstream
+	target    *url.URL      // that the response is from
+	request   *http.Request // as the client sent it
+}
+
+// rewrite returns the origin that a redirect names, if that is away from the proxy.
+func (l locationRewriter) rewrite(response *http.Response) (origin string) {
+	text := response.Header.Get("Location")
+	if text == "" {
+		return ""
+	}
+	named, err := url.Parse(text)
+	if err != nil {
+		return ""
+	}
+	location := l.target.ResolveReference(named)
+	if local := l.upstreams.reverse(location, l.upstream); local != nil {
+		response.Header.Set("Location", local.String())
+		return ""
+	}
+	if named.Host != "" && l.isProxy(named.Host) {
+		return ""
+	}
+	if !named.IsAbs() { // the client would resolve it against the proxy, and so call something else
+		response.Header.Set("Location", l.absolute(named, location))
+	}
+	if response.StatusCode/100 != 3 {
+		return ""
+	}
+	return strings.ToValidUTF8(safetext.Clip(exchange.Origin(location), maxOrigin), "\ufffd")
+}
+
+// absolute spells out location. A path such as "../x" must not bring out a credential in the upstream's own.
+func (l locationRewriter) absolute(named, location *url.URL) string {
+	if named.Host != "" || strings.HasPrefix(named.Path, "/") {
+		return location.String()
+	}
+	suffix := url.URL{RawQuery: named.RawQuery, Fragment: named.Fragment}
+	return exchange.Target(location, l.upstream.url) + suffix.String()
+}
+
+// isProxy reports whether host is the one at which the client reached the proxy.
+func (l locationRewriter) isProxy(host string) bool {
+	forwarded, _, _ := strings.Cut(l.request.Header.Get("X-Forwarded-Host"), ",")
+	return strings.EqualFold(host, l.request.Host) || strings.EqualFold(host, strings.TrimSpace(forwarded))
+}
