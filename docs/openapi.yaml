@@ -8,7 +8,7 @@ info:
     certificate registry (`proofkitd registry`, or `registry.NewHandler`).
 
     Each GET route takes HEAD too. A method that is not listed for a path gets that path's 405.
-    A proxy sends any other path to its upstream; otherwise that is a 404 with the code `not_found`.
+    A proxy sends any other path to an upstream (see recording.md); otherwise that is a 404 with the code `not_found`.
 
     Being served does not make a proof true: run it through `proofkit verify`.
 tags:
@@ -28,6 +28,7 @@ paths:
         "200": {description: The proof., content: {application/json: {schema: {$ref: "#/components/schemas/PublicProof"}}}}
         "404": {$ref: "#/components/responses/NoProof"}
         "405": {$ref: "#/components/responses/IssuerMethod"}
+        "409": {$ref: "#/components/responses/InFlight"}
         "503": {$ref: "#/components/responses/StoreUnavailable"}
     options: &preflight
       tags: [issuer]
@@ -51,6 +52,7 @@ paths:
         "403": {description: "`forbidden`: the key does not own this proof.", content: *issuerError}
         "404": {$ref: "#/components/responses/NoProof"}
         "405": {$ref: "#/components/responses/IssuerMethod"}
+        "409": {$ref: "#/components/responses/InFlight"}
         "503": {$ref: "#/components/responses/StoreUnavailable"}
 
   /v1/proof/{id}/tsr:
@@ -63,6 +65,7 @@ paths:
         "200": {description: A TimeStampResp in DER., content: {application/timestamp-reply: {schema: {type: string, format: binary}}}}
         "404": {description: "`not_found`: there is no such proof. `no_timestamp`: it has no timestamp yet.", content: *issuerError}
         "405": {$ref: "#/components/responses/IssuerMethod"}
+        "409": {$ref: "#/components/responses/InFlight"}
         "503": {$ref: "#/components/responses/StoreUnavailable"}
     options: *preflight
 
@@ -94,12 +97,12 @@ paths:
     get:
       tags: [issuer]
       operationId: getHealth
-      summary: Whether the store can be read, and what waits for a witness
-      description: A witness that is down does not change the status, so watch `waiting_since`.
+      summary: Whether calls can be recorded, and what waits for a witness
+      description: It answers within 2 seconds. A witness that is down does not change the status, so watch `waiting_since`.
       responses:
-        "200": {description: The store can be read., content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+        "200": {description: Calls can be recorded., content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
         "405": {$ref: "#/components/responses/IssuerMethod"}
-        "503": {$ref: "#/components/responses/StoreUnavailable"}
+        "503": {description: "`store_unavailable`: the store or the signer fails. `bodies_unavailable`: bodies cannot be kept.", content: *issuerError}
     options: *preflight
 
   /v1/registry/certificates:
@@ -163,7 +166,8 @@ components:
   responses:
     NoProof: {description: "`not_found`: there is no such proof.", content: *issuerError}
     IssuerMethod: {description: "`method_not_allowed`: the request had another method.", headers: &allow {Allow: {required: true, schema: {type: string}}}, content: *issuerError}
-    StoreUnavailable: {description: "`store_unavailable`: the store could not be read. Try again.", content: *issuerError}
+    InFlight: {description: "`in_flight`: the call has not ended, although the server waited a few seconds for it. It will have a proof.", headers: &retry {Retry-After: {required: true, schema: {type: integer}}}, content: *issuerError}
+    StoreUnavailable: {description: "`store_unavailable`: the store could not be read. Try again.", headers: *retry, content: *issuerError}
     Unauthorized: {description: "`unauthorized`: there is no API key, or it is unknown.", headers: *challenge, content: *registryError}
     RegistryMethod: {description: "`method_not_allowed`: the request had another method.", headers: *allow, content: *registryError}
     Internal: {description: "`internal_error`: the store or the authenticator failed. It is safe to send the request again.", content: *registryError}
@@ -342,7 +346,7 @@ components:
           additionalProperties: false
           required: [code, message, status]
           properties:
-            code: {type: string, enum: [missing_key, forbidden, not_found, no_timestamp, method_not_allowed, store_unavailable]}
+            code: {type: string, enum: [missing_key, forbidden, not_found, no_timestamp, method_not_allowed, in_flight, store_unavailable, bodies_unavailable]}
             message: {type: string}
             status: {type: integer, description: The HTTP status.}
 

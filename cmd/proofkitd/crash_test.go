@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -203,15 +204,19 @@ func TestAFullStoreLosesNoAnsweredCall(t *testing.T) {
 	limited := append([]string{"-c", `ulimit -f 1000 && exec "$@" --listen :0`, "sh", binary}, args...)
 	s := launch(t, exec.Command(testenv.Program(t, "sh"), limited...))
 	var calls []reply
-	for len(calls) < 1000 {
-		r, err := send(s.url, []byte(`{}`))
-		if err != nil || r.status == http.StatusFailedDependency { // a slow store breaks a response that has begun
-			break
+	var caller sync.WaitGroup
+	caller.Go(func() { // a call whose proof cannot be stored waits until the kill
+		for len(calls) < 1000 {
+			r, err := send(s.url, []byte(`{}`))
+			if err != nil || r.status != http.StatusOK {
+				return
+			}
+			calls = append(calls, r)
 		}
-		calls = append(calls, r)
-	}
-	s.logged("the upstream was called, but storing failed")
+	})
+	s.logged("the store fails")
 	s.kill()
+	caller.Wait()
 	start(t, args...).stop()
 	audit(t, state, calls)
 }

@@ -101,7 +101,8 @@ func (f *proxyFlags) check() error {
 	if _, err := database.Parse(f.DB, ""); err != nil {
 		return fmt.Errorf("--db: %w", err)
 	}
-	return nil
+	_, err := parseAddress("--listen", f.listen)
+	return err
 }
 
 func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
@@ -129,11 +130,6 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 			return fmt.Errorf("--keep-bodies: %w", err)
 		}
 	}
-	listener, err := listen("--listen", f.listen)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
 	var public net.Listener
 	if f.proofsListen != "" {
 		public, err = listen("--proofs-listen", f.proofsListen)
@@ -149,6 +145,12 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 		if err != nil {
 			return err
 		}
+		// Only now, so that a port that takes connections means a proxy that is ready.
+		listener, err := listen("--listen", f.listen)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
 		routes := &proofhttp.Handler{Issuer: issuer, Transport: transport, OwnerHeader: f.ownerHeader, Logger: log}
 		front := service{name: "proxy", listener: proofhttp.LimitListener(listener), handler: proxy}
 		if public != nil {

@@ -38,6 +38,8 @@ func TestWrongFlagsCreateNothing(t *testing.T) {
 		{"no arguments", dev("password=" + password)},
 		{"--upstream", dev("--upstream", "127.0.0.1:9000")},
 		{"user info", dev("--upstream", "http://me:"+password+"@"+taken)},
+		{"two upstreams have no prefix", append(devArgs(state, upstream), "--upstream", upstream)},
+		{"two upstreams have the prefix /a", append(devArgs(state, upstream), "--upstream", "/a="+upstream, "--upstream", "/a="+upstream)},
 		{"--batch-size", dev("--batch-size", "0")},
 		{"--batch-age", dev("--batch-age", "10")},
 		{"--batch-age", dev("--batch-age", "0")},

@@ -49,19 +49,28 @@ func (f *serverFlags) logger(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 }
 
-// listen binds the address of a flag. With no host, that is on loopback.
-func listen(flag, address string) (net.Listener, error) {
+// parseAddress reads the address of a flag. With no host, that is on loopback.
+func parseAddress(flag, address string) (string, error) {
 	if !strings.Contains(address, ":") {
 		address = ":" + address
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil || port == "" || strings.Trim(port, "0123456789") != "" {
-		return nil, fmt.Errorf("%s is not an address such as 127.0.0.1:8080", flag)
+		return "", fmt.Errorf("%s is not an address such as 127.0.0.1:8080", flag)
 	}
 	if host == "" {
 		host = "127.0.0.1"
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	return net.JoinHostPort(host, port), nil
+}
+
+// listen binds the address of a flag.
+func listen(flag, address string) (net.Listener, error) {
+	address, err := parseAddress(flag, address)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

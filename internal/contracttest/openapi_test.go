@@ -5,9 +5,11 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -78,7 +80,16 @@ func (rig *issuerRig) seal(t *testing.T) (bare, full string) {
 
 func TestIssuerRoutes(t *testing.T) {
 	rig := startIssuer(t)
-	c := newContract(t, &proofhttp.Handler{Issuer: rig.Issuer})
+	routes := &proofhttp.Handler{Issuer: rig.Issuer}
+	var impatient atomic.Bool // shortens the wait for a call in flight
+	c := newContract(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if impatient.Load() {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		routes.ServeHTTP(w, r)
+	}))
 	bare, full := rig.seal(t)
 	at := "/v1/proof/" + full
 	paths := []string{at, at + "/full", at + "/tsr", "/v1/pubkey", "/.well-known/did.json", "/healthz"}
@@ -95,6 +106,14 @@ func TestIssuerRoutes(t *testing.T) {
 			c.do(call{target: "GET " + path, status: 200})
 		}
 	}
+
+	intent := must(rig.Begin(t.Context(), issue.Call{Seller: "api.example.com"}))
+	impatient.Store(true)
+	for _, view := range []string{"", "/full", "/tsr"} {
+		c.do(call{target: "GET /v1/proof/" + intent.ID() + view, header: ownerKey, status: 409, code: "in_flight"})
+	}
+	impatient.Store(false)
+	must(intent.Seal(t.Context(), issue.Outcome{}))
 
 	readAll("pending_batch")
 	c.do(call{target: "GET " + at + "/tsr", status: 404, code: "no_timestamp"})
@@ -129,9 +148,14 @@ func TestIssuerRoutes(t *testing.T) {
 	history := must(rig.History(ctx))
 	must(rig.ForceRetire(ctx, history.Keys[0].ID))
 	must(rig.ForceRetire(ctx, history.RekorKeys[0].ID))
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "/healthz" })
 	readAll("verified")
+	c.do(call{target: "GET /healthz", status: 503, code: "store_unavailable"}) // it has no key to sign with
 
-	if err := rig.Close(ctx); err != nil {
+	// With no key left, the open runs cannot get their last checkpoints.
+	ctx, cancel = context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if err := rig.Close(ctx); err != nil && !errors.Is(err, issue.ErrWaiting) {
 		t.Fatal(err)
 	}
 	rig.db.Close()

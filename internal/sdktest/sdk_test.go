@@ -56,7 +56,6 @@ type rig struct {
 	client openai.Client
 	issuer *issue.Issuer
 	bodies string
-	kept   chan string // the id of each proof, once its bodies are kept
 	// heard is signalled for each event that the SDK has yielded.
 	heard chan struct{}
 
@@ -65,15 +64,15 @@ type rig struct {
 	attempts []*attempt
 }
 
-func eachWay(t *testing.T, test func(*testing.T, *rig)) {
+func eachWay(t *testing.T, test func(*testing.T, *rig), change ...func(*proofhttp.Transport)) {
 	for _, way := range []string{"transport", "proxy"} {
 		t.Run(way, func(t *testing.T) {
-			r := &rig{t: t, issuer: newIssuer(t), bodies: t.TempDir(), kept: make(chan string, 8), heard: make(chan struct{}, 8)}
-			keep := must(proofhttp.KeepIn(r.bodies))
-			transport := &proofhttp.Transport{Issuer: r.issuer, OwnerHeader: "Authorization"}
-			transport.Keep = func(ctx context.Context, p *proof.Proof, request, response io.Reader) error {
-				defer func() { r.kept <- p.ID() }()
-				return keep(ctx, p, request, response)
+			r := &rig{t: t, issuer: newIssuer(t), bodies: t.TempDir(), heard: make(chan struct{}, 8)}
+			transport := &proofhttp.Transport{
+				Issuer: r.issuer, OwnerHeader: "Authorization", Keep: must(proofhttp.KeepIn(r.bodies)),
+			}
+			for _, f := range change {
+				f(transport)
 			}
 			base, client := serve(t, r), &http.Client{Transport: transport}
 			if way == "proxy" {
@@ -148,12 +147,14 @@ func (r *rig) verify(n int) {
 		unproved[*a] = true
 	}
 	verifier := must(proofkit.NewVerifier(proofkit.Options{Trust: must(r.issuer.Trust(ctx)), Offline: true, MinWitnesses: 2}))
-	for range n {
-		var id string
-		select {
-		case id = <-r.kept:
-		case <-ctx.Done():
-			t.Fatal("a proof is missing")
+	requests := must(filepath.Glob(filepath.Join(r.bodies, "*.request")))
+	if len(requests) != n {
+		t.Fatalf("kept %v", requests)
+	}
+	for _, path := range requests {
+		id := strings.TrimSuffix(filepath.Base(path), ".request")
+		if _, err := r.issuer.Public(ctx, id); err != nil { // which waits for a call in flight
+			t.Fatal(err)
 		}
 		if err := r.issuer.Flush(ctx); err != nil {
 			t.Fatal(err)
@@ -224,9 +225,26 @@ func TestCompletion(t *testing.T) {
 	})
 }
 
-func TestStoreFailureIsNotRetried(t *testing.T) {
+func TestNoCallWithoutAnIntent(t *testing.T) {
 	eachWay(t, func(t *testing.T, r *rig) {
 		r.issuer.Close(t.Context())
+		_, err := r.client.Chat.Completions.New(t.Context(), chat, option.WithMaxRetries(0))
+		_, refused := errors.AsType[*proofhttp.RefusedError](err)
+		answer, answered := errors.AsType[*openai.Error](err)
+		if !refused && (!answered || answer.StatusCode != http.StatusServiceUnavailable) || len(r.seen()) != 0 {
+			t.Errorf("got %v, and the API was called %d times", err, len(r.seen()))
+		}
+	})
+}
+
+type failingSealer struct{}
+
+func (failingSealer) Seal(context.Context, issue.Exchange) (*proof.Proof, error) {
+	return nil, errors.New("the disk is full")
+}
+
+func TestStoreFailureIsNotRetried(t *testing.T) {
+	eachWay(t, func(t *testing.T, r *rig) {
 		_, err := r.client.Chat.Completions.New(t.Context(), chat)
 		if _, typed := errors.AsType[*proofhttp.StoreError](err); err == nil || strings.HasSuffix(t.Name(), "transport") && !typed {
 			t.Errorf("got %v", err)
@@ -234,5 +252,5 @@ func TestStoreFailureIsNotRetried(t *testing.T) {
 		if calls := len(r.seen()); calls != 1 {
 			t.Errorf("the API was called %d times", calls)
 		}
-	})
+	}, func(t *proofhttp.Transport) { t.Issuer = failingSealer{} })
 }
