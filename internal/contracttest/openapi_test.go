@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,7 +81,9 @@ func (rig *issuerRig) seal(t *testing.T) (bare, full string) {
 
 func TestIssuerRoutes(t *testing.T) {
 	rig := startIssuer(t)
-	routes := &proofhttp.Handler{Issuer: rig.Issuer}
+	bodies := filepath.Join(t.TempDir(), "bodies")
+	transport := &proofhttp.Transport{Issuer: rig.Issuer, Keep: must(proofhttp.KeepIn(bodies))}
+	routes := &proofhttp.Handler{Issuer: rig.Issuer, Transport: transport}
 	var impatient atomic.Bool // shortens the wait for a call in flight
 	c := newContract(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if impatient.Load() {
@@ -144,6 +147,11 @@ func TestIssuerRoutes(t *testing.T) {
 		c.everyMethod(path, ownerKey)
 	}
 	c.noRoute("/v1/other", "IssuerError")
+
+	if err := os.Remove(bodies); err != nil {
+		t.Fatal(err)
+	}
+	c.do(call{target: "GET /healthz", status: 503, code: "bodies_unavailable"})
 
 	history := must(rig.History(ctx))
 	must(rig.ForceRetire(ctx, history.Keys[0].ID))
