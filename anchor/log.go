@@ -145,8 +145,8 @@ func (v *Verifier) judgeAnswer(l *LogEntry, r *record, err error, policy Submitt
 		found = explainEntry(err)
 	} else {
 		found = l.compare(r, policy)
-		if len(l.UUID) > 2*len(r.LeafHash) && r.TreeID != "" {
-			named = strings.HasPrefix(l.UUID, r.TreeID)
+		if r.TreeID != "" { // one log can have several trees, and a short uuid names none
+			named = len(l.UUID) > 2*len(r.LeafHash) && strings.HasPrefix(l.UUID, r.TreeID)
 		}
 	}
 	switch {

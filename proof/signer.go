@@ -81,7 +81,10 @@ func (v *verification) findSigner(ctx context.Context, issuers *keyring.Keyring)
 }
 
 // allowsID reports whether id may be the key's. A key or proof with no id agrees with any.
-func allowsID(key signature.Key, id string) bool { return id == "" || key.ID == "" || key.ID == id }
+// An id that our issuer derives from the key is right, whatever a reader's file calls that key.
+func allowsID(key signature.Key, id string) bool {
+	return id == "" || key.ID == "" || key.ID == id || id == "key-"+key.Public.Fingerprint()
+}
 
 // checkSigner checks the key that made a genuine signature against the id that the proof gives it.
 func checkSigner(signer keyring.Signer, id string) check.Result {

@@ -20,6 +20,7 @@ func under(d doc, edit func(*trust.Trust)) input {
 }
 
 func TestSignatureCheck(t *testing.T) {
+	derivedID := "key-" + world.Trust().Issuers[0].Keys[0].Public.Fingerprint()
 	theirs := stranger.Trust().Issuers[0]
 	theirs.Name = "stranger.test"
 	for _, version := range []string{"2.0", "3.1"} {
@@ -43,6 +44,7 @@ func TestSignatureCheck(t *testing.T) {
 				under(owner.With("arkforge_kid", "key-9"), func(t *trust.Trust) { t.Issuers[0].Keys[0].ID = "" }),
 				"verified | the key with fingerprint",
 			},
+			{"an id derived from the key", owner.With("arkforge_kid", derivedID), "verified"},
 			{"key and id disagree", owner.With("arkforge_kid", "key-2"), `failed signature:fail:key_mismatch | "key-2"`},
 			{"another proof's signature", forged, bad},
 			{"another proof's signature, by id", forged.Without("arkforge_pubkey").With("arkforge_kid", pt.KeyID), bad},
