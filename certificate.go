@@ -22,6 +22,7 @@ func (v *Verifier) verifyCertificate(ctx context.Context, in Input) *check.Repor
 	}
 	opts := v.certificates
 	opts.ServedRows, opts.Transcript = in.ServedRows, in.Transcript
+	opts.Runs = v.runs
 	_, report := certificate.Verify(ctx, in.Document, opts)
 	return report
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/proofkit/proofkit/run"
 )
 
-// maxStreamedZIP limits a run file that arrives as a stream. A ZIP file's directory is at its end.
-const maxStreamedZIP = 1 << 30
-
 func (v *Verifier) verifyRuns(ctx context.Context, in Input) *check.Report {
 	err := in.validate()
 	switch {
@@ -50,11 +47,7 @@ func startsZIP(r *bufio.Reader) bool {
 }
 
 func readZIP(source string, r io.Reader) Input {
-	data, err := io.ReadAll(io.LimitReader(r, maxStreamedZIP+1))
-	if len(data) > maxStreamedZIP {
-		data = nil
-		err = verdict.Malformedf(check.ReasonTooLarge, "a run file in a stream is limited to 1 GiB: save it, and name the file")
-	}
+	data, err := zipfile.ReadStream(r)
 	return Input{Source: source, Document: data, Err: err}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/run"
 	"github.com/proofkit/proofkit/signature"
 )
 
@@ -31,7 +32,8 @@ type SignOptions struct {
 
 // Sign returns the bytes of a certificate file. Store and send them as they
 // are: any change to the body, even of white space, invalidates the signature.
-// It refuses a body that [Verify] would refuse.
+// It refuses a body that [Verify] would refuse, and a transcript that is a run
+// file which would fail.
 func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
 	if err := body.checkRules(); err != nil {
 		return nil, err
@@ -69,7 +71,14 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if err := d.body.Files.ServedRows.fill(ctx, opts.ServedRows); err != nil {
 		return nil, fmt.Errorf("served rows: %w", err)
 	}
-	if err := d.body.Files.Transcript.fill(ctx, opts.Transcript); err != nil {
+	transcript, runFile, err := findRunFile(opts.Transcript)
+	if runFile != nil {
+		err = run.FindFault(ctx, runFile)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("transcript: %w", err)
+	}
+	if err := d.body.Files.Transcript.fill(ctx, transcript); err != nil {
 		return nil, fmt.Errorf("transcript: %w", err)
 	}
 	data, err := d.write(opts.Key)

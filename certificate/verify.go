@@ -3,6 +3,7 @@ package certificate
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"regexp"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/resave"
 	"github.com/proofkit/proofkit/internal/verdict"
+	"github.com/proofkit/proofkit/run"
 )
 
 // The failure classes of a file that cannot be parsed. Any other
@@ -30,6 +32,10 @@ const (
 type Options struct {
 	// ServedRows and Transcript are read as streams. The check of a nil one is skipped.
 	ServedRows, Transcript io.Reader
+	// Runs is how a transcript that is a run file is verified, for the check
+	// recorded_run. It must trust the issuer that recorded the run. Such a
+	// transcript is held in memory, up to 1 GiB, unless it is a file that can seek.
+	Runs run.Options
 	// Witnesses checks the timestamp and log entry that a certificate may carry.
 	// If it is nil they are ignored, and the report has no checks for them.
 	Witnesses *anchor.Verifier
@@ -99,11 +105,22 @@ func (d *document) runChecks(ctx context.Context, opts Options, report *check.Re
 	if err != nil {
 		return err
 	}
-	transcript, err := checkFile(ctx, check.NameTranscript, opts.Transcript, d.body.Files.Transcript)
+	transcriptReader, runFile, err := findRunFile(opts.Transcript)
+	if err != nil {
+		return fmt.Errorf("transcript could not be read: %w", err)
+	}
+	transcript, err := checkFile(ctx, check.NameTranscript, transcriptReader, d.body.Files.Transcript)
 	if err != nil {
 		return err
 	}
 	add(rows, transcript)
+	if runFile != nil {
+		recorded, err := checkRecordedRun(ctx, runFile, opts.Runs)
+		if err != nil {
+			return err
+		}
+		report.Checks = append(report.Checks, recorded)
+	}
 
 	if opts.Witnesses == nil || !d.anchored {
 		return nil

@@ -21,6 +21,7 @@ const (
 	NameReceiptBody Name = "receipt_body"
 	NameServedRows  Name = "served_rows"
 	NameTranscript  Name = "transcript"
+	NameRecordedRun Name = "recorded_run"
 	NameSigner      Name = "signer"
 )
 

@@ -49,7 +49,12 @@ const limits = "A run shows that these are all the calls that the recorder liste
 // Verify runs every check on a run file. The report is never nil. Beside the
 // checkpoints, it holds some 100 bytes for each body and nothing for a step.
 func Verify(ctx context.Context, file *File, opts Options) *check.Report {
+	return verify(ctx, file, opts, false)
+}
+
+func verify(ctx context.Context, file *File, opts Options, trustAll bool) *check.Report {
 	v := &verification{
+		trustAll:    trustAll,
 		ctx:         ctx,
 		opts:        opts,
 		expect:      opts.Proofs.Expect,
@@ -73,6 +78,7 @@ type verification struct {
 	// ctx is the caller's, which a step's bodies are read under until Verify returns.
 	ctx         context.Context //nolint:containedctx // see above
 	opts        Options
+	trustAll    bool // for FindFault, whose report nobody sees
 	expect      proof.Expect
 	index       *index
 	largeBodies *semaphore.Weighted
@@ -153,6 +159,9 @@ func (v *verification) prepareOptions(file *File) error {
 // verifyProof returns a proof's report, and its verdict as a result of the named check.
 func (v *verification) verifyProof(ctx context.Context, name check.Name, p *proof.Proof) (*check.Report, check.Result, error) {
 	report := proof.Verify(ctx, p, v.opts.Proofs)
+	if v.trustAll {
+		report = assumeTrusted(report)
+	}
 	switch report.Verdict {
 	case check.VerdictVerified:
 		return report, verdict.Pass(name, ""), nil
