@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/filehash"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/split"
 	"github.com/proofkit/proofkit/internal/walk"
@@ -31,11 +33,34 @@ const readBuffer = 64 << 10
 // A run file is one input, whether it is a directory or a ZIP file of any name.
 // Below a directory, other ZIP files are passed over. A run's steps or
 // checkpoints are never yielded as loose proofs.
-func ReadPath(path string) iter.Seq[Input] {
+func ReadPath(path string) iter.Seq[Input] { return Reader{}.Path(path) }
+
+// A Reader reads documents as [ReadPath] and [ReadStream] do, and can say what it read them from.
+type Reader struct {
+	// OnFile, if not nil, is given the hash of each file, stream and unzipped run file, before the
+	// next one is read. It is the hash of the very bytes that are verified: a run file that changes
+	// after it was hashed is malformed.
+	OnFile func(FileHash)
+}
+
+// A FileHash identifies what a [Reader] read under a name.
+type FileHash struct {
+	Name   string
+	SHA256 digest.Hash
+	// Directory marks an unzipped run file. Its hash is what this prints inside it:
+	//
+	//	find . -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum
+	Directory bool
+	// Partial marks a file whose end was not reached, after an error. The hash is of its start.
+	Partial bool
+}
+
+// Path is like [ReadPath].
+func (rd Reader) Path(path string) iter.Seq[Input] {
 	return func(yield func(Input) bool) {
 		buffer := bufio.NewReaderSize(nil, readBuffer)
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			readFile(path, buffer, yield)
+			rd.readFile(path, buffer, yield)
 			return
 		}
 		for file, err := range walk.FilesUntil(path, run.ListName) {
@@ -44,11 +69,11 @@ func ReadPath(path string) iter.Seq[Input] {
 			case err != nil:
 				more = yield(Input{Source: file, Err: err})
 			case filepath.Base(file) == run.ListName:
-				more = yield(runFileAt(filepath.Dir(file)))
+				more = yield(rd.runDirectory(filepath.Dir(file)))
 			case hasExtension(file, ".json") || hasExtension(file, ".jsonl"):
-				more = readFile(file, buffer, yield)
+				more = rd.readFile(file, buffer, yield)
 			case isZippedRunFile(file):
-				more = yield(runFileAt(file))
+				more = yield(rd.runZIP(file))
 			}
 			if !more {
 				return
@@ -62,7 +87,7 @@ func hasExtension(path, extension string) bool {
 }
 
 // readFile yields a file's documents, and returns false if the consumer stopped.
-func readFile(path string, buffer *bufio.Reader, yield func(Input) bool) bool {
+func (rd Reader) readFile(path string, buffer *bufio.Reader, yield func(Input) bool) bool {
 	if err := refusePartOfRun(path); err != nil {
 		return yield(Input{Source: path, RunFile: run.FromPath(path), Err: err})
 	}
@@ -71,20 +96,43 @@ func readFile(path string, buffer *bufio.Reader, yield func(Input) bool) bool {
 		return yield(Input{Source: path, Err: err})
 	}
 	defer file.Close()
-	buffer.Reset(file)
+	content, finish := rd.hash(path, file)
+	buffer.Reset(content)
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && (hasExtension(path, ".zip") || startsZIP(buffer)) {
-		return yield(runFileAt(path))
+		return yield(rd.runZIP(path))
 	}
-	return readDocuments(path, buffer, split.Values, yield)
+	if !readDocuments(path, buffer, split.Values, yield) {
+		return false
+	}
+	finish()
+	return true
+}
+
+// hash returns a reader of r, and the function that passes its hash to OnFile.
+func (rd Reader) hash(name string, r io.Reader) (content io.Reader, finish func()) {
+	if rd.OnFile == nil {
+		return r, func() {}
+	}
+	stream := filehash.NewStream(r)
+	return stream, func() {
+		sum, whole := stream.Finish()
+		rd.OnFile(FileHash{Name: name, SHA256: sum, Partial: !whole})
+	}
 }
 
 // ReadStream yields the documents in a stream such as standard input, each as
 // soon as it has arrived. The stream is JSON Lines if its first line is a whole
 // object or source ends in .jsonl, and is otherwise read like a file in [ReadPath].
 // A ZIP file is one input, which is read into memory if it is at most 1 GiB.
-func ReadStream(source string, r io.Reader) iter.Seq[Input] {
+func ReadStream(source string, r io.Reader) iter.Seq[Input] { return Reader{}.Stream(source, r) }
+
+// Stream is like [ReadStream].
+func (rd Reader) Stream(source string, r io.Reader) iter.Seq[Input] {
 	return func(yield func(Input) bool) {
-		readDocuments(source, bufio.NewReaderSize(r, readBuffer), split.Stream, yield)
+		content, finish := rd.hash(source, r)
+		if readDocuments(source, bufio.NewReaderSize(content, readBuffer), split.Stream, yield) {
+			finish()
+		}
 	}
 }
 

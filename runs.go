@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/filehash"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/zipfile"
 	"github.com/proofkit/proofkit/run"
@@ -39,7 +40,31 @@ func (v *Verifier) verifyRuns(ctx context.Context, in Input) *check.Report {
 	return run.Verify(ctx, file, opts)
 }
 
-func runFileAt(path string) Input { return Input{Source: path, RunFile: run.FromPath(path)} }
+func (rd Reader) runZIP(path string) Input {
+	in := Input{Source: path, RunFile: run.FromPath(path)}
+	if rd.OnFile == nil {
+		return in
+	}
+	var file *filehash.File
+	if file, in.Err = filehash.PinFile(path); in.Err == nil {
+		in.RunFile = run.FromZIP(file, file.Size)
+		rd.OnFile(FileHash{Name: path, SHA256: file.Sum})
+	}
+	return in
+}
+
+func (rd Reader) runDirectory(path string) Input {
+	in := Input{Source: path, RunFile: run.FromPath(path)}
+	if rd.OnFile == nil {
+		return in
+	}
+	var dir *filehash.Dir
+	if dir, in.Err = filehash.PinDir(os.DirFS(path)); in.Err == nil {
+		in.RunFile = run.FromFS(dir)
+		rd.OnFile(FileHash{Name: path, SHA256: dir.Sum, Directory: true})
+	}
+	return in
+}
 
 func startsZIP(r *bufio.Reader) bool {
 	head, _ := r.Peek(zipfile.SignatureLength) // whoever reads on meets the error again

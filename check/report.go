@@ -45,6 +45,9 @@ type Report struct {
 	WitnessedAt time.Time `json:"witnessed_at,omitzero"`
 	// BodiesCompared is how many request and response bodies were compared with the proof, or with a run's steps.
 	BodiesCompared int `json:"bodies_compared,omitzero"`
+	// RPC is what the request asks for, such as "tools/call send_email", if its body was
+	// compared, matches, and is JSON-RPC. A batch has several.
+	RPC []string `json:"rpc,omitzero"`
 	// Notes are sentences on what a reader could overlook, such as a truncated
 	// response. They do not change the verdict, and their wording may change.
 	Notes []string `json:"notes,omitzero"`

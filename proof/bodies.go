@@ -37,6 +37,9 @@ func (v *verification) checkExchange(report *check.Report, opts Options) error {
 		if result.Status != check.StatusUnavailable {
 			report.BodiesCompared++
 		}
+		if result.Status == check.StatusPass && g.side == requestSide {
+			report.RPC = slices.Clone(g.body.RPC())
+		}
 		results = append(results, result)
 	}
 	if v.envelopeBody != nil {

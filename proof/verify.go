@@ -121,6 +121,9 @@ func (v *verification) run(ctx context.Context, opts Options) (*check.Report, er
 	}
 	report.Notes = v.notes(witnesses.Time)
 	verdict.Decide(report, opts.MinWitnesses)
+	if report.Verdict != check.VerdictVerified {
+		report.RPC = nil
+	}
 	return report, nil
 }
 

@@ -267,6 +267,9 @@ func (v *verification) compareBody(
 		return comparedBody{}, err
 	}
 	step.Report.BodiesCompared++
+	if s == requestSide {
+		step.Report.RPC = content.RPC()
+	}
 	result := verdict.Pass(check.NameBodies, "each of its bodies in the file is the one that it records")
 	return comparedBody{result, body, !recorded.isExchange && isDocument(content)}, nil
 }

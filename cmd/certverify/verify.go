@@ -11,7 +11,9 @@ import (
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/report"
 	"github.com/proofkit/proofkit/internal/verdict"
 )
 
@@ -20,6 +22,7 @@ type verifyFlags struct {
 	signers         []string
 	minWitnesses    int
 	offline, asJSON bool
+	report          cli.ReportFile
 }
 
 func verifyCommand() *cobra.Command {
@@ -58,6 +61,7 @@ too few witnesses, or a witness that could not be checked.`,
 	flags.StringVar(&f.trust, "trust", "", cli.TrustUsage)
 	flags.BoolVar(&f.offline, "offline", false, "do not fetch a log entry that the file lacks")
 	flags.BoolVar(&f.asJSON, "json", false, "print the report as one line of JSON")
+	f.report.Register(cmd)
 	return cmd
 }
 
@@ -65,7 +69,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	if f.minWitnesses < 0 {
 		return errors.New("--min-witnesses cannot be negative")
 	}
-	trusted, err := cli.LoadTrust(f.trust)
+	trusted, err := f.report.Log.LoadTrust(f.trust)
 	if err != nil {
 		return err
 	}
@@ -76,25 +80,44 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return withRunFiles(cmd, func(servedRows, transcript io.Reader) error {
-		opts.ServedRows, opts.Transcript = servedRows, transcript
-		c, report := verifyFile(cmd, args[0], opts)
-		report.Source = args[0]
-		switch {
-		case cmd.Context().Err() != nil:
-			return cmd.Context().Err()
-		case f.asJSON:
-			err = cli.WriteJSON(cmd.OutOrStdout(), report)
-		default:
-			err = showReport(cmd.OutOrStdout(), c, report)
+		path := args[0]
+		beside := report.Names{
+			ServedRows: cmd.Flag("served-rows").Value.String(), Transcript: cmd.Flag("transcript").Value.String(),
 		}
-		return cmp.Or(err, cli.Exit(report.Verdict))
+		opts.ServedRows = f.report.Log.Watch(report.RoleServedRows, beside.ServedRows, servedRows)
+		opts.Transcript = f.report.Log.Watch(report.RoleTranscript, beside.Transcript, transcript)
+		doc := report.Document{Beside: beside}
+		inputs := []string{path, f.trust, beside.ServedRows, beside.Transcript}
+		err := f.report.Write(cmd, inputs, trusted, func(add func(report.Document) error) error {
+			doc.Report = f.verify(cmd, path, opts)
+			doc.Source = path
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			return cmp.Or(f.print(cmd.OutOrStdout(), doc), add(doc))
+		})
+		if err != nil {
+			return err
+		}
+		return cli.Exit(doc.Verdict)
 	})
 }
 
-func verifyFile(cmd *cobra.Command, path string, opts certificate.Options) (*certificate.Certificate, *check.Report) {
+func (f *verifyFlags) verify(cmd *cobra.Command, path string, opts certificate.Options) *check.Report {
 	data, err := readCertificate(cmd, path)
 	if err != nil {
-		return nil, verdict.Refused(check.KindCertificate, err)
+		return verdict.Refused(check.KindCertificate, err)
 	}
-	return certificate.Verify(cmd.Context(), data, opts)
+	f.report.Log.Add(report.File{
+		Role: report.RoleDocument, Name: path, SHA256: digest.Sum(data), Partial: len(data) > certificate.MaxSize,
+	})
+	_, r := certificate.Verify(cmd.Context(), data, opts)
+	return r
+}
+
+func (f *verifyFlags) print(w io.Writer, doc report.Document) error {
+	if f.asJSON {
+		return cli.WriteJSON(w, doc.Report)
+	}
+	return cli.WriteText(w, doc)
 }

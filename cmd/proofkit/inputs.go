@@ -17,7 +17,9 @@ import (
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/flight"
+	"github.com/proofkit/proofkit/internal/report"
 	"github.com/proofkit/proofkit/proof/exchange"
+	"github.com/proofkit/proofkit/trust"
 )
 
 // checkFlags is the flags that verify and bundle share.
@@ -33,6 +35,9 @@ type checkFlags struct {
 	expect []string
 
 	disclose, request, response, bodies cli.Path
+
+	// trusted is the trust in effect, once prepare has read it.
+	trusted trust.Trust
 }
 
 func (f *checkFlags) register(cmd *cobra.Command) {
@@ -65,6 +70,7 @@ func (f *checkFlags) verifier(cmd *cobra.Command) (*proofkit.Verifier, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.trusted = opts.Trust
 	// The flag's default is for proofs only: a certificate needs a witness only if the caller asks for one.
 	if cmd.Flags().Changed("min-witnesses") {
 		opts.MinWitnesses = f.minWitnesses
@@ -94,7 +100,7 @@ func (f *checkFlags) inputs(args []string, stdin io.Reader) (iter.Seq[proofkit.I
 	}
 	return func(yield func(proofkit.Input) bool) {
 		for i, name := range slices.Concat(args, f.files) {
-			for document := range documents(name, i < len(args), stdin) {
+			for document := range f.documents(name, i < len(args), stdin) {
 				in := common
 				in.Document, in.ID, in.Source, in.Err = document.Document, document.ID, document.Source, document.Err
 				in.RunFile = document.RunFile
@@ -114,38 +120,46 @@ func (f *checkFlags) commonInput() (in proofkit.Input, err error) {
 		}
 	}
 	if f.disclose != "" {
-		if in.Disclosure, err = cli.ReadFile(f.disclose.String()); err != nil {
+		if in.Disclosure, err = f.log.ReadFile(report.RoleDisclosure, f.disclose.String()); err != nil {
 			return in, fmt.Errorf("--disclose: %w", err)
 		}
 	}
-	if in.RequestBody, err = readBody(f.request.String()); err != nil {
+	if in.RequestBody, err = f.readBody(report.RoleRequest, f.request.String()); err != nil {
 		return in, fmt.Errorf("--request: %w", err)
 	}
-	if in.ResponseBody, err = readBody(f.response.String()); err != nil {
+	if in.ResponseBody, err = f.readBody(report.RoleResponse, f.response.String()); err != nil {
 		return in, fmt.Errorf("--response: %w", err)
 	}
 	if f.bodies != "" {
 		if info, err := os.Stat(f.bodies.String()); err != nil || !info.IsDir() {
 			return in, fmt.Errorf("--bodies: %s is not a directory", f.bodies)
 		}
-		in.Bodies = os.DirFS(f.bodies.String())
+		in.Bodies = f.log.DirFS(report.RoleBody, f.bodies.String())
 	}
 	return in, nil
 }
 
-func documents(name string, mayBeID bool, stdin io.Reader) iter.Seq[proofkit.Input] {
+func (f *checkFlags) documents(name string, mayBeID bool, stdin io.Reader) iter.Seq[proofkit.Input] {
+	var reader proofkit.Reader
+	if f.log != nil {
+		reader.OnFile = func(h proofkit.FileHash) {
+			f.log.Add(report.File{
+				Role: report.RoleDocument, Name: h.Name, SHA256: h.SHA256, Directory: h.Directory, Partial: h.Partial,
+			})
+		}
+	}
 	if name == "-" {
-		return proofkit.ReadStream(name, stdin)
+		return reader.Stream(name, stdin)
 	}
 	if mayBeID && proofkit.IsID(name) {
 		if _, err := os.Stat(name); err != nil {
 			return slices.Values([]proofkit.Input{{ID: name, Source: name}})
 		}
 	}
-	return proofkit.ReadPath(name)
+	return reader.Path(name)
 }
 
-func readBody(path string) (*exchange.Body, error) {
+func (f *checkFlags) readBody(role report.Role, path string) (*exchange.Body, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -153,12 +167,14 @@ func readBody(path string) (*exchange.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	return exchange.ReadBody(file) // which may read on until the command ends
+	return exchange.ReadBody(f.log.Watch(role, path, file)) // which may read on until the command ends
 }
 
 // paths returns every name under which the command may read a file.
 func (f *checkFlags) paths(args []string) []string {
-	paths := slices.Concat(args, f.files, f.issuers, []string{f.file.String(), f.disclose.String()})
+	paths := slices.Concat(args, f.files, f.issuers, []string{
+		f.file.String(), f.disclose.String(), f.request.String(), f.response.String(), f.bodies.String(),
+	})
 	for _, issuer := range f.issuers {
 		if _, file, named := strings.Cut(issuer, "="); named {
 			paths = append(paths, file)

@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"github.com/proofkit/proofkit"
+	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/privatefile"
-	"github.com/proofkit/proofkit/internal/walk"
 	"github.com/proofkit/proofkit/proof"
 )
 
@@ -36,14 +36,11 @@ func replaceFile(path string, inputs []string, write func(io.Writer) (wrote bool
 
 // checkExpendable refuses to replace an input, or a file with secrets that nothing else may hold.
 func checkExpendable(target string, inputs []string) error {
-	existing, err := os.Stat(target)
-	if err != nil || !existing.Mode().IsRegular() {
+	if info, err := os.Stat(target); err != nil || !info.Mode().IsRegular() {
 		return nil // there is no file to lose
 	}
-	for _, input := range inputs {
-		if reaches(input, existing) {
-			return fmt.Errorf("-o: %s is one of the inputs, and would be lost", target)
-		}
+	if err := cli.CheckNotInput(target, inputs); err != nil {
+		return fmt.Errorf("-o: %w", err)
 	}
 	for in := range proofkit.ReadPath(target) {
 		if p, err := proof.Parse(in.Document); err == nil && p.HasSecrets() {
@@ -52,21 +49,4 @@ func checkExpendable(target string, inputs []string) error {
 		}
 	}
 	return nil
-}
-
-// reaches reports whether reading an input could read file, under any name.
-func reaches(input string, file os.FileInfo) bool {
-	isFile := func(info os.FileInfo, err error) bool { return err == nil && os.SameFile(info, file) }
-	if input == "-" {
-		return isFile(os.Stdin.Stat())
-	}
-	if info, err := os.Stat(input); err != nil || !info.IsDir() {
-		return isFile(info, err)
-	}
-	for path, err := range walk.Files(input) {
-		if err == nil && isFile(os.Stat(path)) {
-			return true
-		}
-	}
-	return false
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/report"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/trust"
@@ -28,6 +29,8 @@ type trustFlags struct {
 	file    cli.Path
 	issuers []string
 	offline bool
+	// log, if not nil, records the files that are read.
+	log *cli.FileLog
 }
 
 func (f *trustFlags) register(cmd *cobra.Command) {
@@ -40,7 +43,7 @@ func (f *trustFlags) register(cmd *cobra.Command) {
 
 // options returns the verifier's options that the flags decide.
 func (f *trustFlags) options(ctx context.Context) (proofkit.Options, error) {
-	t, err := cli.LoadTrust(f.file.String())
+	t, err := f.log.LoadTrust(f.file.String())
 	if err != nil {
 		return proofkit.Options{}, err
 	}
@@ -96,7 +99,7 @@ func (f *trustFlags) load(ctx context.Context, source string) (trust.Issuer, err
 	isKey := strings.HasPrefix(source, "ed25519:") || strings.HasPrefix(source, "did:key:")
 	if !isKey || exists(source) {
 		var err error
-		if document, err = cli.ReadFile(source); err != nil {
+		if document, err = f.log.ReadFile(report.RoleIssuerKeys, source); err != nil {
 			return trust.Issuer{}, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/report"
 	"github.com/proofkit/proofkit/run"
 )
 
@@ -38,19 +39,25 @@ A verified proof does not establish:
   7. a qualified timestamp in the sense of eIDAS;
   8. if it is self-issued, more than what its issuer recorded, and by when.`
 
+type verifyFlags struct {
+	checkFlags
+	asJSON, quiet bool
+	report        cli.ReportFile
+}
+
 func verifyCommand() *cobra.Command {
-	var flags checkFlags
-	var asJSON, quiet bool
+	var flags verifyFlags
 	cmd := &cobra.Command{
 		Use:   "verify [ID | FILE | DIR | -]...",
 		Short: "Verify proofs, run files and certificates",
 		Long:  verifyHelp,
 		Example: `  proofkit verify prf_20260923_072144_2ad720
-  proofkit verify --issuer acme=keys.json run.zip
+  proofkit verify --issuer acme=keys.json run.zip --report report.html
   proofkit verify --offline --min-witnesses 2 bundle.json
   proofkit verify --issuer their-keys.json --disclose opened.json --response body.json proof.json
   proofkit verify --issuer acme=keys.json --expect issuer=acme --expect status=200 proof.json
   proofkit verify --offline --quiet --bodies bodies/ archive/`,
+		RunE: flags.run,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringArrayVar(&flags.signers, "signer", nil,
@@ -66,33 +73,49 @@ func verifyCommand() *cobra.Command {
 		"accept a run whose steps are withheld or closed, or whose bodies are missing")
 	cmd.Flags().DurationVar(&flags.maxDelay, "max-delay", run.DefaultMaxDelay,
 		"how long the list of a run's steps may have gone unwitnessed (a `duration` such as 90m or 48h)")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each document")
-	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the documents and steps that are not verified")
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		verifier, inputs, err := flags.prepare(cmd, args)
-		if err != nil {
-			return err
-		}
-		out := newOutput(cmd.OutOrStdout(), cmd.ErrOrStderr())
-		sum := summary{always: flags.bodies != ""}
-		inputs, stepLists := watchSteps(inputs, out, !asJSON, quiet)
-		err = sum.collect(verifier.Audit(cmd.Context(), inputs), out, func(report *check.Report) error {
-			steps := <-stepLists
-			switch {
-			case quiet && report.Verdict == check.VerdictVerified:
-				return nil
-			case asJSON:
-				return cli.WriteJSON(out, report)
-			case out.written:
-				fmt.Fprintln(out)
-			}
-			if report.Kind == check.KindRuns {
-				return steps.WriteText(out, report)
-			}
-			return cli.WriteText(out, report)
-		})
-		return sum.finish(cmd.ErrOrStderr(), cmp.Or(err, out.close()))
-	}
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print one line of JSON for each document")
+	cmd.Flags().BoolVarP(&flags.quiet, "quiet", "q", false, "print only the documents and steps that are not verified")
+	flags.report.Register(cmd)
 	return cmd
+}
+
+func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
+	f.log = f.report.Log
+	verifier, inputs, err := f.prepare(cmd, args)
+	if err != nil {
+		return err
+	}
+	out := newOutput(cmd.OutOrStdout(), cmd.ErrOrStderr())
+	inputs, timelines := watchSteps(inputs, out, f.timeline())
+	beside := report.Names{Disclosure: f.disclose.String(), Request: f.request.String(), Response: f.response.String()}
+	sum := summary{always: f.bodies != ""}
+	err = f.report.Write(cmd, f.paths(args), f.trusted, func(add func(report.Document) error) error {
+		err := sum.collect(verifier.Audit(cmd.Context(), inputs), out, func(r *check.Report) error {
+			doc := report.Document{Report: r, Steps: <-timelines, Beside: beside}
+			return cmp.Or(f.print(out, doc), add(doc))
+		})
+		return cmp.Or(err, out.close())
+	})
+	return sum.finish(cmd.ErrOrStderr(), err)
+}
+
+// timeline returns an empty timeline that keeps what the output needs of a run's steps, or nil if that is nothing.
+func (f *verifyFlags) timeline() *report.Timeline {
+	textOnly := f.report.String() == ""
+	if textOnly && f.asJSON {
+		return nil
+	}
+	return &report.Timeline{TextOnly: textOnly, Quiet: f.quiet}
+}
+
+func (f *verifyFlags) print(out *output, doc report.Document) error {
+	switch {
+	case f.quiet && doc.Verdict == check.VerdictVerified:
+		return nil
+	case f.asJSON:
+		return cli.WriteJSON(out, doc.Report)
+	case out.written:
+		fmt.Fprintln(out)
+	}
+	return cli.WriteText(out, doc)
 }

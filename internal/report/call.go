@@ -19,8 +19,8 @@ type call struct {
 	outcome string
 }
 
-func newCall(seller string, request *exchange.Request, response *exchange.Response) call {
-	c := call{seller: safetext.Clip(seller, maxName)}
+func newCall(r *check.Report, seller string, request *exchange.Request, response *exchange.Response) call {
+	c := call{seller: safetext.Clip(seller, maxName), rpc: safetext.Clip(rpcWords(request, r.RPC), maxName)}
 	if response != nil {
 		c.outcome = safetext.Clip(responseWords(response), maxName)
 	} else if request != nil || seller != "" {
@@ -31,9 +31,6 @@ func newCall(seller string, request *exchange.Request, response *exchange.Respon
 	}
 	c.method = safetext.Clip(request.Method, maxName)
 	c.target = safetext.Clip(request.Target, maxName)
-	if request.RPC != nil {
-		c.rpc = rpcWords(*request.RPC)
-	}
 	if request.Truncated {
 		c.outcome += " (request truncated)"
 	}
@@ -51,30 +48,32 @@ func callOf(r *check.Report) call {
 	if doc, ok := exchange.ParseResponse(canon.Value(r.Proven.Get("response_data"))); ok {
 		response = &doc
 	}
-	return newCall(seller, request, response)
+	return newCall(r, seller, request, response)
 }
 
 // request says which call it was, or returns "".
 func (c call) request() string {
-	switch {
-	case c.rpc != "":
-		return c.method + " " + c.target + " (" + c.rpc + ")"
-	case c.method != "" || c.target != "":
-		return c.method + " " + c.target
-	case c.seller != "":
-		return "a call to " + c.seller
+	words := strings.TrimSpace(c.method + " " + c.target)
+	if words == "" && c.seller != "" {
+		words = "a call to " + c.seller
 	}
-	return ""
+	if c.rpc != "" {
+		words += " (" + c.rpc + ")"
+	}
+	return strings.TrimSpace(words)
 }
 
 func (c call) words() string { return strings.TrimSpace(c.request() + " " + c.outcome) }
 
-func rpcWords(calls ...exchange.RPC) string {
-	words := make([]string, len(calls))
-	for i, rpc := range calls {
-		words[i] = strings.TrimSpace(rpc.Method + " " + rpc.Name)
+// rpcWords names the JSON-RPC calls that a request's document or its verified body shows.
+func rpcWords(request *exchange.Request, ofBody []string) string {
+	switch {
+	case request != nil && request.RPC != nil:
+		return request.RPC.String()
+	case len(ofBody) > 1:
+		return "a batch of " + plural(len(ofBody), "call") + ": " + strings.Join(ofBody, ", ")
 	}
-	return safetext.Clip(strings.Join(words, ", "), maxName)
+	return strings.Join(ofBody, "")
 }
 
 func responseWords(r *exchange.Response) string {

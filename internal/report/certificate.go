@@ -28,7 +28,9 @@ func (d *description) describeCertificate(doc Document) {
 	}
 	d.add(about)
 	if body == nil {
-		d.add(claimedSection(memberRows(fields, certificate.MaxSize)))
+		s := claimedSection(memberRows(without(fields, "body"), certificate.MaxSize))
+		s.remarks = []string{"Its numbers are not shown, since nothing ties them to any signer."}
+		d.add(s)
 		return
 	}
 
@@ -46,10 +48,11 @@ func (d *description) describeCertificate(doc Document) {
 			d.add(s)
 		}
 	}
-	stated := slices.DeleteFunc(slices.Clone(r.Claimed), func(f check.Field) bool {
-		return f.Name == "body" || f.Name == "public_key" || f.Name == "fingerprint"
-	})
-	d.add(claimedSection(memberRows(stated, certificate.MaxSize)))
+	d.add(claimedSection(memberRows(without(r.Claimed, "body", "public_key", "fingerprint"), certificate.MaxSize)))
+}
+
+func without(fields check.Fields, names ...string) check.Fields {
+	return slices.DeleteFunc(slices.Clone(fields), func(f check.Field) bool { return slices.Contains(names, f.Name) })
 }
 
 // isIntact reports whether a certificate's key signed its body, whoever holds that key.

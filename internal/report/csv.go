@@ -13,6 +13,11 @@ import (
 	"github.com/proofkit/proofkit/internal/safetext"
 )
 
+const (
+	byteOrderMark = "\ufeff"
+	csvStart      = byteOrderMark + "source,kind,id,verdict,"
+)
+
 // A CSV writes a row for each proof, step and certificate, as its document arrives. A run file with no step to show
 // gets one row. The column verdict is always that of the whole document, so no step of a failed run looks verified.
 type CSV struct {
@@ -121,7 +126,7 @@ func (c *CSV) write(row *csvRow) {
 		for i, column := range columns {
 			cells[i] = column.name
 		}
-		cells[0] = "\ufeff" + cells[0]
+		cells[0] = byteOrderMark + cells[0]
 		_ = c.w.Write(cells) // Error reports it
 	}
 	for i, column := range columns {

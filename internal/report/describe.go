@@ -84,8 +84,11 @@ func (d *description) add(s section) { d.sections = append(d.sections, s) }
 
 // findings returns a sentence for each check that is as bad as the verdict.
 func findings(doc Document) []string {
-	if doc.Verdict == check.VerdictVerified {
+	switch doc.Verdict {
+	case check.VerdictVerified:
 		return nil
+	case check.VerdictMalformed:
+		return []string{"It cannot be checked: " + doc.Detail + "."}
 	}
 	var found []string
 	for _, c := range doc.Checks {

@@ -13,6 +13,8 @@ import (
 	"github.com/proofkit/proofkit/check"
 )
 
+const htmlStart = "<!doctype html>\n<html lang=\"en\" class=\"report-file\">"
+
 //go:embed report.css
 var stylesheet string
 
@@ -23,8 +25,7 @@ func Stylesheet() string { return stylesheet }
 func (b *Builder) WriteHTML(w io.Writer, p Provenance) error {
 	h := htmlWriter{bufio.NewWriter(w)}
 	sum := sha256.Sum256([]byte(stylesheet))
-	h.write(`<!doctype html>
-<html lang="en">
+	h.write(htmlStart+`
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy"
@@ -33,7 +34,7 @@ func (b *Builder) WriteHTML(w io.Writer, p Provenance) error {
 <title>%s · Verification report</title>
 <style>`, base64.StdEncoding.EncodeToString(sum[:]), b.Headline())
 	_, _ = h.WriteString(stylesheet)
-	h.write("</style>\n</head>\n<body class=\"report-file\">\n<main>\n")
+	h.write("</style>\n</head>\n<body>\n<main>\n")
 	h.report(b, p)
 	h.write("</main>\n</body>\n</html>\n")
 	return h.Flush()

@@ -61,7 +61,7 @@ func (d *description) answerProof(doc Document) {
 	} else {
 		d.say(r.Issuer + " signed this record of a call to an API.")
 	}
-	if c := callOf(r); c.method != "" {
+	if c := callOf(r); c.method != "" || c.rpc != "" {
 		d.say("The call: " + c.words() + ".")
 	}
 	d.say(witnessSentences(r, "issuer")...)

@@ -24,21 +24,41 @@ func (h htmlWriter) provenance(b *Builder, p Provenance) {
 		"This report is not signed, and anyone could edit it. The evidence is the files below: keep them with it,",
 		"so that a reader can compare their hashes and check them again.",
 	}})
-	if len(p.Files) > maxFileRows {
-		h.write("<section>\n<h3>Files, by SHA-256</h3>\n<pre class=\"files\">")
-		for _, f := range p.Files {
-			h.write("%s  <bdi>%s</bdi> (%s)\n", f.SHA256.String(), f.Name, strings.ToLower(string(f.Role)))
-		}
-		h.write("</pre>\n</section>\n")
-	} else if len(p.Files) > 0 {
-		files := section{title: "Files, by SHA-256"}
-		for _, f := range p.Files {
-			files.rows = append(files.rows, row{label: f.Name, value: f.SHA256.String(), remark: string(f.Role), literal: true})
-		}
-		h.section(files)
-	}
+	h.files(p.Files)
 	h.section(section{title: "Keys, by fingerprint", table: keyTable(b.signers, p)})
 	h.write("</footer>\n")
+}
+
+func (h htmlWriter) files(files []File) {
+	if len(files) == 0 {
+		return
+	}
+	s := section{title: "Files, by SHA-256"}
+	for _, f := range files {
+		r := row{label: f.Name, value: f.SHA256.String(), remark: string(f.Role), literal: true}
+		if f.Partial {
+			r.remark += "; its end was not reached, so this is the hash of its start"
+		}
+		if f.Directory {
+			r.remark += "; a directory"
+			s.remarks = []string{
+				"The hash of a directory is what this prints inside it:",
+				"find . -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum",
+			}
+		}
+		s.rows = append(s.rows, r)
+	}
+	if len(s.rows) <= maxFileRows {
+		h.section(s)
+		return
+	}
+	h.write("<section>\n<h3>%s</h3>\n<pre class=\"files\">", s.title)
+	for _, r := range s.rows {
+		h.write("%s  <bdi>%s</bdi> (%s)\n", r.value, r.label, r.remark)
+	}
+	h.write("</pre>\n")
+	h.paragraph(`<p class="remark">`, s.remarks)
+	h.write("</section>\n")
 }
 
 // keyTable lists the keys that signed, and then the others that were trusted.

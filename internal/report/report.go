@@ -10,6 +10,8 @@
 package report
 
 import (
+	"bytes"
+	"io"
 	"time"
 
 	"github.com/proofkit/proofkit/check"
@@ -50,6 +52,16 @@ type File struct {
 	Role   Role
 	Name   string
 	SHA256 digest.Hash
+	// Directory marks an unzipped run file, whose hash is that of the list of its files' hashes.
+	Directory bool
+	// Partial marks a file that could not be read to its end, whose hash is of its start.
+	Partial bool
+}
+
+// Recognize reports whether r starts as an HTML or CSV report does.
+func Recognize(r io.Reader) bool {
+	head, _ := io.ReadAll(io.LimitReader(r, 64)) // what cannot be read is not known to be one
+	return bytes.HasPrefix(head, []byte(htmlStart)) || bytes.HasPrefix(head, []byte(csvStart))
 }
 
 // A Role is the part that a file played.
@@ -63,6 +75,7 @@ const (
 	RoleDisclosure Role = "Disclosure"
 	RoleRequest    Role = "Request"
 	RoleResponse   Role = "Response"
+	RoleBody       Role = "Kept body"
 	RoleServedRows Role = "Served rows"
 	RoleTranscript Role = "Transcript"
 )

@@ -89,7 +89,8 @@ func (t *Timeline) Add(s *run.Step) {
 func summarize(s *run.Step) stepSummary {
 	r := s.Report
 	summary := stepSummary{
-		call: newCall(s.Seller, s.Request, s.Response), verdict: r.Verdict, reason: r.Reason, remark: r.Detail, key: r.Key,
+		call:    newCall(r, s.Seller, s.Request, s.Response),
+		verdict: r.Verdict, reason: r.Reason, remark: r.Detail, key: r.Key,
 	}
 	for _, c := range r.Checks {
 		if c.Reason == check.ReasonWithheldAllowed {

@@ -46,7 +46,7 @@ func consequence(r *check.Report) string {
 		}
 		return "Do not rely on this document."
 	}
-	return "It cannot be checked, so nothing is proven or disproved."
+	return "Nothing is proven or disproved."
 }
 
 // remedies says what the reader can do about the checks that were not decided.

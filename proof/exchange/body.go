@@ -34,6 +34,8 @@ type Body struct {
 type canonicalSum struct {
 	hash  digest.Hash
 	lossy bool
+	// rpc is read in the same pass, so that it is of the bytes that were hashed.
+	rpc []string
 }
 
 // NewBody returns the body of content, which must not be changed afterwards.
@@ -120,6 +122,7 @@ func (b *Body) hashJSON(omit ...string) (sum canonicalSum, err error) {
 			// The JSON reader knows common mistakes by name.
 			return cmp.Or(jsonio.Unmarshal(text, new(jsonio.Raw), jsonio.Lenient), err)
 		}
+		sum.rpc = readRPC(text)
 		return nil
 	})
 	return sum, err

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/filehash"
+	"github.com/proofkit/proofkit/internal/report"
+)
+
+// A FileLog records the hash of each file that a command reads, for its report.
+// A nil one reads the same and records nothing. It is safe for concurrent use.
+type FileLog struct {
+	mu      sync.Mutex
+	files   []report.File
+	seen    map[report.File]bool
+	streams []watchedStream
+}
+
+type watchedStream struct {
+	*filehash.Stream
+	file report.File
+}
+
+// Add records a file, unless it has been recorded with the same hash.
+func (l *FileLog) Add(file report.File) {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.seen == nil {
+		l.seen = map[report.File]bool{}
+	}
+	if !l.seen[file] {
+		l.seen[file] = true
+		l.files = append(l.files, file)
+	}
+}
+
+// ReadFile is like the function [ReadFile].
+func (l *FileLog) ReadFile(role report.Role, path string) ([]byte, error) {
+	data, err := ReadFile(path)
+	if err == nil {
+		l.Add(report.File{Role: role, Name: path, SHA256: digest.Sum(data)})
+	}
+	return data, err
+}
+
+// Watch returns a reader of r, which must stay open until the report is written. It returns nil for nil.
+func (l *FileLog) Watch(role report.Role, name string, r io.Reader) io.Reader {
+	if l == nil || r == nil {
+		return r
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stream := filehash.NewStream(r)
+	l.streams = append(l.streams, watchedStream{stream, report.File{Role: role, Name: name}})
+	return stream
+}
+
+// DirFS is like [os.DirFS], for files that are opened by name.
+func (l *FileLog) DirFS(role report.Role, dir string) fs.FS {
+	if l == nil {
+		return os.DirFS(dir)
+	}
+	return filehash.Watch(os.DirFS(dir), func(name string, sum digest.Hash, whole bool) {
+		l.Add(report.File{Role: role, Name: filepath.Join(dir, name), SHA256: sum, Partial: !whole})
+	})
+}
+
+// finish returns every file, once nothing more is read.
+func (l *FileLog) finish() []report.File {
+	for _, s := range l.streams {
+		sum, whole := s.Finish()
+		s.file.SHA256 = sum
+		s.file.Partial = !whole
+		l.Add(s.file)
+	}
+	return l.files
+}
