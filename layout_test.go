@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"run"},
 	{"certificate"},
 	{"", "proof/issue", "quorum/registry"},
-	{"vectors", "proof/proofhttp", "proof/issue/issuetest", "proof/issue/statedir"},
+	{"vectors", "proof/proofhttp", "proof/proofmcp", "proof/issue/issuetest", "proof/issue/statedir"},
 }
 
 // dependencies returns everything that each package links, by import path.

@@ -127,9 +127,7 @@ func (c *Call) ResponseBody(format Format) *Body {
 }
 
 // NewSpool returns a spool for the face's own use, which the face must free.
-func (c *Call) NewSpool() *Spool {
-	return &Spool{memory: c.recorder.memory, tempDir: c.recorder.tempDir, limit: exchange.MaxJSON}
-}
+func (c *Call) NewSpool() *Spool { return c.recorder.NewSpool() }
 
 // Begin stores the intent, with the request's digest if its body is finished.
 // Nobody may write to that body meanwhile. On error, which is a [*Refusal], the call must not be made.

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/proofkit/proofkit/proof/exchange"
 )
 
 // smallBody is the size up to which a body does not queue behind large ones to be parsed.
@@ -35,6 +37,11 @@ type spoolFile interface {
 	io.Writer
 	io.ReaderAt
 	discard()
+}
+
+// NewSpool returns a spool for the face's own use, which the face must free.
+func (r *Recorder) NewSpool() *Spool {
+	return &Spool{memory: r.memory, tempDir: r.tempDir, limit: exchange.MaxJSON}
 }
 
 // Append adds p. After an error the spool is empty, and stays so.
