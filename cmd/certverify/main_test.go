@@ -16,6 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/runtest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/quorum/registry"
@@ -46,6 +48,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": status, "replace": replace, "resave": resave, "mode": mode, "witnesses": witnesses,
 			"refused":  refused,
+			"recorded": recorded,
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) { startRegistry(t, ts) },
 		},
 	})
@@ -150,4 +153,19 @@ func refused(ts *testscript.TestScript, _ bool, args []string) {
 		!strings.Contains(ts.ReadFile("stdout"), `"failure_class":"`+args[1]+`"`) {
 		ts.Fatalf("the command gave another class")
 	}
+}
+
+// recorded writes a run file, a copy with one call taken out, its issuer's keys, and a trust file of its witnesses.
+func recorded(ts *testscript.TestScript, _ bool, _ []string) {
+	write := func(name string, content []byte) { ts.Check(os.WriteFile(ts.MkAbs(name), content, 0o600)) }
+	issuer := runtest.NewIssuer(prooftest.NewWorld())
+	run := issuer.Run("eval", 3)
+	files := runtest.FilesOf(run)
+	write("run.zip", files.ZIP())
+	files.DeleteLine(run.StepsName(), 2)
+	write("cut.zip", files.ZIP())
+	trusted := issuer.Trust()
+	write("keys.json", prooftest.Must(trusted.Issuers[0].PubkeyDocument()))
+	trusted.Issuers = []trust.Issuer{}
+	write("witnesses.json", prooftest.Must(trusted.MarshalJSON()))
 }

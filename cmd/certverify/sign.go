@@ -41,6 +41,9 @@ files are added as "files". Any other members are kept, and signed too.
                    "n": 62, "delta": -0.41, "low": -0.7, "high": -0.12}],
    "positive_control": {"name": "planted_leak", "detected": true, "score": 0.93}}
 
+The transcript may be a run file from 'proofkitd record', which lets a reader check
+that no call was edited or left out. One that is failed or malformed is refused.
+
 KEY is an Ed25519 private key from 'certverify keygen', openssl or ssh-keygen. If it
 is encrypted, its password is read from ` + keyfile.PasswordVariable + ` or asked for.
 

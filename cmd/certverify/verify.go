@@ -15,14 +15,15 @@ import (
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/report"
 	"github.com/proofkit/proofkit/internal/verdict"
+	"github.com/proofkit/proofkit/proof"
 )
 
 type verifyFlags struct {
-	trust           string
-	signers         []string
-	minWitnesses    int
-	offline, asJSON bool
-	report          cli.ReportFile
+	trust        cli.TrustFlags
+	signers      []string
+	minWitnesses int
+	asJSON       bool
+	report       cli.ReportFile
 }
 
 func verifyCommand() *cobra.Command {
@@ -37,6 +38,8 @@ func verifyCommand() *cobra.Command {
   signature     the key in the receipt signed the receipt
   served_rows   your copy of the rows is the one named in the body
   transcript    your copy of the transcript is the one named in the body
+  recorded_run  if the transcript is a run file: it verifies under --issuer, and
+                is the whole of what that recorder saw
 
 A registry runs the first three, and refuses a file with the failure class that
 is shown here. A timestamp and a log entry are checked if the file has them.
@@ -46,9 +49,10 @@ the one that you expect with --signer. Prefer the whole key: a fingerprint has o
 64 bits. Whether a run was contaminated is for you to read from the numbers.
 
 Exit status: 0 verified, 1 failed, 2 malformed or a wrong call, 4 another signer,
-too few witnesses, or a witness that could not be checked.`,
+too few witnesses, or a witness or a run file that could not be checked.`,
 		Example: `  certverify verify certificate.json
   certverify verify certificate.json --signer "$LAB_PUBLIC_KEY" --min-witnesses 2
+  certverify verify certificate.json --transcript run.zip --issuer lab=keys.json
   certverify verify certificate.json --served-rows rows.jsonl --transcript transcript.txt --json`,
 		Args: oneFile,
 		RunE: f.run,
@@ -58,8 +62,7 @@ too few witnesses, or a witness that could not be checked.`,
 	flags.StringArrayVar(&f.signers, "signer", nil,
 		"accept only certificates that this key signed (`KEY|FINGERPRINT`, repeatable; default: any key)")
 	flags.IntVar(&f.minWitnesses, "min-witnesses", 0, "how many of the two independent witnesses must pass (`N`)")
-	flags.StringVar(&f.trust, "trust", "", cli.TrustUsage)
-	flags.BoolVar(&f.offline, "offline", false, "do not fetch a log entry that the file lacks")
+	f.trust.Register(cmd)
 	flags.BoolVar(&f.asJSON, "json", false, "print the report as one line of JSON")
 	f.report.Register(cmd)
 	return cmd
@@ -69,11 +72,17 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	if f.minWitnesses < 0 {
 		return errors.New("--min-witnesses cannot be negative")
 	}
-	trusted, err := f.report.Log.LoadTrust(f.trust)
+	f.trust.Log = f.report.Log
+	chosen, err := f.trust.Options(cmd.Context())
 	if err != nil {
 		return err
 	}
-	opts := certificate.Options{Witnesses: anchor.NewVerifier(trusted, f.offline, nil), MinWitnesses: f.minWitnesses}
+	trusted := chosen.Trust
+	opts := certificate.Options{Witnesses: anchor.NewVerifier(trusted, chosen.Offline, nil), MinWitnesses: f.minWitnesses}
+	opts.Runs.Proofs.Witnesses = opts.Witnesses
+	if opts.Runs.Proofs.Issuers, err = proof.NewKeyring(trusted, chosen.Offline, nil); err != nil {
+		return err
+	}
 	if cmd.Flag("signer").Changed {
 		if opts.Signers, err = certificate.ParseSigners(f.signers...); err != nil {
 			return fmt.Errorf("--signer: %w", err)
@@ -87,7 +96,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 		opts.ServedRows = f.report.Log.Watch(report.RoleServedRows, beside.ServedRows, servedRows)
 		opts.Transcript = f.report.Log.Watch(report.RoleTranscript, beside.Transcript, transcript)
 		doc := report.Document{Beside: beside}
-		inputs := []string{path, f.trust, beside.ServedRows, beside.Transcript}
+		inputs := append(f.trust.Paths(), path, beside.ServedRows, beside.Transcript)
 		err := f.report.Write(cmd, inputs, trusted, func(add func(report.Document) error) error {
 			doc.Report = f.verify(cmd, path, opts)
 			doc.Source = path

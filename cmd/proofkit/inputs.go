@@ -8,7 +8,6 @@ import (
 	"iter"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,7 @@ import (
 
 // checkFlags is the flags that verify and bundle share.
 type checkFlags struct {
-	trustFlags
+	cli.TrustFlags
 	files        []string
 	minWitnesses int
 	signers      []string
@@ -41,7 +40,7 @@ type checkFlags struct {
 }
 
 func (f *checkFlags) register(cmd *cobra.Command) {
-	f.trustFlags.register(cmd)
+	f.Register(cmd)
 	cmd.Flags().StringArrayVar(&f.files, "file", nil, "read this `file`, even if its name looks like an id")
 	cmd.Flags().IntVar(&f.minWitnesses, "min-witnesses", 1,
 		"how many of the two independent witnesses must pass (`N`; 0 for none); for certificates, only if given")
@@ -66,7 +65,7 @@ func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error
 }
 
 func (f *checkFlags) verifier(cmd *cobra.Command) (*proofkit.Verifier, error) {
-	opts, err := f.options(cmd.Context())
+	opts, err := f.Options(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +119,7 @@ func (f *checkFlags) commonInput() (in proofkit.Input, err error) {
 		}
 	}
 	if f.disclose != "" {
-		if in.Disclosure, err = f.log.ReadFile(report.RoleDisclosure, f.disclose.String()); err != nil {
+		if in.Disclosure, err = f.Log.ReadFile(report.RoleDisclosure, f.disclose.String()); err != nil {
 			return in, fmt.Errorf("--disclose: %w", err)
 		}
 	}
@@ -134,16 +133,16 @@ func (f *checkFlags) commonInput() (in proofkit.Input, err error) {
 		if info, err := os.Stat(f.bodies.String()); err != nil || !info.IsDir() {
 			return in, fmt.Errorf("--bodies: %s is not a directory", f.bodies)
 		}
-		in.Bodies = f.log.DirFS(report.RoleBody, f.bodies.String())
+		in.Bodies = f.Log.DirFS(report.RoleBody, f.bodies.String())
 	}
 	return in, nil
 }
 
 func (f *checkFlags) documents(name string, mayBeID bool, stdin io.Reader) iter.Seq[proofkit.Input] {
 	var reader proofkit.Reader
-	if f.log != nil {
+	if f.Log != nil {
 		reader.OnFile = func(h proofkit.FileHash) {
-			f.log.Add(report.File{
+			f.Log.Add(report.File{
 				Role: report.RoleDocument, Name: h.Name, SHA256: h.SHA256, Directory: h.Directory, Partial: h.Partial,
 			})
 		}
@@ -167,18 +166,11 @@ func (f *checkFlags) readBody(role report.Role, path string) (*exchange.Body, er
 	if err != nil {
 		return nil, err
 	}
-	return exchange.ReadBody(f.log.Watch(role, path, file)) // which may read on until the command ends
+	return exchange.ReadBody(f.Log.Watch(role, path, file)) // which may read on until the command ends
 }
 
 // paths returns every name under which the command may read a file.
 func (f *checkFlags) paths(args []string) []string {
-	paths := slices.Concat(args, f.files, f.issuers, []string{
-		f.file.String(), f.disclose.String(), f.request.String(), f.response.String(), f.bodies.String(),
-	})
-	for _, issuer := range f.issuers {
-		if _, file, named := strings.Cut(issuer, "="); named {
-			paths = append(paths, file)
-		}
-	}
-	return paths
+	beside := []string{f.disclose.String(), f.request.String(), f.response.String(), f.bodies.String()}
+	return slices.Concat(args, f.files, f.Paths(), beside)
 }

@@ -80,7 +80,7 @@ func verifyCommand() *cobra.Command {
 }
 
 func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
-	f.log = f.report.Log
+	f.Log = f.report.Log
 	verifier, inputs, err := f.prepare(cmd, args)
 	if err != nil {
 		return err

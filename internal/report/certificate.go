@@ -83,6 +83,9 @@ func (d *description) answerCertificate(doc Document, fingerprint string) {
 			d.say(sentence(c.Detail) + doc.Beside.sentence(c))
 		}
 	}
+	if c := r.Check(check.NameRecordedRun); c.Status == check.StatusPass && r.Verdict == check.VerdictVerified {
+		d.say(sentence(c.Detail))
+	}
 	if r.Verdict == check.VerdictVerified {
 		d.say(witnessSentences(r, "signer")...)
 	}

@@ -109,7 +109,7 @@ func (n Names) sentence(c check.Result) string {
 	switch c.Name {
 	case check.NameServedRows:
 		names = []string{n.ServedRows}
-	case check.NameTranscript:
+	case check.NameTranscript, check.NameRecordedRun:
 		names = []string{n.Transcript}
 	case check.NameExchange:
 		names = []string{n.Request, n.Response}
