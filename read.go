@@ -14,6 +14,7 @@ import (
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/filehash"
+	"github.com/proofkit/proofkit/internal/filetype"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/split"
 	"github.com/proofkit/proofkit/internal/walk"
@@ -150,6 +151,8 @@ func readDocuments(source string, r *bufio.Reader, cut split.Func, yield func(In
 		return yield(Input{Source: source, Err: err})
 	case first[0] == 'P' && startsZIP(r): // no JSON starts so, so this waits for no more of a document
 		return yield(readZIP(source, r))
+	case refuseOtherFile(r) != nil:
+		return yield(Input{Source: source, Err: refuseOtherFile(r)})
 	case first[0] >= utf8.RuneSelf: // JSON starts in ASCII, so only a byte order mark needs decoding
 		isUTF16 = first[0] >= 0xfe
 		r = bufio.NewReaderSize(jsonio.TextReader(r), readBuffer)
@@ -165,4 +168,10 @@ func readDocuments(source string, r *bufio.Reader, cut split.Func, yield func(In
 		}
 	}
 	return true
+}
+
+// refuseOtherFile gives an image or the like one refusal, instead of one for each of its lines.
+func refuseOtherFile(r *bufio.Reader) error {
+	head, _ := r.Peek(r.Buffered()) // which waits for nothing more
+	return filetype.Refuse(head)
 }

@@ -86,10 +86,10 @@ func (in *Inclusion) Check(chainHash digest.Hash) check.Result {
 		return verdict.Because(name, check.ReasonBatchPending, "the proof's batch has not been anchored yet")
 	}
 	if err := in.verify(chainHash); err != nil {
-		detail := "the chain hash is not shown to be in the batch: " + err.Error()
+		detail := "the proof is not in the batch that it says was witnessed: " + err.Error()
 		return verdict.Because(name, check.ReasonPathMismatch, detail)
 	}
-	return verdict.Pass(name, "the chain hash belongs to the batch whose root was sent to the witnesses")
+	return verdict.Pass(name, "the proof is in the batch that was sent to the witnesses")
 }
 
 func (in *Inclusion) verify(chainHash digest.Hash) error {

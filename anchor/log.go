@@ -82,14 +82,15 @@ func explainEntry(err error) finding {
 
 // compare checks what the document states, and the submitter, against a verified entry.
 func (l *LogEntry) compare(r *record, policy SubmitterPolicy) finding {
+	const changed = "what the document says of the public log was changed: the stated "
 	const differs = " is not that of the log's entry"
 	switch {
 	case !r.HasUUID(l.UUID):
-		return logFinding(check.ReasonEntryMismatch, "the stated uuid"+differs)
+		return logFinding(check.ReasonEntryMismatch, changed+"uuid"+differs)
 	case l.LogIndex != nil && *l.LogIndex != r.Index:
-		return logFinding(check.ReasonEntryMismatch, "the stated log_index"+differs)
+		return logFinding(check.ReasonEntryMismatch, changed+"log_index"+differs)
 	case l.IntegratedTime != nil && !r.Time.IsZero() && *l.IntegratedTime != r.Time.Unix():
-		return logFinding(check.ReasonEntryMismatch, "the stated integrated_time"+differs)
+		return logFinding(check.ReasonEntryMismatch, changed+"integrated_time"+differs)
 	}
 	reason, detail := policy(r.Submitter, cmp.Or(r.Time, time.Now()))
 	if reason != "" {

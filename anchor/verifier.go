@@ -100,7 +100,7 @@ func (v *Verifier) checkTimestamp(h digest.Hash, t *Timestamp) finding {
 }
 
 func explainToken(err error) (reason check.Reason, words string) {
-	const undecided, invalid = "the timestamp token could not be checked: ", "the timestamp token is not valid: "
+	const undecided, invalid = "the witness's timestamp could not be checked: ", "the witness's timestamp is not valid: "
 	switch {
 	case errors.Is(err, tsa.ErrUnknownAuthority):
 		return check.ReasonUnknownAuthority, undecided

@@ -9,6 +9,7 @@ import (
 
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/filetype"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/signature"
@@ -83,6 +84,9 @@ func checkVersion(text []byte) error {
 
 // textOf checks the size and encoding of a file. It does not convert UTF-16, since the digest is of the bytes.
 func textOf(data []byte) ([]byte, error) {
+	if err := filetype.Refuse(data); err != nil {
+		return nil, err
+	}
 	if len(data) > MaxSize {
 		return nil, jsonio.TooLarge(MaxSize)
 	}

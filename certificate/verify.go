@@ -149,25 +149,26 @@ func (d *document) checkBodyDigest() check.Result {
 	const remedy = "; copy the file byte for byte, and send it with curl --data-binary, not -d"
 	body, stated := d.bodyText, digest.Hash(d.seal.BodyDigest)
 	if digest.Sum(body) == stated {
-		return verdict.Pass(name, "the body is byte for byte the one that was digested")
+		return verdict.Pass(name, "the content is byte for byte the one that was sealed")
 	}
-	detail := "the body is not the one that was digested: "
+	detail := "the certificate's content was changed after signing: "
 	switch cause := resave.Explain(body, stated); {
 	case cause != "":
 		detail += cause + remedy
 	case !bytes.ContainsAny(body, "\r\n") && regexp.MustCompile(strippedLineEnds).Match(body):
 		detail += "it is indented but on one line, so its line ends appear to have been stripped" + remedy
 	default:
-		detail += "it was edited or re-indented after signing"
+		detail += "it was edited or re-indented"
 	}
 	return verdict.Because(name, check.ReasonDigestMismatch, detail)
 }
 
 func (d *document) checkReceiptBody() check.Result {
 	if d.seal.Receipt.BodyDigest != d.seal.BodyDigest {
-		return verdict.Because(check.NameReceiptBody, check.ReasonReceiptMismatch, "the receipt is for another body")
+		return verdict.Because(check.NameReceiptBody, check.ReasonReceiptMismatch,
+			"the certificate's content is not the one that was signed: the receipt is for another body")
 	}
-	return verdict.Pass(check.NameReceiptBody, "the receipt names the same digest")
+	return verdict.Pass(check.NameReceiptBody, "the receipt, which is what the key signs, names that content")
 }
 
 func (d *document) checkSignature() check.Result {
@@ -179,7 +180,7 @@ func (d *document) checkSignature() check.Result {
 		return verdict.Because(name, check.ReasonBadSignature, err.Error())
 	case !verifier.Verify(d.message, d.seal.Signature):
 		return verdict.Because(name, check.ReasonBadSignature,
-			"the signature does not match the receipt and the key that it names")
+			"the signature is not genuine: it does not match the receipt and the key that it names")
 	}
 	return verdict.Pass(name, "the receipt is signed by the key with fingerprint "+key.Fingerprint())
 }

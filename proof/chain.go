@@ -31,21 +31,26 @@ func (v *verification) checkCommitments() check.Result {
 	// keeps one version from passing as another.
 	if missing := v.rules.Required &^ committed; missing != 0 {
 		return chainResult(check.ReasonVersionMismatch,
-			"version %s commits to %v, and this proof does not", v.record.Version, missing)
+			"a part of the proof was removed, or its version was changed: "+
+				"version %s commits to %v, and this proof does not", v.record.Version, missing)
 	}
 	extra := committed &^ (v.rules.Required | spec.Optional)
 	if name := cmp.Or(commitments.unknownName(), extra.String()); name != "" {
-		return chainResult(check.ReasonVersionMismatch, "version %s has no commitment named %s", v.record.Version, name)
+		return chainResult(check.ReasonVersionMismatch, "a part was added to the proof, or its version was changed: "+
+			"version %s has no commitment named %s", v.record.Version, name)
 	}
 	for _, c := range v.copies {
 		if spec.Optional.Has(c.field) && !committed.Has(c.field) && !spec.IsEmpty(c.value) {
-			return chainResult(check.ReasonUncommittedField, "the proof states %v, and has no commitment to it", c.field)
+			return chainResult(check.ReasonUncommittedField,
+				"%s was added after signing: this copy shows %s, and has no commitment to it (%v)",
+				c.field.Phrase(), excerpt(c.value), c.field)
 		}
 	}
 	if chainRoot(commitments) != v.ChainHash() {
-		return chainResult(check.ReasonChainMismatch, "the chain hash is not the root of the proof's commitments")
+		return chainResult(check.ReasonChainMismatch,
+			"the proof was changed after signing: its sealed values no longer give its chain hash")
 	}
-	return verdict.Pass(check.NameChainHash, "the chain hash is the root of the proof's commitments")
+	return verdict.Pass(check.NameChainHash, "the proof's sealed values give its chain hash, which is what an issuer signs")
 }
 
 func chainRoot(commitments *byField[digest.Prefixed]) digest.Prefixed {
@@ -61,7 +66,7 @@ func (v *verification) recomputeChain() check.Result {
 	r := &v.record
 	if !r.Commitments.empty() || r.Batch != nil || v.hasOpenings() {
 		return chainResult(check.ReasonVersionMismatch,
-			"the proof has commitments, openings or a batch, which came only with version 3.0")
+			"the proof's version was changed: it has commitments, openings or a batch, which came only with version 3.0")
 	}
 	values := v.rules.Select(&v.stated)
 	// The very first proofs had no parties, and were hashed with those two fields empty.
@@ -71,9 +76,11 @@ func (v *verification) recomputeChain() check.Result {
 	}
 	switch missing := v.rules.Required &^ values.Present(); {
 	case missing.Has(spec.TransactionID) || missing.Has(spec.BuyerFingerprint):
-		return chainResult(check.ReasonFieldsWithheld, "it cannot be recomputed, because this view withholds %v", missing)
+		return chainResult(check.ReasonFieldsWithheld,
+			"the chain hash cannot be recomputed, because this copy withholds %v", missing)
 	case missing != 0: // a view that has both secrets has every other field too
-		return chainResult(check.ReasonChainMismatch, "the chain hash covers %v, which this owner's view lacks", missing)
+		return chainResult(check.ReasonChainMismatch,
+			"a value was removed after signing: the chain hash covers %v, which this owner's view lacks", missing)
 	}
 	if v.rules.Algorithm == spec.Concatenation {
 		shaped := values.Present()
@@ -84,13 +91,15 @@ func (v *verification) recomputeChain() check.Result {
 			text, _ := values.Text(f)
 			if want, ok := spec.Shape(f, text); !ok {
 				return chainResult(check.ReasonAmbiguousField,
-					"%v is not %s, so it may hold bytes of the field next to it", f, want)
+					"%s may have been changed: %v is not %s, so it may hold bytes of the field next to it",
+					f.Phrase(), f, want)
 			}
 		}
 	}
 	if digest.Sum(v.rules.Preimage(values)) != digest.Hash(v.ChainHash()) {
-		return chainResult(check.ReasonChainMismatch, "the chain hash is not the hash of the proof's fields")
+		return chainResult(check.ReasonChainMismatch,
+			"the proof was changed after signing: its values no longer give its chain hash")
 	}
 	v.bound = *values
-	return verdict.Pass(check.NameChainHash, "the chain hash is the hash of the proof's fields")
+	return verdict.Pass(check.NameChainHash, "the proof's values give its chain hash, which is what an issuer signs")
 }

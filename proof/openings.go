@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/proofkit/proofkit/commit"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
 	"github.com/proofkit/proofkit/internal/verdict"
 )
@@ -57,30 +59,32 @@ func (v *verification) checkDisclosure() check.Result {
 		r.Nonces.unknownName(), r.StoredNonces.unknownName())
 	if unknown != "" {
 		return disclosureResult(check.ReasonUncommittedField,
-			"there is an opening of %s, which is not a field of a proof", unknown)
+			"a value was added that the signature does not cover: %s is not a field of a proof", unknown)
 	}
 	for f, opening := range v.openings {
 		if v.rules.Algorithm != spec.Commitments || !r.Commitments.fields().Has(f) {
-			return disclosureResult(check.ReasonUncommittedField, "%v is opened, and the proof has no commitment to it", f)
+			return disclosureResult(check.ReasonUncommittedField,
+				"%s was added after signing: %v is opened, and the proof has no commitment to it", f.Phrase(), f)
 		}
 		commitment := commit.Commitment{Field: f.String(), Hash: digest.Hash(r.Commitments.values[f])}
 		if !commitment.OpenedBy(opening) {
-			return disclosureResult(check.ReasonOpeningMismatch,
-				"the nonce and value shown for %v are not those that were committed", f)
+			return v.wrongOpening(f, opening)
 		}
 		v.bound[f] = opening.Value
 	}
 	for _, c := range v.copies {
 		if bound := v.bound[c.field]; bound != nil && !c.agrees(bound) {
 			return disclosureResult(check.ReasonCopyMismatch,
-				"the %v at %s differs from the value that the chain hash binds", c.field, c.where)
+				"%s was changed after signing: this copy shows %s, but %s was signed (%v at %s)",
+				c.field.Phrase(), excerpt(c.value), excerpt(bound), c.field, c.where)
 		}
 	}
 	for _, s := range sides {
 		for _, data := range [...]canon.Value{*r.of(s), *v.disclosure.of(s)} {
 			if data != nil && string(spec.HashValue(digest.Sum(data))) != string(v.value(s.hashField())) {
 				return disclosureResult(check.ReasonDataMismatch,
-					"%s does not hash to the proof's %v", s.dataName(), s.hashField())
+					"the record of the %s is not the one that was signed: %s does not hash to the proof's %v",
+					s, s.dataName(), s.hashField())
 			}
 		}
 	}
@@ -91,9 +95,30 @@ func (v *verification) checkDisclosure() check.Result {
 		return disclosureResult(check.ReasonBatchPending, "the identity fields are not opened in this pending copy")
 	case closed != 0:
 		return disclosureResult(check.ReasonIdentityUnopened,
-			"a proof of this version opens its identity, and this copy leaves %v closed", closed)
+			"this copy hides who the agent was, which a proof of this version must show: it leaves %v closed", closed)
 	case opened == 0 || v.rules.Algorithm != spec.Commitments:
-		return disclosureResult(check.ReasonNotPresent, "there is nothing to open")
+		return disclosureResult(check.ReasonNotPresent, "this copy has no disclosed values to check")
 	}
-	return verdict.Pass(check.NameDisclosure, "each opened field matches its commitment")
+	return verdict.Pass(check.NameDisclosure, "each value that this copy discloses is the one that was sealed")
+}
+
+// wrongOpening says which value does not match its commitment. If a disclosure file gave it, the proof may be intact.
+func (v *verification) wrongOpening(f spec.Field, opening commit.Opening) check.Result {
+	for field, given := range v.disclosure.Disclosed.all() {
+		if field == f && given.Nonce == opening.Nonce && bytes.Equal(given.Value, opening.Value) {
+			return disclosureResult(check.ReasonOpeningMismatch, "the disclosure file was changed, or is for "+
+				"another proof: it gives %s as %s, which does not match this proof (%v)", f.Phrase(), excerpt(given.Value), f)
+		}
+	}
+	return disclosureResult(check.ReasonOpeningMismatch,
+		"%s was changed after signing: this copy shows %s, which does not match what was signed (%v)",
+		f.Phrase(), excerpt(opening.Value), f)
+}
+
+// excerpt returns a JSON value for a message, with its letters as they read.
+func excerpt(value canon.Value) string {
+	if text, ok := spec.Text(value); ok {
+		return safetext.Quote(text)
+	}
+	return safetext.Escape(safetext.Clip(string(value), 100))
 }

@@ -1,12 +1,14 @@
 package proof
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proofkit/proofkit/internal/filetype"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
@@ -22,7 +24,7 @@ import (
 func Parse(data []byte) (*Proof, error) {
 	p, err := parse(data)
 	if err != nil {
-		return nil, verdict.Of(err)
+		return nil, verdict.Of(cmp.Or(filetype.Refuse(data), err))
 	}
 	return p, nil
 }

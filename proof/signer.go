@@ -68,7 +68,8 @@ func (v *verification) findSigner(ctx context.Context, issuers *keyring.Keyring)
 	detail := "no trusted key made the signature"
 	switch {
 	case tried.Issuer != nil && (r.Key != nil || r.KeyID != "" && issuers.AllPin(r.KeyID)):
-		return tried, notSigned(check.ReasonBadSignature, "this chain hash was not signed by %s", tried.Description)
+		return tried, notSigned(check.ReasonBadSignature,
+			"the signature is not genuine: this proof was not signed by %s", tried.Description)
 	case r.Key != nil:
 		detail = "the key " + r.Key.String() + " is not that of a trusted issuer"
 	case r.KeyID != "":
@@ -77,7 +78,7 @@ func (v *verification) findSigner(ctx context.Context, issuers *keyring.Keyring)
 	if err := issuers.HistoryErr(); err != nil {
 		detail += "; " + err.Error()
 	}
-	return keyring.Signer{}, notSigned(check.ReasonUnknownKey, "%s", detail)
+	return keyring.Signer{}, notSigned(check.ReasonUnknownKey, "who signed it is not known: %s", detail)
 }
 
 // allowsID reports whether id may be the key's. A key or proof with no id agrees with any.
@@ -127,7 +128,8 @@ func (v *verification) checkSigningTime(signer keyring.Signer, signed check.Resu
 	stated, readable := spec.ParseTime(text)
 	switch {
 	case readable && stated.After(w.Time.Add(clockSkew)):
-		return notSigned(check.ReasonDatedAfterWitness, "the proof is dated %s, but a witness saw it at %s",
+		return notSigned(check.ReasonDatedAfterWitness,
+			"its date cannot be true: the proof is dated %s, but a witness saw it earlier, at %s",
 			safetext.Quote(text), w.Time.Format(time.RFC3339))
 	case !readable && signed.Status == check.StatusPass:
 		return notSigned(check.ReasonKeyTimeUnknown,
@@ -157,7 +159,8 @@ func checkKeyWindow(signer keyring.Signer, signed check.Result, w anchor.Finding
 		return notSigned(check.ReasonKeyTimeUnknown,
 			"%s, and the witness that may show that it signed in that time could not be checked", valid)
 	}
-	return notSigned(check.ReasonKeyOutsideWindow, "%s, but the proof was first witnessed at %s", valid, at)
+	return notSigned(check.ReasonKeyOutsideWindow,
+		"the key was used when it was not valid: %s, but the proof was first witnessed at %s", valid, at)
 }
 
 // admits reports whether any of a key's entries is valid at t.

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/filetype"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/walk"
@@ -125,6 +126,10 @@ func (x *index) place(name string, e entry) error {
 	around, run := path.Split(strings.TrimSuffix(around, "/"))
 	step, s, isBody := parseBodyName(file)
 	if !IsID(run) || !isBody && file != StepsName {
+		if x.first == "" && isOfficeEntry(name) {
+			return verdict.Malformedf(check.ReasonInvalidRunFile,
+				"this is a Word, Excel or other office file, %s", filetype.Instead)
+		}
 		return invalidEntry(name, "it is no part of a run file, which has only "+ListName+
 			" and a folder for each run with "+StepsName+", N.request and N.response")
 	}
@@ -141,6 +146,12 @@ func (x *index) place(name string, e entry) error {
 	}
 	f.bodies = append(f.bodies, &bodyEntry{e, step, s})
 	return nil
+}
+
+// isOfficeEntry reports whether an Office Open XML or OpenDocument file, which is a ZIP file, may start with a name.
+func isOfficeEntry(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return slices.Contains([]string{"[Content_Types].xml", "_rels", "docProps", "word", "xl", "ppt", "mimetype"}, top)
 }
 
 func (x *index) setAround(name, around string) error {

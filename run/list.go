@@ -91,15 +91,16 @@ func (t *stepTree) add(chainHash digest.Hash) {
 // check says where the steps that were added are not those of the checkpoints.
 func (t *stepTree) check() error {
 	if largest := t.checkpoints[len(t.checkpoints)-1]; largest.Steps > t.size() {
-		return fmt.Errorf("checkpoint %d lists %s, and the file has %d%s",
+		return fmt.Errorf("a call is missing: checkpoint %d lists %s, and the file has %d%s",
 			largest.Number, count(largest.Steps, "step"), t.size(), t.firstDifference())
 	}
 	if t.wrong != nil {
-		return fmt.Errorf("the steps are not those that checkpoint %d lists%s", t.wrong.Number, t.firstDifference())
+		return fmt.Errorf("a call was replaced, added or moved: the steps are not those that checkpoint %d lists%s",
+			t.wrong.Number, t.firstDifference())
 	}
 	for _, c := range t.checkpoints {
 		if c.Ended != "" && c.Steps < t.size() {
-			return fmt.Errorf("checkpoint %d ends the run after %s, and the file has %d",
+			return fmt.Errorf("a call was added: checkpoint %d ends the run after %s, and the file has %d",
 				c.Number, count(c.Steps, "step"), t.size())
 		}
 	}

@@ -59,11 +59,11 @@ func (v *verification) checkComplete() check.Result {
 			continue
 		}
 		if err := r.tree.check(); err != nil {
-			return verdict.Because(name, check.ReasonStepsMismatch, fmt.Sprintf("run %s: %v", r.facts.ID, err))
+			return verdict.Because(name, check.ReasonStepsMismatch, fmt.Sprintf("%v (run %s)", err, r.facts.ID))
 		}
 		if r.facts.Ended == "" {
 			result = worse(result, verdict.Because(name, check.ReasonRunNotEnded, fmt.Sprintf(
-				"run %s: no checkpoint ends it, so it is still open or its tail was cut off", r.facts.ID)))
+				"later calls may be missing: no checkpoint ends run %s, so it is still open or its tail was cut off", r.facts.ID)))
 		}
 	}
 	return result

@@ -40,6 +40,24 @@ var names = [NumFields]string{
 
 func (f Field) String() string { return names[f] }
 
+var phrases = [NumFields]string{
+	AgentIdentity:         "the agent's identity",
+	AgentIdentityVerified: "the statement that the agent's identity was verified",
+	BuyerFingerprint:      "the caller's fingerprint",
+	DIDResolutionStatus:   "the result of looking up the agent's identity",
+	IdentityConsistent:    "the statement that the agent kept one identity",
+	ReceiptContentHash:    "the hash of the payment's receipt",
+	RequestHash:           "the hash of the request",
+	ResponseHash:          "the hash of the response",
+	Seller:                "the name of the service that was called",
+	Timestamp:             "the time of the call",
+	TransactionID:         "the id of the transaction",
+	UpstreamTimestamp:     "the time that the service gave",
+}
+
+// Phrase names the field for a reader who does not know the format.
+func (f Field) Phrase() string { return phrases[f] }
+
 // FieldNamed looks a field up by its name.
 func FieldNamed(name string) (Field, bool) {
 	for f, known := range &names {

@@ -58,7 +58,7 @@ func Decide(r *check.Report, minWitnesses int) {
 		}
 	}
 	if r.Verdict == check.VerdictVerified && witnesses < minWitnesses {
-		detail := fmt.Sprintf("independent witnesses: %d passed, %d required", witnesses, minWitnesses)
+		detail := fmt.Sprintf("too few independent witnesses confirm it: %d passed, %d required", witnesses, minWitnesses)
 		set(r, check.VerdictIncomplete, check.ReasonTooFewWitnesses, detail)
 	}
 	if r.Verdict != check.VerdictVerified {
