@@ -73,6 +73,10 @@ func walkthroughs(upstream string) map[string]walkthrough {
 			},
 			want: []string{"Proof-I", "VERIFIED", "retired"},
 		},
+		"docs/runs.md": {
+			fillIn: []string{"http://127.0.0.1:9000", upstream + ` --listen "$SERVER"`, "127.0.0.1:8080", "$SERVER"},
+			want:   []string{"VERIFIED", "nightly-eval"},
+		},
 		"docs/certificates.md": {
 			setUp: `cp "$ROOT"/certificate/testdata/served-rows.jsonl rows.jsonl; ` +
 				`cp "$ROOT"/certificate/testdata/transcript.txt .`,
