@@ -69,7 +69,8 @@ func TestRunsAreListedEndedAndExported(t *testing.T) {
 		}
 
 		succeeds(t, runs("export", "-o", file, "--name", "eval", "--bodies", bodies)...)
-		if report := verifyRunFile(t, state, file, check.VerdictVerified); len(report.Runs) != 1 || report.BodiesCompared != 4 {
+		report := verifyRunFile(t, state, file, check.VerdictVerified)
+		if len(report.Runs) != 1 || report.BodiesCompared != 4 {
 			t.Errorf("the file has %d bodies and the runs %+v", report.BodiesCompared, report.Runs)
 		}
 		succeeds(t, runs("export", "-o", file, "--run", ended.ID, "--withhold", withheld.proofID)...)
@@ -80,7 +81,7 @@ func TestRunsAreListedEndedAndExported(t *testing.T) {
 		s.kill()
 		succeeds(t, runs("end", "other")...)
 		succeeds(t, runs("export", "-o", file, "--since", "2020-01-01")...)
-		report := verifyRunFile(t, state, file, check.VerdictVerified)
+		report = verifyRunFile(t, state, file, check.VerdictVerified)
 		if len(report.Runs) != 2 || report.Runs[1].Ended != "asked" || *report.MissingCheckpoints != 0 {
 			t.Errorf("the runs are %+v", report.Runs)
 		}
@@ -136,7 +137,9 @@ func TestExportFilters(t *testing.T) {
 		refuses(t, flag, "export", "--state", state, flag, "")
 	}
 	today := time.Now().UTC().Format(time.DateOnly)
-	for flags, want := range map[string]int{"--until " + today: 2, "--until 2020-01-01": 0, "--since 2020-01-01T10:00:00+02:00": 2} {
+	for flags, want := range map[string]int{
+		"--until " + today: 2, "--until 2020-01-01": 0, "--since 2020-01-01T10:00:00+02:00": 2,
+	} {
 		got := succeeds(t, append([]string{"export", "--state", state}, strings.Fields(flags)...)...)
 		if strings.Count(got, "\n") != want {
 			t.Errorf("%s gives %d proofs, want %d", flags, strings.Count(got, "\n"), want)

@@ -36,7 +36,9 @@ func onStores(b *testing.B, benchmark func(b *testing.B, db *sql.DB, postgres bo
 				})
 				if n%100 == 99 {
 					noError(b, callers.Wait())
-					eventually(b, "the batch is witnessed", func() bool { return must(i.Backlog(b.Context())).Proofs < 500 })
+					eventually(b, "the batch is witnessed", func() bool {
+						return must(i.Backlog(b.Context())).Proofs < 500
+					})
 				}
 			}
 			noError(b, i.Close(b.Context()))

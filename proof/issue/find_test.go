@@ -60,7 +60,8 @@ func TestFind(t *testing.T) {
 			{issue.Filter{IDs: []string{all[5].ID(), all[0].ID(), all[1].ID()}, Buyer: buyer(1)}, []int{5, 1}},
 		} {
 			got, errs := found(t, i.Store, c.filter)
-			if errs != nil || !slices.EqualFunc(got, c.want, func(p *proof.Proof, n int) bool { return p.ID() == all[n].ID() }) {
+			is := func(p *proof.Proof, n int) bool { return p.ID() == all[n].ID() }
+			if errs != nil || !slices.EqualFunc(got, c.want, is) {
 				t.Errorf("filter %d found %v, want the proofs %v: %q", n, got, c.want, errs)
 			}
 		}
@@ -132,9 +133,10 @@ func TestDamageIsNamed(t *testing.T) {
 	t.Parallel()
 	const second = `(SELECT min(first_seq) FROM issuer_batches WHERE first_seq > 0)`
 	for name, c := range map[string]struct{ change, want string }{
-		"first batch": {`DELETE FROM issuer_batches WHERE first_seq = 0`, "batch that begins with proof number 0 is missing"},
+		"first batch": {`DELETE FROM issuer_batches WHERE first_seq = 0`, "begins with proof number 0 is missing"},
 		"last batch":  {`DELETE FROM issuer_batches WHERE first_seq = ` + second, "is missing"},
-		"root":        {`UPDATE issuer_batches SET root = (SELECT chain FROM issuer_proofs WHERE seq = 0) WHERE first_seq = 0`, "no longer have its root"},
+		"root": {`UPDATE issuer_batches SET root = (SELECT chain FROM issuer_proofs WHERE seq = 0) WHERE first_seq = 0`,
+			"no longer have its root"},
 		"first proof": {`DELETE FROM issuer_proofs WHERE seq = 0`, "proof number 0 is missing"},
 		"open proof":  {`DELETE FROM issuer_proofs WHERE seq = (SELECT max(seq) FROM issuer_proofs)`, "is missing"},
 		"cut proof":   {`UPDATE issuer_proofs SET body = substr(body, 1, 150) WHERE seq = 1`, "(number 1)"},

@@ -221,7 +221,8 @@ func (e *runExport) checkpoint(ctx context.Context, c listedCheckpoint) (*proof.
 			(c.number < e.last[r.seq] || signed.Ended == r.Ended && signed.Steps == r.Steps)
 	}
 	if !agrees {
-		return nil, fmt.Errorf("%w: checkpoint %d is not that of its run, or the run's last is missing", errDamaged, c.number)
+		return nil, fmt.Errorf("%w: checkpoint %d is not that of its run, or the run's last is missing",
+			errDamaged, c.number)
 	}
 	return e.proof(ctx, &row)
 }

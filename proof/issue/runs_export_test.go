@@ -237,7 +237,8 @@ func TestWithheldStepsAndMovedBodies(t *testing.T) {
 		}
 
 		precious := filepath.Join(moved, ids[0]+".request")
-		if _, err := i.ExportRuns(ctx, precious, issue.ExportOptions{}); err == nil || must(os.ReadFile(precious))[0] != '{' {
+		_, err := i.ExportRuns(ctx, precious, issue.ExportOptions{})
+		if err == nil || must(os.ReadFile(precious))[0] != '{' {
 			t.Errorf("a file that is no run file was replaced: %v", err)
 		}
 	})
@@ -275,7 +276,8 @@ func TestADamagedRunIsNotExported(t *testing.T) {
 				must(db.Exec(change))
 				store := must(issue.OpenStore(t.Context(), db))
 				_, err := store.ExportRuns(t.Context(), filepath.Join(dir, "run.zip"), issue.ExportOptions{})
-				if err == nil || !strings.Contains(err.Error(), "the store is damaged") || !strings.Contains(err.Error(), want) {
+				if err == nil || !strings.Contains(err.Error(), "the store is damaged") ||
+					!strings.Contains(err.Error(), want) {
 					t.Errorf("the error is %v, want %q", err, want)
 				}
 				if left := must(os.ReadDir(dir)); len(left) > 0 {

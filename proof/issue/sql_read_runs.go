@@ -23,7 +23,8 @@ type listedCheckpoint struct{ number, run, proofSeq int64 }
 // runsAfter returns the next page of the runs that have the filter's id and name.
 func (q queries) runsAfter(seq int64, f *RunFilter) ([]listedRun, error) {
 	// PostgreSQL refuses some bytes in text.
-	if q.tx.Version < 2 || f.ID != "" && !run.IsID(f.ID) || f.Name != nil && run.CheckName(*f.Name) != nil {
+	canMatch := (f.ID == "" || run.IsID(f.ID)) && (f.Name == nil || run.CheckName(*f.Name) == nil)
+	if q.tx.Version < 2 || !canMatch {
 		return nil, nil
 	}
 	where, args := `seq > $1`, []any{seq}
