@@ -47,7 +47,8 @@ func TestLossyBodyOfOneProof(t *testing.T) {
 	}
 	hashedAsBytes := issuer.Call(`{"a":1,"a":2}`, `{"amount":0.10}`)
 	report := verify(t, offline(), proofkit.Input{
-		Document: issuer.Witness(hashedAsBytes.Proof)[0].JSON(), Request: hashedAsBytes.Request, Response: hashedAsBytes.Response,
+		Document: issuer.Witness(hashedAsBytes.Proof)[0].JSON(),
+		Request:  hashedAsBytes.Request, Response: hashedAsBytes.Response,
 	}, "verified exchange:pass")
 	if report.Notes != nil {
 		t.Errorf("the notes are %q", report.Notes)

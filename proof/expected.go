@@ -133,7 +133,8 @@ func (v *evidence) compareFields(want Expect) (list []comparison) {
 func (v *evidence) compareCall(want Expect) (list []comparison, err error) {
 	request, needs := v.provenRequest()
 	if want.Method != "" {
-		list = append(list, comparison{"method", want.Method, request.Method, needs, equalFoldASCII(request.Method, want.Method)})
+		holds := equalFoldASCII(request.Method, want.Method)
+		list = append(list, comparison{"method", want.Method, request.Method, needs, holds})
 	}
 	if want.Target != "" {
 		target, err := parseTarget(want.Target)

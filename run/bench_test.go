@@ -54,7 +54,8 @@ func BenchmarkRunFile(b *testing.B) {
 	oneCore("WriteWithoutBodies", func() { prooftest.Must(0, write(b, run.NewWriter(io.Discard), id, checkpoints, steps)) })
 	checkpoints, steps = nil, nil // or the collector would scan them
 	oneCore("Verify", func() {
-		if report := run.Verify(b.Context(), zipped(file.Bytes()), optionsOf(issuer)); report.Verdict != check.VerdictVerified {
+		report := run.Verify(b.Context(), zipped(file.Bytes()), optionsOf(issuer))
+		if report.Verdict != check.VerdictVerified {
 			panic(report.Err())
 		}
 	})

@@ -82,7 +82,8 @@ func (d *delay) seconds() *int64 {
 func (d *delay) check(run string, limit time.Duration) check.Result {
 	if d.unwitnessed != nil {
 		return verdict.Because(check.NameTimely, check.ReasonTooFewWitnesses, fmt.Sprintf(
-			"run %s: no witness dates checkpoint %d, so the issuer could have made it at any time", run, d.unwitnessed.Number))
+			"run %s: no witness dates checkpoint %d, so the issuer could have made it at any time",
+			run, d.unwitnessed.Number))
 	}
 	if d.length() <= limit {
 		return check.Result{}

@@ -82,10 +82,11 @@ func (x *index) readZIP(ctx context.Context, r io.ReaderAt, size int64) error {
 	if archive.Len() > maxEntries {
 		return errOverMaxEntries
 	}
-	x.open = func(_ string, e entry) (io.ReadCloser, error) { return archive.Open(e.zip), nil }
+	x.open = func(_ string, e entry) (io.ReadCloser, error) { return archive.Open(e), nil }
+	x.bodies = make([]bodyEntry, 0, archive.Len())
 	for h, err := range archive.Entries() {
 		if err == nil {
-			err = x.add(ctx, h.Name, h.Type, entry{size: h.Size(), zip: h.Entry})
+			err = x.add(ctx, h.Name, h.Type, h.Entry)
 		}
 		if err != nil {
 			return err
@@ -112,7 +113,7 @@ func (x *index) readZIPFiles(ctx context.Context, files []*zip.File) error {
 		// The sizes are not checked yet, so keep their sums from overflowing.
 		packed += min(f.CompressedSize64, 1<<32) + uint64(2*len(f.Name)) + 76 // and two headers
 		unpacked += min(f.UncompressedSize64, 1<<41)
-		if err := x.add(ctx, f.Name, f.Mode().Type(), entry{size: int64(f.UncompressedSize64)}); err != nil {
+		if err := x.add(ctx, f.Name, f.Mode().Type(), entry{Size: int64(f.UncompressedSize64)}); err != nil {
 			return err
 		}
 	}
@@ -146,7 +147,7 @@ func (x *index) readDir(ctx context.Context, root fs.FS, name string, depth int)
 				return err
 			}
 			childName := path.Join(name, child.Name())
-			err = x.add(ctx, childName, child.Type(), entry{size: info.Size()})
+			err = x.add(ctx, childName, child.Type(), entry{Size: info.Size()})
 			if err == nil && child.IsDir() {
 				err = x.readDir(ctx, root, childName, depth+1)
 			}

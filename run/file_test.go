@@ -102,7 +102,8 @@ func TestLinkInDirectory(t *testing.T) {
 	if err := os.Symlink(moved, body); err != nil {
 		t.Skip("needs symbolic links:", err)
 	}
-	if err := prooftest.Mismatch(run.Verify(t.Context(), run.FromPath(dir), optionsOf(issuer)), "malformed | link"); err != nil {
+	report := run.Verify(t.Context(), run.FromPath(dir), optionsOf(issuer))
+	if err := prooftest.Mismatch(report, "malformed | link"); err != nil {
 		t.Error(err)
 	}
 }
@@ -111,7 +112,8 @@ func TestDamagedBodyIsNotCalledFalse(t *testing.T) {
 	issuer := newIssuer()
 	data := bytes.Replace(zipWith(runtest.FilesOf(issuer.Run("", 1)), ""), []byte(`"question"`), []byte(`"qUestion"`), 1)
 	report := run.Verify(t.Context(), zipped(data), optionsOf(issuer))
-	if err := prooftest.Mismatch(report, `malformed invalid_zip | 1.request": its content does not match its CRC-32`); err != nil {
+	const want = `malformed invalid_zip | 1.request": its content does not match its CRC-32`
+	if err := prooftest.Mismatch(report, want); err != nil {
 		t.Error(err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -38,23 +37,27 @@ func bodyName(run string, step int64, s side) string {
 	return run + "/" + strconv.FormatInt(step, 10) + "." + s.String()
 }
 
-// An entry is a file in a run file. Its name follows from its place in the index.
-type entry struct {
-	size int64
-	zip  zipfile.Entry
-}
+// An entry is a file in a run file. In a directory it has only a size. Its name follows from its place in the index.
+type entry = zipfile.Entry
 
+// A bodyEntry is as small as it can be, since there may be two million.
 type bodyEntry struct {
 	entry
-	step int64
-	side side
+	folder uint32
+	// position is twice the step's number, plus the side.
+	position uint32
 }
+
+func (b *bodyEntry) step() int64 { return int64(b.position / 2) }
+func (b *bodyEntry) side() side  { return side(b.position % 2) }
 
 // A folder is the entries of one run.
 type folder struct {
-	steps *entry
+	run    string
+	number uint32
+	steps  *entry
 	// bodies is in the order of the steps, once the index is complete.
-	bodies []*bodyEntry
+	bodies []bodyEntry
 }
 
 // An index is the entries of a run file, each of which has a place in the format.
@@ -66,7 +69,9 @@ type index struct {
 	// around is the folder around the whole with its slash, or empty, as the entry named first has it.
 	around, first string
 	list          *entry
-	folders       map[string]*folder
+	folders       []*folder
+	byRun         map[string]*folder
+	bodies        []bodyEntry
 }
 
 func invalidEntry(name, format string, args ...any) error {
@@ -136,15 +141,16 @@ func (x *index) place(name string, e entry) error {
 	if err := x.setAround(name, around); err != nil {
 		return err
 	}
-	f := x.folders[run]
+	f := x.byRun[run]
 	if f == nil {
-		f = new(folder)
-		x.folders[strings.Clone(run)] = f
+		f = &folder{run: strings.Clone(run), number: uint32(len(x.folders))}
+		x.folders = append(x.folders, f)
+		x.byRun[f.run] = f
 	}
 	if !isBody {
 		return setOnce(&f.steps, name, e)
 	}
-	f.bodies = append(f.bodies, &bodyEntry{e, step, s})
+	x.bodies = append(x.bodies, bodyEntry{e, f.number, 2*uint32(step) + uint32(s)})
 	return nil
 }
 
@@ -180,7 +186,7 @@ func setOnce(into **entry, name string, e entry) error {
 
 func parseBodyName(file string) (step int64, s side, ok bool) {
 	number, extension, _ := strings.Cut(file, ".")
-	step, err := strconv.ParseInt(number, 10, 64)
+	step, err := strconv.ParseInt(number, 10, 32)
 	if err != nil || number[0] < '1' { // a sign or a leading zero
 		return 0, 0, false
 	}
@@ -201,17 +207,20 @@ func (x *index) complete() error {
 	case len(x.folders) == 0:
 		return verdict.Malformedf(check.ReasonInvalidRunFile, "it shows no run: there is no folder with a %s", StepsName)
 	}
-	inOrder := func(a, b *bodyEntry) int { return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.side, b.side)) }
-	for _, run := range slices.Sorted(maps.Keys(x.folders)) {
-		f := x.folders[run]
-		slices.SortFunc(f.bodies, inOrder)
-		for i, b := range f.bodies {
-			switch {
-			case f.steps == nil:
-				return invalidEntry(bodyName(run, b.step, b.side), "it is the body of no step: its folder has no %s", StepsName)
-			case i > 0 && inOrder(f.bodies[i-1], b) == 0:
-				return invalidEntry(bodyName(run, b.step, b.side), appearsTwice)
-			}
+	slices.SortFunc(x.bodies, func(a, b bodyEntry) int {
+		return cmp.Or(cmp.Compare(a.folder, b.folder), cmp.Compare(a.position, b.position))
+	})
+	for i := range x.bodies {
+		b := &x.bodies[i]
+		f := x.folders[b.folder]
+		switch n := len(f.bodies); {
+		case f.steps == nil:
+			return invalidEntry(bodyName(f.run, b.step(), b.side()),
+				"it is the body of no step: its folder has no %s", StepsName)
+		case n > 0 && f.bodies[n-1].position == b.position:
+			return invalidEntry(bodyName(f.run, b.step(), b.side()), appearsTwice)
+		default:
+			f.bodies = x.bodies[i-n : i+1]
 		}
 	}
 	return nil

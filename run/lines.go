@@ -41,7 +41,7 @@ func (l *line) weight() int {
 	weight := 1<<10 + 3*len(l.Text)
 	for _, body := range l.bodies {
 		if body != nil {
-			weight += int(min(max(body.size, 0), maxBufferedBody))
+			weight += int(min(max(body.Size, 0), maxBufferedBody))
 		}
 	}
 	return weight

@@ -73,8 +73,8 @@ func (v *verification) checkBodies() check.Result {
 	if v.bodies.count == 0 {
 		return verdict.Because(check.NameBodies, check.ReasonNotPresent, "the file has no bodies, and none is due")
 	}
-	return v.bodies.result(verdict.Pass(check.NameBodies,
-		fmt.Sprintf("each body (%d) is the one that its step records, and none that is due is missing", v.report.BodiesCompared)))
+	return v.bodies.result(verdict.Pass(check.NameBodies, fmt.Sprintf(
+		"each body (%d) is the one that its step records, and none that is due is missing", v.report.BodiesCompared)))
 }
 
 func (v *verification) checkTimely() check.Result {

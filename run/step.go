@@ -242,7 +242,7 @@ func (v *verification) compareBody(
 		return because(check.ReasonNotProven, cannot, exchange.ErrNoDigest)
 	}
 
-	body, err := loadBody(s, recorded, e.size, func() (io.ReadCloser, error) {
+	body, err := loadBody(s, recorded, e.Size, func() (io.ReadCloser, error) {
 		file, err := v.index.open(bodyName(step.Run, step.Number, s), e.entry)
 		return cancellableReader{v.ctx, file}, err
 	})

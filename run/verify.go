@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -47,7 +46,7 @@ const limits = "A run shows that these are all the calls that the recorder liste
 	"which only its dates give away. An agent under the recorder's own user account can read its keys."
 
 // Verify runs every check on a run file. The report is never nil. Beside the
-// checkpoints, it holds some 100 bytes for each body and nothing for a step.
+// checkpoints, it holds 40 bytes for each body and nothing for a step.
 func Verify(ctx context.Context, file *File, opts Options) *check.Report {
 	return verify(ctx, file, opts, false)
 }
@@ -58,7 +57,7 @@ func verify(ctx context.Context, file *File, opts Options, trustAll bool) *check
 		ctx:         ctx,
 		opts:        opts,
 		expect:      opts.Proofs.Expect,
-		index:       &index{folders: map[string]*folder{}},
+		index:       &index{byRun: map[string]*folder{}},
 		largeBodies: semaphore.NewWeighted(maxLargeBodies),
 		report:      &check.Report{Kind: check.KindRuns},
 		list:        newCheckpointList(),
@@ -138,7 +137,8 @@ func (v *verification) prepareOptions(file *File) error {
 	case o.MaxDelay < 0:
 		return errors.New("the greatest delay cannot be negative")
 	case o.Proofs.Request != nil || o.Proofs.Response != nil:
-		return verdict.Malformedf(check.ReasonNotAProof, "a run file has its own bodies, and cannot be compared with others")
+		return verdict.Malformedf(check.ReasonNotAProof,
+			"a run file has its own bodies, and cannot be compared with others")
 	}
 	o.MaxDelay = cmp.Or(o.MaxDelay, DefaultMaxDelay)
 	if o.Concurrency <= 0 {
@@ -157,7 +157,9 @@ func (v *verification) prepareOptions(file *File) error {
 }
 
 // verifyProof returns a proof's report, and its verdict as a result of the named check.
-func (v *verification) verifyProof(ctx context.Context, name check.Name, p *proof.Proof) (*check.Report, check.Result, error) {
+func (v *verification) verifyProof(
+	ctx context.Context, name check.Name, p *proof.Proof,
+) (*check.Report, check.Result, error) {
 	report := proof.Verify(ctx, p, v.opts.Proofs)
 	if v.trustAll {
 		report = assumeTrusted(report)
@@ -176,7 +178,8 @@ func (v *verification) otherIssuer(name check.Name, report *check.Report) check.
 	if report.Issuer == "" || v.report.Issuer == "" || report.Issuer == v.report.Issuer {
 		return check.Result{}
 	}
-	return verdict.Because(name, check.ReasonIssuerMismatch, fmt.Sprintf("it is signed by %s, and the file's first checkpoint by %s",
+	return verdict.Because(name, check.ReasonIssuerMismatch, fmt.Sprintf(
+		"it is signed by %s, and the file's first checkpoint by %s",
 		safetext.Quote(report.Issuer), safetext.Quote(v.report.Issuer)))
 }
 
@@ -251,14 +254,14 @@ func (v *verification) addCheckpoint(c *checkedCheckpoint) {
 
 // startRuns lists the runs in the order of their first checkpoints.
 func (v *verification) startRuns() error {
-	for _, id := range slices.Sorted(maps.Keys(v.index.folders)) {
-		if v.list.byRun[id] == nil {
-			return invalidEntry(stepsName(id), "%s has no checkpoint of this run", ListName)
+	for _, f := range v.index.folders {
+		if v.list.byRun[f.run] == nil {
+			return invalidEntry(stepsName(f.run), "%s has no checkpoint of this run", ListName)
 		}
 	}
 	for id, checkpoints := range v.list.byRun {
 		slices.SortStableFunc(checkpoints, byNumber)
-		r := &runState{last: lastOf(checkpoints), tree: newStepTree(checkpoints), folder: v.index.folders[id]}
+		r := &runState{last: lastOf(checkpoints), tree: newStepTree(checkpoints), folder: v.index.byRun[id]}
 		r.delay = newDelay(r.tree.checkpoints)
 		r.facts = check.Run{ID: id, Name: r.last.Name, Shown: r.folder != nil, FixedBy: r.last.witnessedAt}
 		for _, c := range checkpoints {
@@ -286,8 +289,8 @@ func (v *verification) stepLines(yield func(*line) bool) {
 			number++
 			l.run = r
 			l.number = number
-			for ; len(bodies) > 0 && bodies[0].step == number; bodies = bodies[1:] {
-				l.bodies[bodies[0].side] = bodies[0]
+			for ; len(bodies) > 0 && bodies[0].step() == number; bodies = bodies[1:] {
+				l.bodies[bodies[0].side()] = &bodies[0]
 			}
 			if !yield(l) {
 				return
@@ -319,8 +322,8 @@ func (v *verification) refuseStrayBodies() error {
 		if r.folder == nil || len(r.folder.bodies) == 0 {
 			continue
 		}
-		if b := r.folder.bodies[len(r.folder.bodies)-1]; b.step > r.tree.size() {
-			return invalidEntry(bodyName(r.facts.ID, b.step, b.side),
+		if b := r.folder.bodies[len(r.folder.bodies)-1]; b.step() > r.tree.size() {
+			return invalidEntry(bodyName(r.facts.ID, b.step(), b.side()),
 				"it is the body of no step: %s has %s, and the run's last checkpoint lists %d",
 				StepsName, count(r.tree.size(), "step"), r.last.Steps)
 		}

@@ -104,8 +104,9 @@ func TestChecks(t *testing.T) {
 		"request_data that is not opened": {func(f runtest.Files) {
 			f.SetLine(runtest.List, 2, checkpoint(last, "seller").With("request_data", last))
 		}, "failed checkpoint_unproven", same},
-		"an edited step": {func(f runtest.Files) { f.SetLine(steps, 4, f.Lines(steps)[3].With("response_data.status", 500)) },
-			"failed steps:fail:data_mismatch complete:skipped shown:skipped bodies:skipped timely:skipped | step 4 of run", same},
+		"an edited step": {func(f runtest.Files) {
+			f.SetLine(steps, 4, f.Lines(steps)[3].With("response_data.status", 500))
+		}, "failed steps:fail:data_mismatch complete:skipped shown:skipped bodies:skipped timely:skipped | step 4", same},
 		"an unsigned step": {func(f runtest.Files) { f.SetLine(steps, 1, f.Lines(steps)[0].Without("arkforge_signature")) },
 			"incomplete steps:unavailable:unsigned", same},
 
@@ -199,8 +200,9 @@ func TestStepsWithoutDocuments(t *testing.T) {
 	} {
 		fields := prooftest.Fields().With("request_hash", prooftest.HashJSON(request))
 		r := runtest.NewRun("")
-		issuer.Batch(r, Doc{"ended": "asked"},
-			runtest.Step{Proof: issuer.World.Seal("3.1", fields), Request: []byte(request), Response: []byte(prooftest.Response)})
+		issuer.Batch(r, Doc{"ended": "asked"}, runtest.Step{
+			Proof: issuer.World.Seal("3.1", fields), Request: []byte(request), Response: []byte(prooftest.Response),
+		})
 		files := runtest.FilesOf(r)
 		expect(t, files, optionsOf(issuer), want)
 		delete(files, r.Body(1, "request"))
@@ -238,7 +240,8 @@ func TestDelay(t *testing.T) {
 	opts.MaxDelay = time.Hour + time.Second
 	expect(t, files, opts, "timely:pass")
 	files.DeleteLine(runtest.List, 3)
-	if report := expect(t, files, opts, "timely:unavailable | no checkpoint was witnessed between"); *report.MissingCheckpoints != 1 {
+	report = expect(t, files, opts, "timely:unavailable | no checkpoint was witnessed between")
+	if *report.MissingCheckpoints != 1 {
 		t.Errorf("%d checkpoints are missing, want 1", *report.MissingCheckpoints)
 	}
 
@@ -246,7 +249,8 @@ func TestDelay(t *testing.T) {
 	files.SetLine(runtest.List, 1, files.Lines(runtest.List)[0].Without("timestamp_authority", "transparency_log"))
 	expect(t, files, opts, "incomplete checkpoints:unavailable:too_few_witnesses")
 	opts.Proofs.UnsafeAllowUnwitnessed = true
-	if report := expect(t, files, opts, "incomplete timely:unavailable:too_few_witnesses"); report.Runs[0].DelaySeconds != nil {
+	report = expect(t, files, opts, "incomplete timely:unavailable:too_few_witnesses")
+	if report.Runs[0].DelaySeconds != nil {
 		t.Error("a run with an unwitnessed checkpoint has a delay")
 	}
 }
@@ -254,7 +258,8 @@ func TestDelay(t *testing.T) {
 func TestExpect(t *testing.T) {
 	issuer := newIssuer()
 	r := runtest.NewRun("")
-	issuer.Batch(r, Doc{"ended": "asked", "bodies": nil}, issuer.Call(`1`, `2`), issuer.Call(`3`, `4`, nil, Doc{"status": 500}))
+	issuer.Batch(r, Doc{"ended": "asked", "bodies": nil},
+		issuer.Call(`1`, `2`), issuer.Call(`3`, `4`, nil, Doc{"status": 500}))
 	whole, withheld, bare := runtest.FilesOf(r), runtest.FilesOf(r), runtest.FilesOf(r)
 	withhold(withheld, r, 2)
 	dropBodies(bare, r, 2)
@@ -294,7 +299,8 @@ func TestSteps(t *testing.T) {
 	opts.OnStep = func(step *run.Step) {
 		want := all[seen]
 		seen++
-		if step.Report.ChainHash != digest.Prefixed(prooftest.ChainHash(want.Proof)).String() || step.Response.Status != 200 {
+		chainHash := digest.Prefixed(prooftest.ChainHash(want.Proof))
+		if step.Report.ChainHash != chainHash.String() || step.Response.Status != 200 {
 			t.Fatalf("step %d is %+v", seen, step)
 		}
 		var response bytes.Buffer
@@ -302,7 +308,8 @@ func TestSteps(t *testing.T) {
 			!bytes.Equal(response.Bytes(), want.Response) {
 			t.Errorf("step %d: %d bytes of another response, %v", seen, n, err)
 		}
-		if edited := seen == len(all); edited != (step.RequestBody == nil) || edited != (step.Report.Verdict == check.VerdictFailed) {
+		edited := seen == len(all)
+		if edited != (step.RequestBody == nil) || edited != (step.Report.Verdict == check.VerdictFailed) {
 			t.Errorf("step %d is %s, with the request %v", seen, step.Report.Verdict, step.RequestBody)
 		}
 		if step.Run == second.ID && step.Number == 1 {

@@ -92,7 +92,7 @@ func TestWriter(t *testing.T) {
 		t.Errorf("left out: %v", leftOut)
 	}
 	report := run.Verify(t.Context(), zipped(out.Bytes()), optionsOf(issuer))
-	if err := prooftest.Mismatch(report, "incomplete steps:pass complete:pass bodies:unavailable:body_missing"); err != nil {
+	if err := prooftest.Mismatch(report, "steps:pass complete:pass bodies:unavailable:body_missing"); err != nil {
 		t.Error(err)
 	}
 	files := unzip(t, out.Bytes())

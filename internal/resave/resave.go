@@ -4,6 +4,7 @@ package resave
 
 import (
 	"bytes"
+	"crypto/sha256"
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -25,8 +26,16 @@ func Explain(content []byte, hash digest.Hash) string {
 		return "its line ends were changed"
 	case digest.Sum(bytes.TrimSuffix(lf, []byte("\n"))), digest.Sum(bytes.TrimSuffix(crlf, []byte("\r\n"))):
 		return "a line end was added at its end"
-	case digest.Sum(append(lf, '\n')), digest.Sum(append(lf, '\n', '\n')):
+	case sumWith(lf, "\n"), sumWith(lf, "\n\n"):
 		return "the line ends at its end were dropped"
 	}
 	return ""
+}
+
+// sumWith hashes text and a suffix without copying text, which may be large.
+func sumWith(text []byte, suffix string) digest.Hash {
+	hasher := sha256.New()
+	hasher.Write(text)
+	hasher.Write([]byte(suffix))
+	return digest.Hash(hasher.Sum(nil))
 }

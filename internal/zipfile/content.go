@@ -25,7 +25,7 @@ var inflaters = sync.Pool{New: func() any {
 // Open returns the content of an entry from [Reader.Entries]. Reading it fails
 // unless it has the stated size and checksum, and gives no more than that size.
 func (r *Reader) Open(e Entry) io.ReadCloser {
-	c := &content{in: io.NewSectionReader(r.file, e.offset, e.packed), left: e.size, want: e.crc}
+	c := &content{in: io.NewSectionReader(r.file, e.offset, e.packed), left: e.Size, want: e.crc}
 	if e.method == methodDeflate {
 		c.inflater = inflaters.Get().(*inflater)
 		c.inflater.in.Reset(c.in)

@@ -52,13 +52,12 @@ const (
 
 // An Entry is where a file's content lies in the ZIP file.
 type Entry struct {
+	// Size is the length of the content.
+	Size int64
+
 	offset int64 // of the local header, until a Reader has checked that; then of the content
 	packed int64
-	size   int64
 	crc    uint32
 	method uint16
 	flags  uint16
 }
-
-// Size returns the length of the entry's content.
-func (e Entry) Size() int64 { return e.size }

@@ -125,10 +125,10 @@ func (r *Reader) Names(yield func(string) bool) {
 
 // Entries yields each entry once its local header has been found to agree with the
 // central directory. An error ends the sequence, and may come after the last
-// entry, so open none before the sequence has ended. It takes 16 bytes for each entry.
+// entry, so open none before the sequence has ended.
 func (r *Reader) Entries() iter.Seq2[Header, error] {
 	return func(yield func(Header, error) bool) {
-		c := checker{Reader: r, spans: make([]span, 0, r.entries)}
+		c := checker{Reader: r}
 		for h, err := range r.central {
 			if err == nil {
 				if err = c.check(&h); err != nil {
@@ -148,7 +148,8 @@ func (r *Reader) Entries() iter.Seq2[Header, error] {
 // A record is an entry as the central directory or a local header states it.
 type record struct {
 	Header
-	extra []byte // valid until the next record is read
+	// These are valid until the next record is read.
+	name, extra []byte
 }
 
 func (r *Reader) central(yield func(record, error) bool) {
@@ -168,6 +169,7 @@ func (r *Reader) central(yield func(record, error) bool) {
 			return
 		}
 		h := parseRecord(b[6:], b[centralLength:], int64(le.Uint32(b[42:])))
+		h.Name = string(h.name)
 		h.Type = typeOf(h.Name, le.Uint32(b[38:]))
 		if !yield(h, nil) {
 			return
@@ -183,18 +185,17 @@ func (r *Reader) central(yield func(record, error) bool) {
 // parseRecord reads the fields that [Writer.appendCommon] writes, and the name and extra fields in rest.
 func parseRecord(common, rest []byte, offset int64) record {
 	nameLength := int(le.Uint16(common[22:]))
-	h := record{extra: rest[nameLength:][:le.Uint16(common[24:])]}
-	h.Name = string(rest[:nameLength])
+	h := record{name: rest[:nameLength], extra: rest[nameLength:][:le.Uint16(common[24:])]}
 	h.Entry = Entry{
 		offset: offset,
 		flags:  le.Uint16(common[2:]),
 		method: le.Uint16(common[4:]),
 		crc:    le.Uint32(common[10:]),
 		packed: int64(le.Uint32(common[14:])),
-		size:   int64(le.Uint32(common[18:])),
+		Size:   int64(le.Uint32(common[18:])),
 	}
 	wide := h.extraField(extraZip64)
-	for _, field := range [...]*int64{&h.size, &h.packed, &h.offset} {
+	for _, field := range [...]*int64{&h.Size, &h.packed, &h.offset} {
 		if *field == max32 && len(wide) >= 8 {
 			*field = int64(le.Uint64(wide))
 			wide = wide[8:]
@@ -219,10 +220,10 @@ func (h *record) extraField(id uint16) []byte {
 func (h *record) isRenamed() bool {
 	const versionAndChecksum = 5
 	field := h.extraField(extraUnicodePath)
-	if len(field) <= versionAndChecksum || string(field[versionAndChecksum:]) == h.Name {
+	if len(field) <= versionAndChecksum || bytes.Equal(field[versionAndChecksum:], h.name) {
 		return false
 	}
-	folder, rest, inFolder := strings.Cut(h.Name, "/")
+	folder, rest, inFolder := strings.Cut(string(h.name), "/")
 	_, otherRest, _ := strings.Cut(string(field[versionAndChecksum:]), "/")
 	return !inFolder || rest != otherRest || !strings.ContainsFunc(folder, func(r rune) bool { return r > '~' })
 }
@@ -244,7 +245,7 @@ func typeOf(name string, attributes uint32) fs.FileMode {
 	return fs.ModeIrregular
 }
 
-// A span is the bytes of an entry's local header and content.
+// A span is the bytes of one or more entries in a row.
 type span struct{ start, end int64 }
 
 // A checker holds what is known of the entries so far.
@@ -278,14 +279,14 @@ func (c *checker) check(h *record) error {
 		return invalid("it is encrypted: unzip the file, and verify that directory")
 	case h.method != methodStore && h.method != methodDeflate:
 		return invalid("its compression method is %d, not deflate: unzip the file, and verify that directory", h.method)
-	case h.size < 0 || h.size > MaxUnpacked(c.size)-c.unpacked:
+	case h.Size < 0 || h.Size > MaxUnpacked(c.size)-c.unpacked:
 		return &fault{ErrTooLarge, fmt.Sprintf("with it the file unpacks to more than the limit of "+
 			"%d MiB plus %d times its size", unpackedAllowance>>20, maxRatio)}
 	case h.offset < 0 || h.packed < 0 || h.offset > c.start || h.packed > c.start-h.offset:
 		return invalid("its content is said to lie beyond the entries of the ZIP file")
-	case h.method == methodStore && h.packed != h.size:
+	case h.method == methodStore && h.packed != h.Size:
 		return invalid("it is not compressed, yet its two sizes differ")
-	case h.Type.IsDir() && h.size > 0:
+	case h.Type.IsDir() && h.Size > 0:
 		return invalid("it is a directory, yet has content")
 	}
 	local, length, err := c.localHeader(h.offset)
@@ -295,22 +296,31 @@ func (c *checker) check(h *record) error {
 	// With a descriptor, a header may leave any of its three numbers zero.
 	agrees := func(local, central int64) bool { return local == central || local == 0 && h.flags&flagDescriptor != 0 }
 	switch {
-	case local.Name != h.Name:
-		return invalid("its local header names it %s", safetext.Quote(local.Name))
+	case string(local.name) != h.Name:
+		return invalid("its local header names it %s", safetext.Quote(string(local.name)))
 	case local.isRenamed() || h.isRenamed():
 		return invalid("it has a second name in a Unicode path field")
 	case local.method != h.method || local.flags&flagsEncrypted != 0 ||
-		!agrees(int64(local.crc), int64(h.crc)) || !agrees(local.size, h.size) || !agrees(local.packed, h.packed):
+		!agrees(int64(local.crc), int64(h.crc)) || !agrees(local.Size, h.Size) || !agrees(local.packed, h.packed):
 		return invalid("its local header and the ZIP directory disagree about it")
 	}
-	c.spans = append(c.spans, span{h.offset, h.offset + length + h.packed})
+	c.addSpan(span{h.offset, h.offset + length + h.packed})
 	h.offset += length
-	c.unpacked += h.size
+	c.unpacked += h.Size
 	c.covered += length + h.packed
 	if c.covered > c.start {
 		return errOverlap
 	}
 	return nil
+}
+
+// addSpan joins an entry to the one before if it follows that, so that a usual file has a single span.
+func (c *checker) addSpan(s span) {
+	if last := len(c.spans) - 1; last >= 0 && s.start >= c.spans[last].end && s.start-c.spans[last].end < localLength {
+		c.spans[last].end = s.end
+		return
+	}
+	c.spans = append(c.spans, s)
 }
 
 var errOverlap = invalid("entries of the ZIP file overlap")

@@ -115,7 +115,7 @@ func (w *Writer) compress() bool {
 // takeChunk counts the chunk as part of the entry, and empties it.
 func (w *Writer) takeChunk() {
 	w.entry.crc = crc32.Update(w.entry.crc, crc32.IEEETable, w.chunk)
-	w.entry.size += int64(len(w.chunk))
+	w.entry.Size += int64(len(w.chunk))
 	w.unpacked += int64(len(w.chunk))
 	w.chunk = w.chunk[:0]
 }
@@ -184,7 +184,7 @@ func (w *Writer) appendCommon(b []byte, extraLength int) []byte {
 	b = le.AppendUint32(b, w.dosTime)
 	b = le.AppendUint32(b, w.entry.crc)
 	b = le.AppendUint32(b, uint32(min(w.entry.packed, max32)))
-	b = le.AppendUint32(b, uint32(min(w.entry.size, max32)))
+	b = le.AppendUint32(b, uint32(min(w.entry.Size, max32)))
 	b = le.AppendUint16(b, uint16(len(w.name)))
 	return le.AppendUint16(b, uint16(extraLength))
 }
@@ -197,17 +197,17 @@ func (w *Writer) writeLocalHeader() {
 func (w *Writer) writeDescriptor() {
 	e := &w.entry
 	b := le.AppendUint32(append(w.header[:0], descriptorSignature...), e.crc)
-	if max(e.packed, e.size) >= max32 {
-		b = le.AppendUint64(le.AppendUint64(b, uint64(e.packed)), uint64(e.size))
+	if max(e.packed, e.Size) >= max32 {
+		b = le.AppendUint64(le.AppendUint64(b, uint64(e.packed)), uint64(e.Size))
 	} else {
-		b = le.AppendUint32(le.AppendUint32(b, uint32(e.packed)), uint32(e.size))
+		b = le.AppendUint32(le.AppendUint32(b, uint32(e.packed)), uint32(e.Size))
 	}
 	w.write(b)
 }
 
 func (w *Writer) addCentralRecord() {
 	var extra []byte
-	for _, value := range [...]int64{w.entry.size, w.entry.packed, w.entry.offset} {
+	for _, value := range [...]int64{w.entry.Size, w.entry.packed, w.entry.offset} {
 		if value >= max32 {
 			extra = le.AppendUint64(extra, uint64(value))
 		}

@@ -103,7 +103,7 @@ func TestRoundTrip(t *testing.T) {
 func TestWideOffsetsAndSizes(t *testing.T) {
 	w := NewWriter(io.Discard, time.Now())
 	w.name = "a"
-	w.entry = Entry{offset: 5 << 32, packed: max32, size: 7 << 32}
+	w.entry = Entry{offset: 5 << 32, packed: max32, Size: 7 << 32}
 	w.addCentralRecord()
 	if got := parseRecord(w.header[6:], w.header[centralLength:], max32); got.Entry != w.entry {
 		t.Errorf("got %+v, want %+v", got.Entry, w.entry)

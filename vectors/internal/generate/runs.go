@@ -141,7 +141,8 @@ func (w world) forgedRuns(l *list) {
 	data := r.Checkpoints[1]["request_data"].(doc)
 	withLast := func(sealer *runtest.Issuer, seller string, data doc) runtest.Files {
 		return edited(r, func(f runtest.Files) {
-			f.SetLine(runtest.List, 2, runtest.Open(sealer.Witness(sealer.Seal(seller, data, nil))[0], "request_hash", "seller"))
+			last := sealer.Witness(sealer.Seal(seller, data, nil))[0]
+			f.SetLine(runtest.List, 2, runtest.Open(last, "request_hash", "seller"))
 		})
 	}
 	l.addRun("call-as-checkpoint", "The last checkpoint is an ordinary call whose request looks like one.",
