@@ -121,23 +121,33 @@ func TestDamagedBodyIsNotCalledFalse(t *testing.T) {
 func TestBombs(t *testing.T) {
 	issuer := newIssuer()
 	r := issuer.Run("", 1)
-	for want, content := range map[string][]byte{
-		"limit of 1 MiB": bytes.Repeat([]byte("x"), 40<<20),
-		"white space":    bytes.Repeat([]byte("\n"), 40<<20),
-		"256 times":      make([]byte, 100<<20),
-	} {
+	withSteps := func(content []byte) *run.File {
 		files := runtest.FilesOf(r)
 		files[r.StepsName()] = content
-		file := zipped(files.ZIP())
+		return zipped(zipWith(files, ""))
+	}
+	var huge bytes.Buffer
+	w := zip.NewWriter(&huge)
+	prooftest.Must(w.CreateRaw(&zip.FileHeader{Name: runtest.List, Method: zip.Deflate, UncompressedSize64: 1 << 30}))
+	prooftest.Must(0, w.Close())
+	for _, c := range []struct {
+		file *run.File
+		want string
+	}{
+		{withSteps(bytes.Repeat([]byte("x"), 33<<20)), "limit of 1 MiB"},
+		{withSteps(bytes.Repeat([]byte("\n"), 33<<20)), "white space"},
+		{zipped(huge.Bytes()), "256 times"},
+		{run.FromFS(prooftest.Must(zip.NewReader(bytes.NewReader(huge.Bytes()), int64(huge.Len())))), "256 times"},
+	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		report := run.Verify(t.Context(), file, optionsOf(issuer))
+		report := run.Verify(t.Context(), c.file, optionsOf(issuer))
 		runtime.ReadMemStats(&after)
-		if err := prooftest.Mismatch(report, "malformed too_large | "+want); err != nil {
+		if err := prooftest.Mismatch(report, "malformed too_large | "+c.want); err != nil {
 			t.Error(err)
 		}
 		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 32<<20 {
-			t.Errorf("%s: allocated %d bytes", want, allocated)
+			t.Errorf("%s: allocated %d bytes", c.want, allocated)
 		}
 	}
 }

@@ -87,8 +87,7 @@ func TestRoundTrip(t *testing.T) {
 			"empty": nil, "small": []byte("a"), "text": bytes.Repeat([]byte("abc"), minCompressed),
 			"chunk": make([]byte, chunkSize), "random": random,
 		},
-		"ZIP64":          many,
-		"over the ratio": {"a": make([]byte, unpackedAllowance+40<<20), "b": make([]byte, chunkSize)},
+		"ZIP64": many,
 	} {
 		data := write(want)
 		for _, read := range []func([]byte) (files, error){read, readWithStandardLibrary} {
@@ -96,6 +95,24 @@ func TestRoundTrip(t *testing.T) {
 				t.Errorf("%s: read %d entries of %d: %v", name, len(got), len(want), err)
 			}
 		}
+	}
+}
+
+func TestWriterKeepsWithinTheRatio(t *testing.T) {
+	var out bytes.Buffer
+	w := NewWriter(&out, time.Now())
+	w.unpacked = unpackedAllowance // as if earlier entries had used it up
+	want := files{"a": make([]byte, chunkSize), "b": make([]byte, 8*chunkSize)}
+	for _, name := range []string{"a", "b"} {
+		must(0, w.Create(name))
+		must(w.Write(want[name]))
+	}
+	must(0, w.Close())
+	if w.unpacked > MaxUnpacked(int64(out.Len())) || out.Len() > 2*chunkSize {
+		t.Errorf("%d bytes unpack to %d", out.Len(), w.unpacked)
+	}
+	if got, err := read(out.Bytes()); err != nil || !maps.EqualFunc(got, want, bytes.Equal) {
+		t.Errorf("the content differs: %v", err)
 	}
 }
 
