@@ -52,14 +52,25 @@ func Exit(verdict check.Verdict) error {
 }
 
 // Main runs a program and exits. The commands' context ends at the first
-// interrupt or SIGTERM; a second one kills the process.
+// interrupt, SIGTERM or SIGHUP; an interrupt or SIGTERM after that kills the process.
 //
 // An error is printed, and exits with the code of its [ExitError] or its
 // [check.Error], or else with 2.
 func Main(root *cobra.Command) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx := context.Background()
+	// SIGHUP stays ignored under nohup. Otherwise it stays caught, since a terminal that closes sends several.
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP) //nolint:govet // it lasts as long as the process
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(Run(ctx, root))
+}
+
+// SurviveClosedOutput keeps a server alive when the reader of its log has gone.
+// A write to that pipe would otherwise kill it with calls in flight.
+func SurviveClosedOutput() {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // unlike Ignore, child processes do not inherit this
 }
 
 // Run is [Main] without the signals and the exit. It returns the exit code.
@@ -82,7 +93,10 @@ func Run(ctx context.Context, root *cobra.Command) int {
 	if exit, ok := errors.AsType[*ExitError](err); ok {
 		code, err = exit.Code, exit.Err
 	} else if ctx.Err() != nil {
-		code, err = exitInterrupted, errors.New("interrupted")
+		code = exitInterrupted
+		if errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) {
+			err = errors.New("interrupted")
+		}
 	} else if why, ok := errors.AsType[*check.Error](err); ok {
 		code = why.Verdict.ExitCode()
 	}

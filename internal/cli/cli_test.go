@@ -25,6 +25,7 @@ func TestRun(t *testing.T) {
 		"1 tool: x: failed: why\n":    {t.Context(), fmt.Errorf("x: %w", &check.Error{Verdict: check.VerdictFailed, Detail: "why"})},
 		"2 tool: a\\nVERIFIED\\x1b\n": {t.Context(), errors.New("a\nVERIFIED\x1b")},
 		"130 tool: interrupted\n":     {ended, context.Canceled},
+		"130 tool: disk full\n":       {ended, errors.New("disk full")},
 	} {
 		var stderr strings.Builder
 		root := &cobra.Command{Use: "tool", RunE: func(*cobra.Command, []string) error { return test.err }}
