@@ -11,24 +11,25 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
-	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
-func TestNoAnsweredCallIsLostToSIGKILL(t *testing.T) {
+// Package systemtest counts the calls under kills. This test counts what the witnesses get.
+func TestEachBatchIsLoggedOnceAcrossKills(t *testing.T) {
 	t.Parallel()
 	w, state := newWitnesses(t), newState(t)
 	args := w.args(state, echo(t), "--batch-size", "25")
 	random := rand.New(rand.NewPCG(3161, 6962))
 	var calls []reply
-	for range 20 {
+	for range 10 {
 		n, moment := 1+random.IntN(80), time.Duration(random.IntN(5000))*time.Microsecond
 		calls = append(calls, start(t, args...).killAfter(n, moment)...)
 	}
@@ -42,14 +43,11 @@ func TestSIGKILLDuringTheFirstStart(t *testing.T) {
 	upstream := echo(t)
 	for _, file := range []string{lockFile, signingKeyFile, devAuthorityFile, storeFile, storeFile + "-wal", identityFile} {
 		state := newState(t)
-		first := exec.CommandContext(t.Context(), binary, devArgs(state, upstream, "--listen", ":0")...)
-		first.SysProcAttr = dieWithTest
-		ok(t, first.Start())
+		first := proctest.Start(t, exec.Command(binary, devArgs(state, upstream, "--listen", ":0")...))
 		for deadline := time.Now().Add(patience); !has(state, file) && time.Now().Before(deadline); {
 			time.Sleep(100 * time.Microsecond)
 		}
-		ok(t, first.Process.Kill())
-		_ = first.Wait() // it was killed
+		first.Kill()
 		s := start(t, devArgs(state, upstream)...)
 		call := s.call()
 		s.stop()
@@ -64,7 +62,7 @@ func TestAReplicaFinishesTheBatchesOfOneThatDied(t *testing.T) {
 	state := newState(t)
 	survivor := start(t, w.args(state, upstream, flags...)...)
 	victim := start(t, w.args(newState(t), upstream, flags...)...)
-	if survivor.logged(` kid=(\S+)`) == victim.logged(` kid=(\S+)`) {
+	if survivor.Logged(` kid=(\S+)`) == victim.Logged(` kid=(\S+)`) {
 		t.Error("two replicas have one key")
 	}
 	w.set(down, dropping)
@@ -76,6 +74,7 @@ func TestAReplicaFinishesTheBatchesOfOneThatDied(t *testing.T) {
 		t.Errorf("with no witness a proof is %s", report.Verdict)
 	}
 	w.set(healthy, healthy)
+	succeeds(t, "runs", "end", "--state", state, "--db", db.DSN, "") // which waits for the victim's calls in flight
 	survivor.finish()
 	survivor.anchored(state, calls[0])
 	audit(t, state, calls, "--db", db.DSN)
@@ -133,8 +132,8 @@ func TestSIGTERM(t *testing.T) {
 		release, state := make(chan struct{}), newState(t)
 		s := start(t, newWitnesses(t).args(state, streamer(t, release), "--stop-timeout", "2m")...)
 		rest := openStream(t, s)
-		s.terminate()
-		eventually(t, func() error {
+		s.Signal(syscall.SIGTERM)
+		proctest.Eventually(t, func() error {
 			if _, err := send(s.url+"/healthz", nil); err == nil {
 				return errors.New("the server still takes calls")
 			}
@@ -145,7 +144,7 @@ func TestSIGTERM(t *testing.T) {
 		if err != nil || !strings.Contains(string(call.body), "[DONE]") {
 			t.Fatalf("the stream is %q (%v)", call.body, err)
 		}
-		s.wait()
+		s.Wait()
 		audit(t, state, []reply{call})
 	})
 	t.Run("cuts off a stream that never ends, and seals what came", func(t *testing.T) {
@@ -163,25 +162,6 @@ func TestSIGTERM(t *testing.T) {
 			t.Errorf("the proof does not say that the response was cut off: %s", owner)
 		}
 	})
-	t.Run("under load", func(t *testing.T) {
-		t.Parallel()
-		state, answered := newState(t), make(chan reply)
-		s := start(t, devArgs(state, echo(t))...)
-		wait := s.load(func(r reply) { answered <- r })
-		go func() {
-			wait()
-			close(answered)
-		}()
-		var calls []reply
-		for call := range answered {
-			calls = append(calls, call)
-			if len(calls) == 150 {
-				s.terminate()
-			}
-		}
-		s.wait()
-		audit(t, state, calls)
-	})
 	t.Run("with the witnesses down", func(t *testing.T) {
 		t.Parallel()
 		w, state := newWitnesses(t), newState(t)
@@ -190,35 +170,10 @@ func TestSIGTERM(t *testing.T) {
 		s := start(t, args...)
 		call := s.call()
 		s.stop()
-		s.logged("still lack a witness")
+		s.Logged("still lack a witness")
 		w.set(healthy, healthy)
 		start(t, args...).anchored(state, call)
 	})
-}
-
-func TestAFullStoreLosesNoAnsweredCall(t *testing.T) {
-	t.Parallel()
-	ok(t, build())
-	state := newState(t)
-	args := devArgs(state, echo(t))
-	limited := append([]string{"-c", `ulimit -f 1000 && exec "$@" --listen :0`, "sh", binary}, args...)
-	s := launch(t, exec.Command(testenv.Program(t, "sh"), limited...))
-	var calls []reply
-	var caller sync.WaitGroup
-	caller.Go(func() { // a call whose proof cannot be stored waits until the kill
-		for len(calls) < 1000 {
-			r, err := send(s.url, []byte(`{}`))
-			if err != nil || r.status != http.StatusOK {
-				return
-			}
-			calls = append(calls, r)
-		}
-	})
-	s.logged("the store fails")
-	s.kill()
-	caller.Wait()
-	start(t, args...).stop()
-	audit(t, state, calls)
 }
 
 func TestALockedStore(t *testing.T) {

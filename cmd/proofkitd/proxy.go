@@ -152,7 +152,7 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 		}
 		defer listener.Close()
 		routes := &proofhttp.Handler{Issuer: issuer, Transport: transport, OwnerHeader: f.ownerHeader, Logger: log}
-		front := service{name: "proxy", listener: proofhttp.LimitListener(listener), handler: proxy}
+		front := service{name: "proxy", listener: listener, handler: proxy}
 		if public != nil {
 			return f.serve(cmd.Context(), log, front, service{"proofs", public, routes, shortCall})
 		}
@@ -183,10 +183,13 @@ func (f *proxyFlags) withIssuer(ctx context.Context, serve func(*issue.Issuer) e
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	err = issuer.Close(ctx)
-	if errors.Is(err, issue.ErrWaiting) { // not a failure, since nothing is lost
-		log.Warn("some batches still lack a witness, which the next start or another replica will obtain")
-		err = nil
+	// Neither is a failure of this process: what it leaves undone is in the store.
+	switch {
+	case errors.Is(err, issue.ErrWaiting):
+		log.Warn("some batches still lack a witness, which the next start or another replica will obtain", "error", err)
+	case err != nil:
+		log.Error("closing the store failed, so the next start or another replica will finish its work", "error", err)
 	}
 	log.Info("stopped")
-	return errors.Join(serveErr, err)
+	return serveErr
 }

@@ -111,7 +111,7 @@ func TestProofsListenAndKeptBodies(t *testing.T) {
 	state, bodies := newState(t), filepath.Join(t.TempDir(), "bodies")
 	s := start(t, devArgs(state, echo(t), "--proofs-listen", "0", "--keep-bodies", bodies, "--batch-age", "50ms")...)
 	public := *s
-	public.url = "http://" + s.logged(`service=proofs address=(\S+)\n`)
+	public.url = "http://" + s.Logged(`service=proofs address=(\S+)\n`)
 	if !strings.HasPrefix(s.url, "http://127.0.0.1:") || !strings.HasPrefix(public.url, "http://127.0.0.1:") {
 		t.Errorf("a port alone is bound on %s and %s", s.url, public.url)
 	}
@@ -172,9 +172,9 @@ func TestNoSecretLeaks(t *testing.T) {
 	absent("the public view", string(s.proof(call.proofID)), neverShown)
 	absent("the export", succeeds(t, "export", "--state", state), neverShown)
 	absent("the trust file", string(read(state, trustFile)), neverShown)
-	s.logged(call.proofID)
-	s.kill()
-	absent("the log", s.log(), neverShown)
+	s.Logged(call.proofID)
+	s.Kill()
+	absent("the log", s.Log(), neverShown)
 	stored := string(read(state, storeFile)) + string(read(state, storeFile+"-wal"))
 	absent("the store", stored, neverStored)
 	if !strings.Contains(stored, call.proofID) {
@@ -223,7 +223,7 @@ func TestSlowClientsAreDroppedAndLongStreamsAreNot(t *testing.T) {
 	t.Parallel()
 	release, state := make(chan struct{}), newState(t)
 	proxy := start(t, devArgs(state, streamer(t, release), "--proofs-listen", ":0")...)
-	proofs := "http://" + proxy.logged(`service=proofs address=(\S+)\n`)
+	proofs := "http://" + proxy.Logged(`service=proofs address=(\S+)\n`)
 	keys := filepath.Join(t.TempDir(), "keys.json")
 	key := addKey(t, keys, "lab")
 	registry := start(t, "registry", "--keys", keys)

@@ -50,8 +50,8 @@ func TestRegistryKeys(t *testing.T) {
 	s.expect(http.StatusCreated, submitPath, file, "Authorization", "Bearer "+key)
 	s.expect(http.StatusConflict, submitPath, file, "Authorization", "Bearer "+addKey(t, keys, "other"))
 	s.expect(http.StatusForbidden, submitPath, file, "Authorization", "Bearer "+addKey(t, keys, "free", "--unpaid"))
-	s.kill()
-	if strings.Contains(s.log()+string(read(dir, registryFile))+string(read(dir, registryFile+"-wal")), key) {
+	s.Kill()
+	if strings.Contains(s.Log()+string(read(dir, registryFile))+string(read(dir, registryFile+"-wal")), key) {
 		t.Error("the API key is in the log or the store")
 	}
 
@@ -83,7 +83,7 @@ func TestRegistryRowsSurviveSIGKILL(t *testing.T) {
 						mu.Lock()
 						registered = append(registered, file)
 						if len(registered) >= 12*(round+1) {
-							s.kill()
+							s.Kill()
 						}
 						mu.Unlock()
 					}

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -25,18 +23,16 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/proctest"
+	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
-// patience is how long a test waits for what should happen, even on a loaded machine.
-const patience = 90 * time.Second
+const patience = proctest.Patience
 
 // binary is the path of the program under test.
 var binary string
-
-// dieWithTest, where the system can, ends the servers of a test that panics or times out.
-var dieWithTest *syscall.SysProcAttr
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for timeouts, so they need no core each.
@@ -52,13 +48,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var build = sync.OnceValue(func() error {
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".").CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("building: %w\n%s", err, out)
-	}
-	return nil
-})
+var build = sync.OnceValue(func() error { return proctest.Build(testenv.Root(), "proofkitd", binary) })
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -71,21 +61,6 @@ func ok(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-// eventually fails the test unless try returns nil in time.
-func eventually(t *testing.T, try func() error) {
-	t.Helper()
-	for deadline, pause := time.Now().Add(patience), 5*time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		err := try()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(pause)
 	}
 }
 
@@ -125,99 +100,25 @@ func refuses(t *testing.T, want string, args ...string) string {
 
 // A server is a running proofkitd.
 type server struct {
-	t       *testing.T
-	url     string
-	cmd     *exec.Cmd
-	logFile string
-	exited  chan struct{}
+	*proctest.Process
+
+	t   *testing.T
+	url string
 }
 
 // start runs a server on a free port, and returns once it listens.
 func start(t *testing.T, args ...string) *server {
 	t.Helper()
 	ok(t, build())
-	return launch(t, exec.Command(binary, append(args, "--listen", ":0")...))
-}
-
-func launch(t *testing.T, cmd *exec.Cmd) *server {
-	t.Helper()
-	s := &server{t: t, cmd: cmd, logFile: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
-	log := must(os.Create(s.logFile))
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithTest
-	ok(t, cmd.Start())
-	go func() {
-		_ = cmd.Wait() // ProcessState has the outcome
-		close(s.exited)
-	}()
-	t.Cleanup(func() {
-		s.kill()
-		if log := s.log(); t.Failed() || strings.Contains(log, "DATA RACE") {
-			t.Errorf("the log of %q ends:\n%s", cmd.Args[1:], log[max(0, len(log)-2000):])
-		}
-	})
-	s.url = "http://" + s.logged(`msg=listening \S+ address=(\S+)\n`)
-	return s
-}
-
-func (s *server) log() string { return string(must(os.ReadFile(s.logFile))) }
-
-// logged waits for a pattern in the log, and returns its last group.
-func (s *server) logged(pattern string) string {
-	s.t.Helper()
-	var match []string
-	eventually(s.t, func() error {
-		gone := s.gone()
-		match = regexp.MustCompile(pattern).FindStringSubmatch(s.log())
-		if match != nil {
-			return nil
-		}
-		if gone {
-			s.t.Fatalf("the server exited without logging %q", pattern)
-		}
-		return fmt.Errorf("the server did not log %q", pattern)
-	})
-	return match[len(match)-1]
-}
-
-func (s *server) gone() bool {
-	select {
-	case <-s.exited:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *server) kill() {
-	_ = s.cmd.Process.Kill() // it may have exited
-	<-s.exited
-}
-
-func (s *server) terminate() {
-	s.t.Helper()
-	if err := s.cmd.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		s.t.Skipf("needs SIGTERM: %v", err)
-	}
+	p := proctest.Start(t, exec.Command(binary, append(args, "--listen", ":0")...))
+	return &server{p, t, "http://" + p.Logged(`msg=listening \S+ address=(\S+)\n`)}
 }
 
 // stop requires a clean exit after SIGTERM.
 func (s *server) stop() {
 	s.t.Helper()
-	s.terminate()
-	s.wait()
-}
-
-func (s *server) wait() {
-	s.t.Helper()
-	select {
-	case <-s.exited:
-	case <-time.After(patience):
-		s.t.Fatal("the server did not stop")
-	}
-	if !s.cmd.ProcessState.Success() {
-		s.t.Fatalf("the server ended with %v", s.cmd.ProcessState)
-	}
+	s.Signal(syscall.SIGTERM)
+	s.Wait()
 }
 
 // A reply is a response that was read to its end.
@@ -273,7 +174,7 @@ func (s *server) proof(id string) []byte {
 // anchored waits until the server's proof of a call verifies under a state directory's trust file.
 func (s *server) anchored(state string, call reply) {
 	s.t.Helper()
-	eventually(s.t, func() error {
+	proctest.Eventually(s.t, func() error {
 		document := s.proof(call.proofID)
 		report, err := verifier(s.t, state).Verify(s.t.Context(), proofkit.Input{Document: document})
 		if report.Verdict == check.VerdictFailed || report.Verdict == check.VerdictMalformed {
@@ -292,7 +193,7 @@ func (s *server) backlog() (backlog issue.Backlog) {
 // finish waits until /healthz says that nothing waits.
 func (s *server) finish() {
 	s.t.Helper()
-	eventually(s.t, func() error {
+	proctest.Eventually(s.t, func() error {
 		if backlog := s.backlog(); backlog != (issue.Backlog{}) {
 			return fmt.Errorf("/healthz still says %+v", backlog)
 		}
@@ -330,10 +231,10 @@ func (s *server) killAfter(n int, moment time.Duration) (calls []reply) {
 		defer mu.Unlock()
 		calls = append(calls, r)
 		if len(calls) == n {
-			time.AfterFunc(moment, s.kill)
+			time.AfterFunc(moment, s.Kill)
 		}
 	})()
-	s.kill()
+	s.Kill()
 	if len(calls) < n {
 		s.t.Fatalf("the server answered %d calls, want at least %d", len(calls), n)
 	}

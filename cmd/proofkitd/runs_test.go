@@ -78,7 +78,7 @@ func TestRunsAreListedEndedAndExported(t *testing.T) {
 			t.Errorf("the runs are %+v", report.Runs)
 		}
 
-		s.kill()
+		s.Kill()
 		succeeds(t, runs("end", "other")...)
 		succeeds(t, runs("export", "-o", file, "--since", "2020-01-01")...)
 		report = verifyRunFile(t, state, file, check.VerdictVerified)

@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
 const (
@@ -20,6 +22,8 @@ const (
 	idleTimeout   = 2 * time.Minute
 	// shortCall bounds a whole request, and its answer, on routes that never stream.
 	shortCall = 20 * time.Second
+	// lastAnswer is the time that is left to tell a client that its request took too long.
+	lastAnswer = time.Second
 )
 
 // serverFlags holds the flags that both servers have.
@@ -33,12 +37,13 @@ func (f *serverFlags) register(cmd *cobra.Command, listen string) {
 	cmd.Flags().StringVar(&f.listen, "listen", listen,
 		"the `address` to serve on; a port alone is on loopback, and 0.0.0.0:PORT on every interface")
 	cmd.Flags().DurationVar(&f.stopTimeout, "stop-timeout", 20*time.Second,
-		"how long calls in flight may continue after SIGTERM")
+		"how long calls in flight may continue after SIGTERM or SIGHUP")
 	cmd.Flags().BoolVar(&f.logJSON, "log-json", false, "log lines of JSON instead of key=value")
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "also log debug messages, such as each proof's id")
 }
 
 func (f *serverFlags) logger(cmd *cobra.Command) *slog.Logger {
+	cli.SurviveClosedOutput()
 	options := new(slog.HandlerOptions)
 	if f.verbose {
 		options.Level = slog.LevelDebug
@@ -85,38 +90,36 @@ type service struct {
 	timeout  time.Duration // zero for a handler that streams, and sets its own deadlines
 }
 
-// serve runs the services until ctx ends or one of them fails. When it returns,
-// so has every handler.
+// serve runs the services until ctx ends or one of them fails, and then waits for
+// the calls in flight. It cancels those that outlast the stop timeout, and does not
+// wait for them: a store that hangs would hold them, and closing the issuer bounds that wait.
 func (f *serverFlags) serve(ctx context.Context, log *slog.Logger, services ...service) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, s := range services {
 		log.Info("listening", "service", s.name, "address", s.listener.Addr().String())
-		group.Go(func() error { return s.run(ctx, log.With("service", s.name), f.stopTimeout) })
+		group.Go(func() error { return s.run(ctx, log.With("service", s.name), f.stopTimeout, len(services)) })
 	}
 	return group.Wait()
 }
 
-func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Duration) error {
+func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Duration, listeners int) error {
 	calls, cancelCalls := context.WithCancel(context.Background())
 	defer cancelCalls()
-	var handlers sync.RWMutex // each holds it for reading
 	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			handlers.RLock()
-			defer handlers.RUnlock()
-			s.handler.ServeHTTP(w, r)
-		}),
+		Handler:           s.handler,
 		BaseContext:       func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       s.timeout,
-		WriteTimeout:      2 * s.timeout, // which counts from the end of the header
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
 		// Go's own answer to "OPTIONS *" would wait for a body with no deadline.
 		DisableGeneralOptionsHandler: true,
 	}
+	if s.timeout > 0 {
+		limitRequests(server, s.timeout)
+	}
+	listener := proofhttp.LimitListener(server, s.listener, listeners)
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(s.listener) }()
+	go func() { failed <- server.Serve(listener) }()
 	var err error
 	select {
 	case err = <-failed:
@@ -129,9 +132,18 @@ func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Dur
 	if errors.Is(server.Shutdown(grace), context.DeadlineExceeded) {
 		log.Warn("canceling the calls that are still in flight")
 		server.Close()
-		cancelCalls()
 	}
-	handlers.Lock() // a canceled call still seals what it received
-	defer handlers.Unlock()
 	return err
+}
+
+// limitRequests bounds reading a request, working on it, and writing its answer.
+func limitRequests(server *http.Server, timeout time.Duration) {
+	server.ReadTimeout = timeout
+	server.WriteTimeout = timeout + lastAnswer
+	handler := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+		handler.ServeHTTP(w, r.WithContext(ctx))
+	})
 }

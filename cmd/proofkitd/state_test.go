@@ -17,6 +17,7 @@ import (
 
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/privatefile"
+	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/signature"
 )
@@ -77,7 +78,7 @@ func TestTheStateDirectoryIsPrivate(t *testing.T) {
 		state := newState(t)
 		s := start(t, devArgs(state, upstream)...)
 		s.call()
-		s.kill()
+		s.Kill()
 		write(t, state, privatefile.Partial+"1", nil)
 		for _, entry := range must(os.ReadDir(state)) {
 			ok(t, os.Chmod(filepath.Join(state, entry.Name()), 0o644))
@@ -97,7 +98,7 @@ func TestTheStateDirectoryIsPrivate(t *testing.T) {
 				t.Errorf("%s: %s has mode %v", name, entry.Name(), mode)
 			}
 		}
-		s.logged("not independent")
+		s.Logged("not independent")
 	}
 
 	everyones := t.TempDir()
@@ -213,7 +214,7 @@ func TestRetirementBesideARunningServer(t *testing.T) {
 			return succeeds(t, append([]string{"retire", "--state", state, "--db", db.DSN}, more...)...)
 		}
 		s := start(t, args...)
-		kid, rekorKID := s.logged(` kid=(\S+)`), s.logged(`rekor_kid=(\S+)`)
+		kid, rekorKID := s.Logged(` kid=(\S+)`), s.Logged(`rekor_kid=(\S+)`)
 		w.set(down, down)
 		calls := []reply{s.call()}
 		if out := retire(kid); !strings.Contains(out, "signs no more") || !history(t, state).Keys[0].RetiredAt.IsZero() {
@@ -230,7 +231,7 @@ func TestRetirementBesideARunningServer(t *testing.T) {
 		}
 		w.set(healthy, healthy)
 		s.finish()
-		eventually(t, func() error {
+		proctest.Eventually(t, func() error {
 			if h := history(t, state); h.Keys[0].RetiredAt.IsZero() || h.RekorKeys[0].RetiredAt.IsZero() {
 				return fmt.Errorf("the trust file does not show both retirements: %+v", h)
 			}
@@ -240,7 +241,7 @@ func TestRetirementBesideARunningServer(t *testing.T) {
 		// With no server running, --force closes the window though a proof waits.
 		w.set(down, down)
 		calls = append(calls, s.call())
-		s.kill()
+		s.Kill()
 		if out := retire("--force", history(t, state).Keys[1].ID); history(t, state).Keys[1].RetiredAt.IsZero() {
 			t.Errorf("the trust file does not show that %s", out)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/rekor/rekortest"
 	"github.com/proofkit/proofkit/trust"
@@ -136,7 +137,7 @@ func testOutage(t *testing.T, authority, log fault) {
 		stamps, entries := w.authority.faulted.Load(), w.log.faulted.Load()
 		s = start(t, args...)
 		calls = append(calls, s.call(), s.call())
-		eventually(t, func() error {
+		proctest.Eventually(t, func() error {
 			if authority != healthy && w.authority.faulted.Load() == stamps ||
 				log != healthy && w.log.faulted.Load() == entries {
 				return fmt.Errorf("a faulty witness was not asked after %d restarts", restart)
@@ -145,10 +146,10 @@ func testOutage(t *testing.T, authority, log fault) {
 		})
 		calls = append(calls, s.call(), s.call())
 		for _, call := range calls {
-			eventually(t, func() error { return hasOnlyHealthyWitnesses(s, state, call, authority, log) })
+			proctest.Eventually(t, func() error { return hasOnlyHealthyWitnesses(s, state, call, authority, log) })
 		}
 		if restart == 0 {
-			s.kill()
+			s.Kill()
 		}
 	}
 	if backlog := s.backlog(); authority == log && (backlog.Proofs != len(calls) || backlog.Since.IsZero()) {

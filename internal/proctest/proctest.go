@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 )
@@ -19,6 +20,7 @@ const Patience = 90 * time.Second
 func Build(dir, command, program string) error {
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", program, "./cmd/"+command)
 	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GOPROXY=off") // no test uses the network
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", command, err, out)
 	}
@@ -72,8 +74,8 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if log := p.Log(); t.Failed() {
-			t.Logf("the log of %q ends:\n%s", cmd.Args, log[max(0, len(log)-1500):])
+		if log := p.Log(); t.Failed() || strings.Contains(log, "DATA RACE") {
+			t.Errorf("the log of %q ends:\n%s", cmd.Args, log[max(0, len(log)-1500):])
 		}
 	})
 	return p

@@ -79,8 +79,12 @@ var (
 	ErrRealStore = errors.New("the store is for real witnesses: test witnesses would make its proofs unverifiable")
 )
 
-// closeTimeout bounds a Close whose context has no deadline.
-const closeTimeout = 30 * time.Second
+const (
+	// closeTimeout bounds a Close whose context has no deadline.
+	closeTimeout = 30 * time.Second
+	// closeGrace is how long Close may go on after its deadline.
+	closeGrace = time.Second
+)
 
 // An Issuer seals proofs and anchors them in the background until it is closed.
 // It is safe for concurrent use.
@@ -233,7 +237,7 @@ func (i *Issuer) Close(ctx context.Context) error {
 	i.inFlight.close()
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, closeTimeout)
+		ctx, cancel = context.WithTimeout(ctx, closeTimeout-closeGrace)
 		defer cancel()
 	}
 	if again {
@@ -243,9 +247,9 @@ func (i *Issuer) Close(ctx context.Context) error {
 	err := i.finish(ctx)
 	i.stop()
 	// Only a signer or a database that ignores its context can take this long.
-	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
-	sleep(grace, time.Second, i.stopped)
+	sleep(grace, closeGrace, i.stopped)
 	// The last witness may have completed a retirement.
 	if err := i.updateTrustFile(grace); err != nil {
 		i.log.ErrorContext(ctx, "updating the trust file failed", "error", err)

@@ -107,10 +107,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
-	// Behind a proxy's server, which has no timeouts for bodies, nothing else bounds these.
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(clientStallTimeout))
-	_ = control.SetWriteDeadline(time.Now().Add(clientStallTimeout))
+	limitClient(w, r)
 
 	header := w.Header()
 	if !route.private {
@@ -264,4 +261,17 @@ func (h *Handler) checkRecording(ctx context.Context) error {
 		return next.sender.recorder.Health(ctx)
 	}
 	return nil
+}
+
+// limitClient sets the deadlines that the server does not. A proxy's has none, since it streams.
+func limitClient(w http.ResponseWriter, r *http.Request) {
+	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	control := http.NewResponseController(w)
+	deadline := time.Now().Add(clientStallTimeout)
+	if server == nil || server.ReadTimeout <= 0 {
+		_ = control.SetReadDeadline(deadline) // not every writer has deadlines
+	}
+	if server == nil || server.WriteTimeout <= 0 {
+		_ = control.SetWriteDeadline(deadline)
+	}
 }

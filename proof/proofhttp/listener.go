@@ -2,18 +2,40 @@ package proofhttp
 
 import (
 	"net"
+	"net/http"
 	"sync"
+	"time"
 
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
 
-// LimitListener returns a listener for a proxy's server that keeps at most half of
-// the process's file descriptors open as connections. Further clients wait to be
-// accepted, so that a crowd cannot take the descriptors that calls in flight need.
-func LimitListener(l net.Listener) net.Listener { return limitListener(l, recorder.MaxConnections()) }
+// minIdle is how long a connection must have been idle before it gives way to a
+// new one. Until then, its client is likely to be sending the next request.
+const minIdle = time.Second
 
-func limitListener(l net.Listener, limit int) net.Listener {
-	return &limitedListener{Listener: l, open: make(chan struct{}, limit), closed: make(chan struct{})}
+// LimitListener returns a listener for server with which a crowd cannot take the
+// file descriptors that calls in flight need. Clients get half of the process's,
+// divided by the number of listeners that it has. At that limit, idle connections
+// are closed, and new clients wait to be accepted.
+//
+// It adds to server.ConnState, so call it before serving. For TLS, wrap the listener that it returns.
+func LimitListener(server *http.Server, l net.Listener, listeners int) net.Listener {
+	return limitListener(server, l, max(recorder.MaxConnections()/max(listeners, 1), 1))
+}
+
+func limitListener(server *http.Server, l net.Listener, limit int) net.Listener {
+	limited := &limitedListener{
+		Listener: l, open: make(chan struct{}, limit), closed: make(chan struct{}),
+		idleSince: map[net.Conn]time.Time{},
+	}
+	earlier := server.ConnState
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		limited.track(conn, state)
+		if earlier != nil {
+			earlier(conn, state)
+		}
+	}
+	return limited
 }
 
 type limitedListener struct {
@@ -21,12 +43,48 @@ type limitedListener struct {
 	open    chan struct{} // has an element for each connection
 	closed  chan struct{}
 	closing sync.Once
+
+	mu        sync.Mutex
+	idleSince map[net.Conn]time.Time
+}
+
+func (l *limitedListener) track(conn net.Conn, state http.ConnState) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if state == http.StateIdle {
+		l.idleSince[conn] = time.Now()
+	} else {
+		delete(l.idleSince, conn)
+	}
+}
+
+func (l *limitedListener) closeIdle() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for conn, since := range l.idleSince {
+		if time.Since(since) >= minIdle {
+			delete(l.idleSince, conn)
+			go conn.Close() // which over TLS may wait for the client
+		}
+	}
+}
+
+// awaitRoom counts one more connection, and reports false if the listener is closed first.
+func (l *limitedListener) awaitRoom() bool {
+	for {
+		select {
+		case l.open <- struct{}{}:
+			return true
+		case <-l.closed:
+			return false
+		case <-time.After(minIdle / 10):
+			l.closeIdle()
+		}
+	}
 }
 
 func (l *limitedListener) Accept() (net.Conn, error) {
-	select {
-	case l.open <- struct{}{}:
-	case <-l.closed:
+	if !l.awaitRoom() {
 		return nil, net.ErrClosed
 	}
 	conn, err := l.Listener.Accept()

@@ -3,6 +3,8 @@ package proofhttp
 import (
 	"errors"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 )
@@ -12,7 +14,7 @@ func TestLimitListener(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener := limitListener(inner, 1)
+	listener := limitListener(new(http.Server), inner, 1)
 	for range 2 {
 		client, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {
@@ -46,5 +48,21 @@ func TestLimitListener(t *testing.T) {
 	listener.Close()
 	if err := <-ended; !errors.Is(err, net.ErrClosed) {
 		t.Errorf("a waiting Accept ended with %v", err)
+	}
+}
+
+func TestIdleConnectionGivesWay(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Listener = limitListener(server.Config, server.Listener, 1)
+	server.Start()
+	defer server.Close()
+	for range 2 {
+		client := &http.Client{Transport: new(http.Transport), Timeout: 30 * time.Second} // it keeps its connection
+		response, err := client.Head(server.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
 	}
 }

@@ -1,5 +1,0 @@
-package main
-
-import "syscall"
-
-func init() { dieWithTest = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
