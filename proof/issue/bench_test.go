@@ -118,19 +118,15 @@ func BenchmarkDurable(b *testing.B) {
 
 // A call is an intent and its seal. The baseline is a direct Seal, which takes one commit.
 func BenchmarkCall(b *testing.B) {
+	direct := func(ctx context.Context, i *issue.Issuer) (*proof.Proof, error) {
+		return i.Seal(ctx, issue.Exchange{Facts: typical})
+	}
+	withIntent := func(ctx context.Context, i *issue.Issuer) (*proof.Proof, error) { return makeCall(ctx, i, call(0)) }
 	for _, database := range []string{"tmpfs", "disk", "postgres"} {
 		for _, c := range []struct{ callers, runs int }{{1, 1}, {4, 1}, {64, 1}, {64, 5000}} {
 			name := fmt.Sprintf("%s/callers=%d/runs=%d/", database, c.callers, c.runs)
-			b.Run(name+"baseline=Seal", func(b *testing.B) {
-				benchmarkCallers(b, database, c.callers, c.runs, func(ctx context.Context, i *issue.Issuer) (*proof.Proof, error) {
-					return i.Seal(ctx, issue.Exchange{Facts: typical})
-				})
-			})
-			b.Run(name+"intent", func(b *testing.B) {
-				benchmarkCallers(b, database, c.callers, c.runs, func(ctx context.Context, i *issue.Issuer) (*proof.Proof, error) {
-					return makeCall(ctx, i, call(0))
-				})
-			})
+			b.Run(name+"baseline=Seal", func(b *testing.B) { benchmarkCallers(b, database, c.callers, c.runs, direct) })
+			b.Run(name+"intent", func(b *testing.B) { benchmarkCallers(b, database, c.callers, c.runs, withIntent) })
 		}
 	}
 }

@@ -302,7 +302,8 @@ func TestLockFilesSayWhoIsAlive(t *testing.T) {
 	path := r.database.DSN
 	locks := func() []string { return must(filepath.Glob(path + "-process-*")) }
 	noError(t, os.WriteFile(path+"-process-"+strings.Repeat("A", 26), nil, 0o600)) // of a start that crashed
-	r.opts.PollEvery(time.Hour)                                                    // so it is as still as a suspended process
+
+	r.opts.PollEvery(time.Hour) // so it is as still as a suspended process
 	ctx, still := t.Context(), r.start()
 	in := must(still.Begin(ctx, call(0)))
 
@@ -377,7 +378,8 @@ func TestIntentGetsItsProofWhateverCallersDo(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
 		ctx, i := t.Context(), r.start()
 		in := must(i.Begin(ctx, call(0)))
-		if _, err := i.Seal(ctx, issue.Exchange{ID: in.ID(), Request: 1, Response: 1}); !errors.Is(err, issue.ErrDuplicateID) {
+		thief := issue.Exchange{ID: in.ID(), Request: 1, Response: 1}
+		if _, err := i.Seal(ctx, thief); !errors.Is(err, issue.ErrDuplicateID) {
 			t.Errorf("taking the id of an intent: %v", err)
 		}
 		huge := answer(call(0))

@@ -228,7 +228,7 @@ func (i *Issuer) bodyDirNumber(ctx context.Context, dir string) (number int64, e
 	if known, ok := i.bodyDirs.Load(dir); ok {
 		return known.(int64), nil
 	}
-	err = i.write(ctx, func(q queries) error {
+	err = i.persist(ctx, func(q queries, _ *openBatch) error {
 		number, err = q.addBodyDir(dir)
 		return err
 	})

@@ -131,9 +131,9 @@ func TestEachBatchTakesInItsCheckpoints(t *testing.T) {
 		r.wantRuns(i, "a 5", "b 1", "c 1") // with nothing new, a flush makes no batch
 		noError(t, i.Close(t.Context()))
 		r.wantRuns(i, "a 5 stopped", "b 1 stopped", "c 1 stopped")
-		for _, want := range []string{"0 AND end_seq = 5", "5 AND end_seq = 9", "9 AND end_seq = 11", "11 AND end_seq = 14"} {
-			if r.count("issuer_batches WHERE first_seq = "+want) != 1 {
-				t.Errorf("no batch has first_seq = %s", want)
+		for _, want := range [][2]int{{0, 5}, {5, 9}, {9, 11}, {11, 14}} {
+			if r.count(fmt.Sprintf("issuer_batches WHERE first_seq = %d AND end_seq = %d", want[0], want[1])) != 1 {
+				t.Errorf("no batch spans %v", want)
 			}
 		}
 	})

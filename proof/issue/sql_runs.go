@@ -169,6 +169,7 @@ func (q queries) finishDrafts(signed []draft, k *key) error {
 	if err := q.tx.Insert("issuer_checkpoints (number, run, proof_seq)", checkpoints); err != nil {
 		return err
 	}
-	_, err = sqlstore.AllIn(q.tx, oneNumber, `UPDATE issuer_runs SET ended = ending WHERE seq IN (...) RETURNING seq`, ended)
+	_, err = sqlstore.AllIn(q.tx, oneNumber,
+		`UPDATE issuer_runs SET ended = ending WHERE seq IN (...) RETURNING seq`, ended)
 	return err
 }

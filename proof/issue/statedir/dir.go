@@ -85,7 +85,9 @@ func (d dir) writeJSON(ctx context.Context, name string, value any) error {
 	if old, _ := os.ReadFile(d.path(name)); err != nil || bytes.Equal(old, text) {
 		return err
 	}
-	return privatefile.Locked(ctx, string(d), func() error { return privatefile.Write(d.path(name), bytes.NewReader(text)) })
+	return privatefile.Locked(ctx, string(d), func() error {
+		return privatefile.Write(d.path(name), bytes.NewReader(text))
+	})
 }
 
 // claim creates the directory if need be and makes it private. Unless shared is
