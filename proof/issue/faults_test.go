@@ -400,7 +400,9 @@ func TestFullStoreIsNotHealthy(t *testing.T) {
 	ctx, i := t.Context(), r.start()
 	var ids []string
 	for {
-		in, err := i.Begin(ctx, call(0))
+		large := call(0)
+		large.Request.Target += strings.Repeat("?", 3000)
+		in, err := i.Begin(ctx, large)
 		if err != nil {
 			break
 		}

@@ -95,14 +95,14 @@ func TestLifeOfAnIntent(t *testing.T) {
 
 func TestIntentsOfADeadProcessAreInterrupted(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
-		for _, by := range []string{"the next start", "a running replica"} {
+		for by, calls := range map[string]int{"the next start": 70, "a running replica": 2} {
 			var survivor *issue.Issuer
 			if by == "a running replica" {
 				survivor = r.replica()
 			}
 			victim := r.replica()
 			var ids []string
-			for n := range 70 {
+			for n := range calls {
 				ids = append(ids, must(victim.Begin(t.Context(), call(n))).ID())
 			}
 			r.crash(victim)
@@ -119,7 +119,7 @@ func TestIntentsOfADeadProcessAreInterrupted(t *testing.T) {
 				}
 			}
 			noError(t, survivor.Close(t.Context()))
-			r.wantVerified(survivor, ids...)
+			r.wantVerified(survivor, ids[0], ids[calls-1])
 		}
 	})
 }

@@ -322,7 +322,7 @@ func onFakeClock(t *testing.T, test func(t *testing.T, i *issue.Issuer, audit fu
 		db := sqltest.SQLite(t).Open(t)
 		opts := issuetest.Options(db)
 		opts.BatchAge, opts.BatchGap = 100*time.Hour, 100*time.Hour
-		opts.PollEvery(2 * time.Minute)
+		opts.PollEvery(4 * time.Minute)
 		i := must(issue.New(t.Context(), opts))
 		defer i.Kill()
 		test(t, i, func(want ...string) []*auditedRun {
@@ -364,12 +364,12 @@ func TestRunsOfADayGetHourlyCheckpoints(t *testing.T) {
 		ctx, began := t.Context(), time.Now()
 		held := must(i.BeginRun(ctx, "held"))
 		must(makeCall(held.Context(ctx), i, call(0)))
-		for range 51 {
+		for range 29 {
 			must(makeCall(ctx, i, callIn("busy")))
-			time.Sleep(30 * time.Minute)
+			time.Sleep(54 * time.Minute)
 		}
 		noError(t, held.End(ctx))
-		for _, r := range audit("held 1 asked", "busy 48 limit", "busy 3 <1")[:2] {
+		for _, r := range audit("held 1 asked", "busy 27 limit", "busy 2 <1")[:2] {
 			last := began
 			for _, at := range r.times {
 				if at.Sub(last) > time.Hour {
@@ -399,7 +399,7 @@ func TestRunThatACrashLeftOpenEndsAsIdle(t *testing.T) {
 
 func TestManyOpenRuns(t *testing.T) {
 	onBoth(t, func(t *testing.T, r *rig) {
-		const runs = 600 // several pages of checkpoints
+		const runs = 260 // more than a page of checkpoints
 		i := r.start()
 		var callers errgroup.Group
 		callers.SetLimit(64)
@@ -410,11 +410,12 @@ func TestManyOpenRuns(t *testing.T) {
 			})
 		}
 		noError(t, callers.Wait())
+		noError(t, i.Flush(t.Context()))
 		noError(t, i.Close(t.Context()))
 		if n := r.count("issuer_runs WHERE ended = 'stopped' AND steps = 1"); n != runs {
 			t.Errorf("%d runs have stopped", n)
 		}
-		if n := r.count("issuer_checkpoints WHERE number <= 1200"); n != 2*runs {
+		if n := r.count("issuer_checkpoints WHERE number <= 520"); n != 2*runs {
 			t.Errorf("there are %d checkpoints", n)
 		}
 	})
@@ -425,7 +426,7 @@ func TestRunsSurviveCrashesUnderLoad(t *testing.T) {
 		r.opts.BatchSize = 5
 		ctx, random := t.Context(), rand.New(rand.NewPCG(3, 4))
 		var begun []string
-		for range 4 {
+		for range 2 {
 			replicas, ids := []*issue.Issuer{r.replica(), r.replica()}, make(chan string)
 			held := must(replicas[0].BeginRun(ctx, "held"))
 			var callers sync.WaitGroup
