@@ -92,7 +92,8 @@ func wantRuns(t *testing.T, state string, want ...string) {
 func TestMCPPassesOnTheExitCodeAndKeepsNoSecret(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	c := startMCP(t, []string{"HOME=" + home, "TOKEN=hunter2"}, answerPing+`echo "$TOKEN" >&2; exit 3 # hunter2`)
+	env := []string{"HOME=" + home, "TOKEN=hunter2", "PROOFKIT_KEY_PASSWORD=not for the server"}
+	c := startMCP(t, env, answerPing+`echo "$TOKEN$PROOFKIT_KEY_PASSWORD" >&2; exit 3 # hunter2`)
 	c.call(mcpPong)
 	c.exits(3)
 	if got := c.stderr.String(); got != "hunter2\n" {
@@ -221,6 +222,8 @@ func TestMCPRefusesWrongCalls(t *testing.T) {
 	if code != 127 || stdout != "" || !strings.Contains(stderr, "not found") || strings.Contains(stderr, "hunter2") {
 		t.Errorf("exit %d: %s%s", code, stdout, stderr)
 	}
+	unused := statedir.HeldRun{Dir: state, ID: strings.Repeat("0", 32)}
+	startMCP(t, unused.Environ(), "exit 0").exits(2)
 	if _, err := os.Stat(state); err == nil {
 		t.Error("a wrong call left a state directory")
 	}

@@ -93,8 +93,8 @@ func remove(stem string) {
 
 // find returns the note of pid or else of its nearest ancestor.
 func (b board) find(pid int) ([]byte, error) {
-	if checkPrivate(string(b)) != nil { // so nobody can have published here
-		return nil, nil
+	if checkPrivate(string(b)) != nil {
+		return nil, nil //nolint:nilerr // no process of this user's can have published there
 	}
 	for depth := 0; pid > 0 && depth < maxDepth; depth++ {
 		stem := b.stem(pid)

@@ -90,6 +90,7 @@ func walkthroughs(upstream string) map[string]walkthrough {
 			},
 			want: []string{"VERIFIED", `"visibility":"listed"`},
 		},
+		"docs/mcp.md": {want: []string{"VERIFIED", "tools/call add"}},
 		"docs/conformance.md": {
 			setUp:  `cp vectors/testdata/hashing.json test-vectors.json`,
 			fillIn: []string{"python3 my_verifier.py", "proofkit verify"},
@@ -188,12 +189,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/proofhttp"
+	"github.com/proofkit/proofkit/proof/proofmcp"
 	"github.com/proofkit/proofkit/trust"
 )
 
@@ -201,6 +204,8 @@ var (
 	ctx                                         context.Context
 	data, keys, opened, body, request, response []byte
 	order string
+	issuer *issue.Issuer
+	serverStdin, serverStdout *os.File
 	pay func(transaction string)
 )
 `
@@ -208,7 +213,7 @@ var (
 func TestGoInTheDocsCompiles(t *testing.T) {
 	source := snippets
 	for page, unused := range map[string]string{
-		"README.md": "err", "docs/verifying.md": "err",
+		"README.md": "err", "docs/verifying.md": "err", "docs/mcp.md": "err",
 		"docs/issuing.md": "[]any{err, client}",
 	} {
 		source += "func _() {\n" + strings.Join(blocks(page, "go"), "") + "_ = " + unused + "\n}\n"

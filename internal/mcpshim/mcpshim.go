@@ -69,9 +69,13 @@ func Run(ctx context.Context, opts Options) (code int, err error) {
 		return 0, err
 	}
 
+	startCtx := ctx
 	ctx = context.WithoutCancel(ctx)
 	terminated, stopCatching := catchSignals(ctx)
 	defer stopCatching()
+	if err := startCtx.Err(); err != nil { // a signal came before there was a server to pass it to
+		return 0, errors.Join(err, rec.finish(ctx))
+	}
 	server, err := startServer(opts.Command)
 	if err != nil {
 		return child.StartFailureCode(err), errors.Join(programError(err), rec.finish(ctx))

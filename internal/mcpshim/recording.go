@@ -26,12 +26,11 @@ func (o *Options) locate() (*statedir.HeldRun, error) {
 		return nil, err
 	}
 	if above != nil && (o.Dir == "" || isSameDir(o.Dir, above.Dir)) {
-		if _, err := os.Stat(above.Dir); err != nil {
+		o.Dir = above.Dir
+		if o.Dev, err = statedir.IsDev(o.Dir); err != nil {
 			return nil, fmt.Errorf("the state directory of the run above this process: %w", err)
 		}
-		o.Dir = above.Dir
-		o.Dev, err = statedir.IsDev(o.Dir)
-		return above, err
+		return above, nil
 	}
 	if above != nil {
 		o.Logger.Warn("these calls will not be in the run of the record above, which has another state directory",

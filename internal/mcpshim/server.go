@@ -6,9 +6,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/proofkit/proofkit/internal/child"
+	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/proof/proofmcp"
 )
 
@@ -35,6 +38,10 @@ func startServer(command []string) (*server, error) {
 	defer stdout.Close()
 
 	cmd := exec.CommandContext(context.Background(), command[0], command[1:]...)
+	// The password of the recorder's keys is not for the program that it records.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, keyfile.PasswordVariable+"=")
+	})
 	cmd.Stdin = stdin
 	cmd.Stdout = stdout
 	cmd.Stderr = os.Stderr

@@ -55,7 +55,9 @@ type Recorder struct {
 }
 
 // New returns a recorder. It holds nothing that needs closing.
-func New(opts Options) (*Recorder, error) {
+func New(opts Options) (*Recorder, error) { return newRecorder(opts, maxCalls) }
+
+func newRecorder(opts Options, callLimit int) (*Recorder, error) {
 	if opts.Issuer == nil || opts.BodyDir == "" || opts.Server == "" {
 		return nil, errors.New("recording MCP needs an issuer, a directory for bodies and the server's name")
 	}
@@ -68,7 +70,7 @@ func New(opts Options) (*Recorder, error) {
 	}
 	return &Recorder{
 		core: recorder.New(recorder.Options{
-			Issuer: opts.Issuer, Keep: bodies.Keep, MaxCalls: maxCalls, Logger: opts.Logger,
+			Issuer: opts.Issuer, Keep: bodies.Keep, MaxCalls: callLimit, Logger: opts.Logger,
 		}),
 		target: "stdio:" + url.PathEscape(opts.Server),
 	}, nil

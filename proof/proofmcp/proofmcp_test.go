@@ -13,6 +13,7 @@ import (
 
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/proofmcp"
 )
 
 func TestAnswersPairByDirectionTypeAndValue(t *testing.T) {
@@ -166,6 +167,20 @@ func TestArrayPastTheLimitIsRefused(t *testing.T) {
 	r.hangUp()
 }
 
+func TestArrayIsPassedOnWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	r := newRigWith(t, func(opts proofmcp.Options) (*proofmcp.Recorder, error) { return proofmcp.NewWithLimit(opts, 1) })
+	r.client.send("[" + request("1", "a") + "," + request("2", "b") + "]\n")
+	r.client.expect("[" + refusal("1", "overloaded", "") + "," + refusal("2", "overloaded", "") + "]\n")
+	r.client.tell(r.server, request("1", "again"))
+	r.server.tell(r.client, result("1", "done"))
+	r.hangUp()
+	r.wantSteps(
+		step{"> a not_sent", request("1", "a"), ""},
+		step{"> again 200", request("1", "again"), result("1", "done")},
+	)
+}
+
 func TestAnswerAfterACutOffHasItsOwnProof(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -197,6 +212,7 @@ func TestPeerThatDoesNotReadBlocksOnlyItsOwnInput(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.client.send(request("1", "unread") + "\n")
+	r.server.expect("{")
 	r.server.tell(r.client, request("1", "meanwhile"))
 
 	// The server's refusals cannot be written before the line that it has not read.
@@ -204,7 +220,7 @@ func TestPeerThatDoesNotReadBlocksOnlyItsOwnInput(t *testing.T) {
 	r.server.send(request("2", "refused") + "\n")
 	r.server.tell(r.client, notification("still passes"))
 	ok(t, os.Rename(r.bodies+"-moved", r.bodies))
-	r.server.expect(request("1", "unread") + "\n" + refusal("2", "bodies_unavailable", "") + "\n")
+	r.server.expect(request("1", "unread")[1:] + "\n" + refusal("2", "bodies_unavailable", "") + "\n")
 
 	r.server.send(result("1", "unread") + "\n")
 	r.client.tell(r.server, notification("meanwhile"))

@@ -101,7 +101,9 @@ type rig struct {
 	ended          chan error
 }
 
-func newRig(t testing.TB) *rig {
+func newRig(t testing.TB) *rig { return newRigWith(t, proofmcp.New) }
+
+func newRigWith(t testing.TB, newRecorder func(proofmcp.Options) (*proofmcp.Recorder, error)) *rig {
 	dir := t.TempDir()
 	issuer, err := statedir.Start(t.Context(), statedir.Options{
 		Location: statedir.Location{Dir: dir}, Dev: true,
@@ -109,22 +111,15 @@ func newRig(t testing.TB) *rig {
 	})
 	ok(t, err)
 	t.Cleanup(func() { ok(t, issuer.Close(context.Background())) })
-	r := &rig{t: t, issuer: issuer, bodies: statedir.BodyDir(dir)}
-	r.connect(issue.WithRunName(t.Context(), "test"))
-	return r
-}
-
-// connect starts a new session.
-func (r *rig) connect(ctx context.Context) {
-	recorder, err := proofmcp.New(proofmcp.Options{Issuer: r.issuer.Issuer, BodyDir: r.bodies, Server: "my server"})
-	ok(r.t, err)
+	ctx, cancel := context.WithCancel(issue.WithRunName(t.Context(), "test"))
+	r := &rig{t: t, issuer: issuer, bodies: statedir.BodyDir(dir), cancel: cancel, ended: make(chan error, 1)}
+	recorder, err := newRecorder(proofmcp.Options{Issuer: issuer.Issuer, BodyDir: r.bodies, Server: "my server"})
+	ok(t, err)
 	var client, server proofmcp.Peer
-	r.client, client = newEnd(r.t)
-	r.server, server = newEnd(r.t)
-	ctx, r.cancel = context.WithCancel(ctx)
-	ended := make(chan error, 1)
-	r.ended = ended
-	go func() { ended <- recorder.Relay(ctx, client, server) }()
+	r.client, client = newEnd(t)
+	r.server, server = newEnd(t)
+	go func() { r.ended <- recorder.Relay(ctx, client, server) }()
+	return r
 }
 
 // hangUp ends the session as a client does, and checks that neither side has more to read.

@@ -33,10 +33,13 @@ func Default(dev bool) (string, error) {
 // BodyDir returns where the processes that share a state directory keep bodies.
 func BodyDir(stateDir string) string { return filepath.Join(stateDir, "bodies") }
 
-// IsDev reports whether an issuer has started in a state directory with [Options.Dev].
+// IsDev reports whether a state directory is for [Options.Dev]. It is an error if no issuer has started there.
 func IsDev(stateDir string) (bool, error) {
 	id, err := dir(stateDir).identity()
-	return id != nil && id.Dev, err
+	if err == nil && id == nil {
+		err = fmt.Errorf("no issuer has started in %s", stateDir)
+	}
+	return err == nil && id.Dev, err
 }
 
 // A HeldRun is a run that one process holds, and that the processes below it
