@@ -143,6 +143,8 @@ func readDocuments(source string, r *bufio.Reader, cut split.Func, yield func(In
 		cut = split.Lines
 	}
 	first, err := r.Peek(1)
+	head, _ := r.Peek(r.Buffered()) // which waits for nothing more
+	otherType := filetype.Refuse(head)
 	isUTF16 := false
 	switch {
 	case errors.Is(err, io.EOF):
@@ -151,8 +153,8 @@ func readDocuments(source string, r *bufio.Reader, cut split.Func, yield func(In
 		return yield(Input{Source: source, Err: err})
 	case first[0] == 'P' && startsZIP(r): // no JSON starts so, so this waits for no more of a document
 		return yield(readZIP(source, r))
-	case refuseOtherFile(r) != nil:
-		return yield(Input{Source: source, Err: refuseOtherFile(r)})
+	case otherType != nil: // one refusal, instead of one for each line of an image
+		return yield(Input{Source: source, Err: otherType})
 	case first[0] >= utf8.RuneSelf: // JSON starts in ASCII, so only a byte order mark needs decoding
 		isUTF16 = first[0] >= 0xfe
 		r = bufio.NewReaderSize(jsonio.TextReader(r), readBuffer)
@@ -168,10 +170,4 @@ func readDocuments(source string, r *bufio.Reader, cut split.Func, yield func(In
 		}
 	}
 	return true
-}
-
-// refuseOtherFile gives an image or the like one refusal, instead of one for each of its lines.
-func refuseOtherFile(r *bufio.Reader) error {
-	head, _ := r.Peek(r.Buffered()) // which waits for nothing more
-	return filetype.Refuse(head)
 }

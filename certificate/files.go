@@ -49,12 +49,16 @@ func checkFile(ctx context.Context, name check.Name, r io.Reader, stated File) (
 	if err != nil {
 		return check.Result{}, fmt.Errorf("%s could not be read: %w", name, err)
 	}
+	what := "transcript"
+	if name == check.NameServedRows {
+		what = "file of served rows"
+	}
 	if got == stated {
 		return verdict.Pass(name,
-			fmt.Sprintf("the supplied file is the one named in the body (%d bytes)", got.Bytes)), nil
+			fmt.Sprintf("your %s is the one that the certificate names (%d bytes)", what, got.Bytes)), nil
 	}
-	detail := fmt.Sprintf("the supplied file (%d bytes) is not the one named in the body (%d bytes)",
-		got.Bytes, stated.Bytes)
+	detail := fmt.Sprintf("your %s (%d bytes) is not the one that the certificate names (%d bytes)",
+		what, got.Bytes, stated.Bytes)
 	switch {
 	case got.SHA256 == stated.SHA256:
 		detail += ": the hash is right, and the stated size is not"

@@ -36,7 +36,11 @@ func (d *document) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 }
 
 func (c *receipt) read(r *jsonio.Reader) {
-	r.Object(nil,
+	other := func(string) {
+		c.hasOthers = true
+		r.Raw()
+	}
+	r.Object(other,
 		jsonio.Required("body_digest", &c.BodyDigest),
 		jsonio.Required("issued_at", &c.IssuedAt),
 		jsonio.Required("public_key", &c.PublicKey))

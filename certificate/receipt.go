@@ -25,6 +25,8 @@ type receipt struct {
 	BodyDigest digest.Prefixed     `json:"body_digest"`
 	IssuedAt   time.Time           `json:"issued_at"`
 	PublicKey  signature.PublicKey `json:"public_key"`
+	// hasOthers is whether it has members that the format does not define.
+	hasOthers bool
 }
 
 // signedMessage returns the message to sign for the JSON text of a receipt.

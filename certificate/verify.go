@@ -198,5 +198,9 @@ func (d *document) fields() (signed, stated check.Fields) {
 		text("public_key", r.PublicKey.String()),
 		text("fingerprint", r.PublicKey.Fingerprint()),
 	}
-	return signed, check.Fields{text("issued_at", r.IssuedAt.Format(time.RFC3339Nano))}
+	stated = check.Fields{text("issued_at", r.IssuedAt.Format(time.RFC3339Nano))}
+	if r.hasOthers { // which are signed too, and so must be seen
+		stated = append(stated, check.Field{Name: "receipt", Value: d.message[len(messagePrefix):]})
+	}
+	return signed, stated
 }

@@ -262,7 +262,7 @@ func (v *verification) compareBody(
 		return because(check.ReasonNotProven, cannot, err)
 	case errors.Is(err, exchange.ErrMismatch):
 		step.Report.BodiesCompared++
-		return because(check.ReasonBodyMismatch, "is not the one that it records", err)
+		return because(check.ReasonBodyMismatch, fmt.Sprintf("(the file %d.%v) is not the one that was recorded", step.Number, s), err)
 	case err != nil:
 		return comparedBody{}, err
 	}

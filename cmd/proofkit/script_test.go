@@ -5,12 +5,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/proofkit/proofkit/commit/digest"
 )
 
 func TestMain(m *testing.M) {
@@ -28,7 +31,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(env.Vars, "API="+f.api, "KEY="+f.key)
 			return f.write(env.WorkDir)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "join": join, "resave": resave, "sparse": sparse},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "join": join, "lists": lists, "resave": resave, "sparse": sparse},
 	})
 }
 
@@ -81,4 +84,16 @@ func resave(ts *testscript.TestScript, _ bool, args []string) {
 func sparse(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), nil, 0o666))
 	ts.Check(os.Truncate(ts.MkAbs(args[0]), 4<<30))
+}
+
+// lists REPORT FILE... wants a report that is private and has the SHA-256 of each file.
+func lists(ts *testscript.TestScript, _ bool, args []string) {
+	if mode := must(os.Stat(ts.MkAbs(args[0]))).Mode(); mode != 0o600 && runtime.GOOS != "windows" {
+		ts.Fatalf("the report has mode %v", mode)
+	}
+	for _, name := range args[1:] {
+		if !strings.Contains(ts.ReadFile(args[0]), digest.Sum([]byte(ts.ReadFile(name))).String()) {
+			ts.Fatalf("the report lacks the hash of %s", name)
+		}
+	}
 }

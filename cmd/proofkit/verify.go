@@ -3,9 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/report"
@@ -87,16 +89,25 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	out := newOutput(cmd.OutOrStdout(), cmd.ErrOrStderr())
 	inputs, timelines := watchSteps(inputs, out, f.timeline())
-	beside := report.Names{Disclosure: f.disclose.String(), Request: f.request.String(), Response: f.response.String()}
 	sum := summary{always: f.bodies != ""}
 	err = f.report.Write(cmd, f.paths(args), f.trusted, func(add func(report.Document) error) error {
 		err := sum.collect(verifier.Audit(cmd.Context(), inputs), out, func(r *check.Report) error {
-			doc := report.Document{Report: r, Steps: <-timelines, Beside: beside}
+			doc := report.Document{Report: r, Steps: <-timelines, Beside: f.beside(r)}
 			return cmp.Or(f.print(out, doc), add(doc))
 		})
 		return cmp.Or(err, out.close())
 	})
 	return sum.finish(cmd.ErrOrStderr(), err)
+}
+
+// beside names the files that a document was compared with.
+func (f *verifyFlags) beside(r *check.Report) report.Names {
+	names := report.Names{Disclosure: f.disclose.String(), Request: f.request.String(), Response: f.response.String()}
+	if f.bodies != "" && proofkit.IsID(r.ID) {
+		names.Request = filepath.Join(f.bodies.String(), r.ID+".request")
+		names.Response = filepath.Join(f.bodies.String(), r.ID+".response")
+	}
+	return names
 }
 
 // timeline returns an empty timeline that keeps what the output needs of a run's steps, or nil if that is nothing.

@@ -10,7 +10,7 @@ import (
 )
 
 // Instead ends the refusal of a file that can only show a document, not be one.
-const Instead = "which cannot be checked: ask for the original file " +
+const Instead = "not the evidence itself: ask for the original file " +
 	"(.json or .jsonl for a proof or certificate, .zip for a run)"
 
 // Refuse returns an error if head is the start of an image, a PDF, an archive or the like, and otherwise nil.

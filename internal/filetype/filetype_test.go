@@ -7,7 +7,7 @@ import (
 
 func TestRefuse(t *testing.T) {
 	for head, want := range map[string]string{
-		"\x89PNG\r\n\x1a\n":        "this is an image (PNG), which cannot be checked: ask for the original file",
+		"\x89PNG\r\n\x1a\n":        "this is an image (PNG), not the evidence itself: ask for the original file",
 		"\xff\xd8\xff\xe0":         "an image (JPEG)",
 		"%PDF-1.7\n":               "a PDF file",
 		"\x1f\x8b\x08\x00":         "a gzip file, which must be unpacked first",

@@ -12,9 +12,9 @@ import (
 
 // These limits keep a report of any input fit to open and print. None applies to what is wrong, which is always listed.
 const (
-	maxInFull    = 100     // documents of each verdict that are described in full
+	maxInFull    = 50      // documents of each verdict that are described in full
 	maxFullBytes = 4 << 20 // bytes of their values, for each verdict
-	maxListed    = 2000    // verified documents that get a line
+	maxListed    = 1000    // verified documents that get a line
 	maxSteps     = 2000    // steps in the timelines, besides those that failed
 	maxHTMLValue = 8 << 10 // bytes of one value of a proof
 )
@@ -34,6 +34,8 @@ type Builder struct {
 	// steps and excerpts are how much of their limits the timelines have used.
 	steps, excerpts int
 	unchecked       string
+	// supplied is whether any check passed on a key or a witness that is not built in.
+	supplied bool
 }
 
 type shelf struct {
@@ -71,6 +73,7 @@ func (b *Builder) Add(doc Document) {
 	}
 	b.tally.Add(doc.Report)
 	b.addSigner(doc.Report)
+	b.supplied = b.supplied || slices.ContainsFunc(doc.Checks, func(c check.Result) bool { return c.Supplied })
 	if doc.Duplicate {
 		return
 	}
@@ -201,7 +204,7 @@ func (b *Builder) addSteps(doc Document, r check.Run) {
 	for i := 0; i < len(steps); i++ {
 		first := steps[i]
 		if first.key != "" {
-			b.signers[first.key] = cmp.Or(b.signers[first.key], doc.Issuer)
+			b.signers[first.key] = first.issuer
 		}
 		if first.verdict == check.VerdictVerified {
 			continue

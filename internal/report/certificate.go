@@ -42,13 +42,17 @@ func (d *description) describeCertificate(doc Document) {
 		statement.standing = signed
 	}
 	others := section{title: "Other signed members", rows: otherMembers(fields.Get("body"))}
+	if receipt := fields.Get("receipt"); receipt != nil {
+		others.rows = append(others.rows, row{member: "receipt", value: string(receipt)})
+	}
 	for _, s := range []section{statement, deltaSection(body), controlSection(body), findingSection(body), others} {
 		if len(s.rows) > 0 || s.remarks != nil {
 			s.standing = statement.standing
 			d.add(s)
 		}
 	}
-	d.add(claimedSection(memberRows(without(r.Claimed, "body", "public_key", "fingerprint"), certificate.MaxSize)))
+	stated := without(r.Claimed, "body", "public_key", "fingerprint", "receipt")
+	d.add(claimedSection(memberRows(stated, certificate.MaxSize)))
 }
 
 func without(fields check.Fields, names ...string) check.Fields {

@@ -69,7 +69,7 @@ func (r *csvRow) columns() []column {
 		{"rpc", r.rpc},
 		{"status", r.outcome},
 		{"bodies_compared", strconv.Itoa(r.bodiesCompared)},
-		{"issuer", r.doc.Issuer},
+		{"issuer", r.issuer},
 		{"key", r.key},
 		{"witnessed_at", witnessedAt},
 		{"chain_hash", r.chainHash},
@@ -103,7 +103,9 @@ func (c *CSV) Add(doc Document) error {
 func documentRow(doc Document, finding string) *csvRow {
 	row := &csvRow{
 		doc: doc, finding: finding,
-		stepSummary: stepSummary{call: callOf(doc.Report), key: cmp.Or(doc.Key, certificateKey(doc.Report))},
+		stepSummary: stepSummary{
+			call: callOf(doc.Report), issuer: doc.Issuer, key: cmp.Or(doc.Key, certificateKey(doc.Report)),
+		},
 		stepRecord: stepRecord{
 			id: safetext.Clip(doc.ID, maxName), chainHash: doc.ChainHash,
 			witnessedAt: doc.WitnessedAt, bodiesCompared: doc.BodiesCompared,

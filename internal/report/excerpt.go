@@ -59,9 +59,8 @@ func excerptOf(head []byte) (text, cut string) {
 		cut = "cut short: only its start is shown"
 	default:
 		indented := jsontext.Value(bytes.Clone(head))
-		fits := indented.Indent(jsontext.WithIndent("  ")) == nil && len(indented) <= 2*maxExcerpt &&
-			bytes.Count(indented, []byte("\n")) < maxExcerptLines
-		if fits {
+		err := indented.Indent(jsontext.WithIndent("  "))
+		if err == nil && len(indented) <= 2*maxExcerpt && bytes.Count(indented, []byte("\n")) < maxExcerptLines {
 			text = string(indented)
 		}
 	}

@@ -5,10 +5,11 @@ import (
 	"crypto/sha256"
 	_ "embed" // for the stylesheet
 	"encoding/base64"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proofkit/proofkit/check"
 )
@@ -73,7 +74,11 @@ func (h htmlWriter) overview(b *Builder) {
 	for _, t := range b.tally.totals() {
 		h.write("<li><b>%s</b> <span>%s</span></li>\n", strconv.FormatInt(t.n, 10), t.words)
 	}
-	h.write("</ul>\n</header>\n")
+	h.write("</ul>\n")
+	if b.supplied {
+		h.write("<p class=\"note\"><b>Note.</b> %s</p>\n", suppliedNote)
+	}
+	h.write("</header>\n")
 }
 
 func (h htmlWriter) problems(problems []*problem) {
@@ -88,7 +93,7 @@ func (h htmlWriter) problems(problems []*problem) {
 			}
 			label := headline(verdict)
 			if verdict == "" {
-				label = "Stated by its signer"
+				label = signersOwnLabel
 			}
 			h.write("<div class=\"problem %s\">\n<p><b class=\"mark\">%s</b> %s</p>\n<ul>\n", string(verdict), label, p.words)
 			for _, e := range p.entries {
@@ -117,8 +122,7 @@ func (h htmlWriter) verified(b *Builder) {
 	}
 	h.write("<section>\n<h3>What is verified</h3>\n")
 	if all := b.tally.count(check.VerdictVerified); all > len(b.verified) {
-		h.write("<p>%s</p>\n", fmt.Sprintf("To keep this report usable, it lists the first %d of the %d verified "+
-			"documents. The CSV report has a row for each.", len(b.verified), all))
+		h.write("<p>%s</p>\n", listedFirst(len(b.verified), all))
 	}
 	h.write("<table class=\"list\">\n<thead><tr><th>Document and its id</th><th>What it records</th></tr></thead>\n")
 	for _, e := range b.verified {
@@ -137,8 +141,7 @@ func (h htmlWriter) documents(b *Builder) {
 		}
 		h.write("<div class=\"part\">\n<h2>In full: %s</h2>\n", headline(verdict))
 		if all := b.tally.count(verdict); all > len(s.descriptions) {
-			h.write("<p>%s</p>\n", fmt.Sprintf("To keep this report usable, it describes the first %d of these %d "+
-				"documents. Check any other by itself to see it in full.", len(s.descriptions), all))
+			h.write("<p>%s</p>\n", describedFirst(len(s.descriptions), all))
 		}
 		for i, d := range s.descriptions {
 			h.write("<section class=\"document\" id=\"%s\">\n", anchor(verdict, i+1))
@@ -200,16 +203,26 @@ func (h htmlWriter) rows(rows []row) {
 	for _, r := range rows {
 		h.write("<div><dt>%s", r.label)
 		h.optional(" <code>%s</code>", r.member)
-		// JSON keeps its quotes, so that "true" differs from true.
-		if r.literal || r.member != "" {
+		switch {
+		case r.member != "":
+			h.write("</dt><dd><code>%s</code>", readableJSON(r.value))
+		case r.literal:
 			h.write("</dt><dd><code>%s</code>", r.value)
-		} else {
+		default:
 			h.write("</dt><dd><bdi>%s</bdi>", r.value)
 		}
 		h.optional(" <small>%s</small>", r.remark)
 		h.write("</dd></div>\n")
 	}
 	h.write("</dl>\n")
+}
+
+// readableJSON shows the letters that canonical JSON escapes. A string keeps its quotes, so that "1" differs from 1.
+func readableJSON(value string) string {
+	if text, err := jsontext.AppendUnquote(nil, value); err == nil {
+		return strconv.Quote(string(text))
+	}
+	return value
 }
 
 func (h htmlWriter) table(t table) {
@@ -236,7 +249,7 @@ func (h htmlWriter) timeline(steps []step) {
 	h.write("<ol class=\"timeline\">\n")
 	for _, s := range steps {
 		h.write("<li class=\"%s\">\n<p class=\"when\"><b>Step %s</b> <span>%s</span> <b class=\"mark\">%s</b></p>\n",
-			string(s.verdict), strconv.FormatInt(s.number, 10), s.time(), headline(s.verdict))
+			string(s.verdict), strconv.FormatInt(s.number, 10), s.time(), s.verdictWords())
 		if request := s.request(); request != "" {
 			h.write("<p class=\"call\"><code>%s</code> → <bdi>%s</bdi></p>\n", request, s.outcome)
 		}
@@ -258,7 +271,13 @@ func (h htmlWriter) excerpt(side string, e *excerpt) {
 	if e == nil {
 		return
 	}
-	h.write("<figure><figcaption><b>%s</b> verified, %s", side, plural(e.size, "byte"))
+	const maxBeside = 600 // bytes of a body that is shown in half the width
+	if len(e.text) > maxBeside {
+		h.write(`<figure class="long">`)
+	} else {
+		h.write("<figure>")
+	}
+	h.write("<figcaption><b>%s</b> verified, %s", side, plural(e.size, "byte"))
 	h.optional("; <em>%s</em>", e.cut)
 	h.write("</figcaption>")
 	if e.text != "" {

@@ -25,7 +25,7 @@ func (h htmlWriter) provenance(b *Builder, p Provenance) {
 		"so that a reader can compare their hashes and check them again.",
 	}})
 	h.files(p.Files)
-	h.section(section{title: "Keys, by fingerprint", table: keyTable(b.signers, p)})
+	h.section(section{title: "Keys, by fingerprint", rows: keyRows(b.signers, p)})
 	h.write("</footer>\n")
 }
 
@@ -61,23 +61,22 @@ func (h htmlWriter) files(files []File) {
 	h.write("</section>\n")
 }
 
-// keyTable lists the keys that signed, and then the others that were trusted.
-func keyTable(signers map[string]string, p Provenance) table {
-	t := table{head: []string{"Held under the name", "Fingerprint", "Public key", "Signed here"}}
+// keyRows lists the keys that signed, and then the others that were trusted.
+func keyRows(signers map[string]string, p Provenance) (rows []row) {
 	add := func(owner, text, used string) {
 		if key, err := signature.ParsePublicKey(text); err == nil {
-			t.rows = append(t.rows, []string{owner, key.Fingerprint(), text, used})
+			rows = append(rows, row{label: owner, value: key.Fingerprint(), remark: text + "; " + used, literal: true})
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(signers)) {
-		add(signers[key], key, "yes")
+		add(signers[key], key, "signed something here")
 	}
 	for _, issuer := range p.Trust.Effective().Issuers {
 		for _, key := range issuer.Keys {
 			if _, used := signers[key.Public.String()]; !used {
-				add(issuer.Name, key.Public.String(), "no")
+				add(issuer.Name, key.Public.String(), "trusted, and not used")
 			}
 		}
 	}
-	return t
+	return rows
 }

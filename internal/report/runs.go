@@ -55,8 +55,15 @@ func (d *description) answerRuns(r *check.Report) {
 			runs++
 		}
 	}
-	d.say(fmt.Sprintf("The file has every call that the recorder listed: %s in %s. None was added, changed or taken out.",
-		plural(steps, "step"), plural(runs, "run")))
+	d.say(fmt.Sprintf("The file accounts for every call that the recorder listed: %s in %s.",
+		plural(steps, "step"), plural(runs, "run")),
+		"None was added, changed or taken out since witnesses saw the list.")
+	if r.Check(check.NameCheckpoints).Supplied {
+		d.say("It is signed by the issuer whose keys you supplied as " + quote(r.Issuer) +
+			". Nothing here shows whose keys they are.")
+	} else {
+		d.say(r.Issuer + " signed it.")
+	}
 	if c := r.Check(check.NameBodies); c.Status == check.StatusPass {
 		d.say(sentence(c.Detail))
 	}

@@ -66,26 +66,8 @@ func (t *Tally) count(verdict check.Verdict) (total int) {
 	return total
 }
 
-// A total is a number with what it counts.
-type total struct {
-	n     int64
-	words string
-}
-
-func (t *Tally) totals() (totals []total) {
-	for _, verdict := range []check.Verdict{
-		check.VerdictVerified, check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed,
-	} {
-		var reasons []string
-		for _, reason := range slices.Sorted(maps.Keys(t.counts[verdict])) {
-			reasons = append(reasons, fmt.Sprintf("%d %s", t.counts[verdict][reason], reason))
-		}
-		if n := int64(t.count(verdict)); verdict == check.VerdictVerified {
-			totals = append(totals, total{n, string(verdict)})
-		} else if n > 0 {
-			totals = append(totals, total{n, fmt.Sprintf("%s (%s)", verdict, strings.Join(reasons, ", "))})
-		}
-	}
+// otherTotals returns the counts that follow those of the verdicts.
+func (t *Tally) otherTotals() (totals []total) {
 	if t.duplicates > 0 {
 		totals = append(totals, total{int64(t.duplicates), "duplicate (verified before, and not counted again)"})
 	}
@@ -98,12 +80,39 @@ func (t *Tally) totals() (totals []total) {
 	return append(totals, total{int64(t.bodies), "bodies compared"})
 }
 
-// WriteText writes the counts for people.
+// A total is a number with what it counts.
+type total struct {
+	n     int64
+	words string
+}
+
+// WriteText writes the counts, with the reasons under the names that --json gives them.
 func (t *Tally) WriteText(w io.Writer) error {
-	text := fmt.Appendf(nil, "\n%d documents\n", t.documents)
-	for _, total := range t.totals() {
+	text := fmt.Appendf(nil, "\n%d documents\n%9d verified\n", t.documents, t.count(check.VerdictVerified))
+	for _, verdict := range []check.Verdict{
+		check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed,
+	} {
+		var reasons []string
+		for _, reason := range slices.Sorted(maps.Keys(t.counts[verdict])) {
+			reasons = append(reasons, fmt.Sprintf("%d %s", t.counts[verdict][reason], reason))
+		}
+		if reasons != nil {
+			text = fmt.Appendf(text, "%9d %s (%s)\n", t.count(verdict), verdict, strings.Join(reasons, ", "))
+		}
+	}
+	for _, total := range t.otherTotals() {
 		text = fmt.Appendf(text, "%9d %s\n", total.n, total.words)
 	}
 	_, err := w.Write(text)
 	return err
+}
+
+// totals returns the counts in a lay reader's words, the most urgent first.
+func (t *Tally) totals() (totals []total) {
+	for _, verdict := range byUrgency() {
+		if n := t.count(verdict); n > 0 {
+			totals = append(totals, total{int64(n), strings.ToLower(headline(verdict))})
+		}
+	}
+	return append(totals, t.otherTotals()...)
 }

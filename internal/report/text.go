@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -100,6 +101,13 @@ func (t textWriter) painted(text string, verdict check.Verdict, width int) {
 }
 
 func (t textWriter) section(s section) {
+	if t.quiet && s.steps != nil {
+		s.steps = slices.DeleteFunc(s.steps, func(s step) bool { return s.verdict == check.VerdictVerified })
+		if len(s.steps) == 0 {
+			return
+		}
+		s.intro = append(s.intro, "Only the steps that are not verified are listed.")
+	}
 	t.line()
 	indent := "  "
 	if s.title != "" {
@@ -166,8 +174,6 @@ func (t textWriter) timeline(indent string, steps []step) {
 		remark := s.remark
 		if s.verdict != check.VerdictVerified {
 			remark = strings.ToUpper(string(s.verdict)) + ": " + remark
-		} else if t.quiet {
-			continue
 		}
 		t.write(indent, "step ")
 		t.padded(strconv.FormatInt(s.number, 10), width+2)

@@ -37,10 +37,9 @@ type step struct {
 type stepSummary struct {
 	call
 	verdict check.Verdict
-	reason  check.Reason
 	// remark says what is wrong with the step, or is held back of it.
-	remark string
-	key    string
+	remark      string
+	issuer, key string
 }
 
 // A stepRecord is the part of a step that only a file shows.
@@ -90,7 +89,8 @@ func summarize(s *run.Step) stepSummary {
 	r := s.Report
 	summary := stepSummary{
 		call:    newCall(r, s.Seller, s.Request, s.Response),
-		verdict: r.Verdict, reason: r.Reason, remark: r.Detail, key: r.Key,
+		verdict: r.Verdict, remark: r.Detail,
+		issuer: r.Issuer, key: r.Key,
 	}
 	for _, c := range r.Checks {
 		if c.Reason == check.ReasonWithheldAllowed {
@@ -120,4 +120,12 @@ func (s step) time() string {
 		return "time not shown"
 	}
 	return timeWords(time.Unix(s.at, 0))
+}
+
+// verdictWords says how a step fared. One that the reader allowed to be held back must not read as verified.
+func (s step) verdictWords() string {
+	if s.verdict == check.VerdictVerified && s.remark != "" {
+		return "Held back"
+	}
+	return headline(s.verdict)
 }

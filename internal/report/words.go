@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -13,6 +14,22 @@ import (
 
 // maxName is how much of an id, a target or a file's name goes into a sentence or a line.
 const maxName = 300
+
+const (
+	signersOwnLabel = "Stated by its own signer"
+	suppliedNote    = "Some checks rest on keys or witnesses that you supplied, and are worth as much as the " +
+		"source of those. They are listed at the end."
+)
+
+func listedFirst(listed, all int) string {
+	return fmt.Sprintf("To keep this report usable, it lists the first %d of the %d verified documents. "+
+		"The CSV report has a row for each.", listed, all)
+}
+
+func describedFirst(described, all int) string {
+	return fmt.Sprintf("To keep this report usable, it describes the first %d of these %d documents. "+
+		"Check any other by itself to see it in full.", described, all)
+}
 
 func headline(v check.Verdict) string {
 	switch v {

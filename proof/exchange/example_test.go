@@ -32,5 +32,5 @@ func Example() {
 	}
 	// Output:
 	// <nil>
-	// its JSON has another hash
+	// its JSON content differs
 }

@@ -33,7 +33,7 @@ func expect(t *testing.T, err error, want string) {
 }
 
 func TestBodiesThatArkForgeHashed(t *testing.T) {
-	const other, notJSON = "another hash", "cannot be hashed as JSON"
+	const other, notJSON = "differ", "cannot be hashed as JSON"
 	for _, c := range []struct{ name, body, hashed, request, response string }{
 		{"laid out anew", "{\r\n \"b\": 1E2, \"a\": \"é\"}\n", `{"a":"\u00e9","b":100.0}`, "", ""},
 		{"a BOM", "\ufeff[1]", `[1]`, "", ""},
@@ -79,19 +79,19 @@ func TestBodiesBehindADocument(t *testing.T) {
 	for _, c := range []struct{ name, body, data, want string }{
 		{"bytes", "a\nb\n", text, ""},
 		{"no bytes", "", document(`"bytes_sha256":"%v"`, sum("")), ""},
-		{"other bytes", "a\nc\n", text, "its bytes have another hash"},
+		{"other bytes", "a\nc\n", text, "its bytes differ"},
 		{"CRLF", "a\r\nb\r\n", text, "line ends were changed"},
 		{"a BOM", "\ufeffa\nb\n", text, "byte order mark"},
 		{"JSON", "\ufeff{ \"a\": 1 }\r\n", value, ""},
-		{"other JSON", `{"a":2}`, value, "its JSON has another hash"},
-		{"nothing is removed", `{"_arkforge_attestation":1,"a":1}`, value, "another hash"},
-		{"the document itself", value, value, "another hash"},
+		{"other JSON", `{"a":2}`, value, "its JSON content differs"},
+		{"nothing is removed", `{"_arkforge_attestation":1,"a":1}`, value, "differ"},
+		{"the document itself", value, value, "differ"},
 		{"both hashes must hold", `1`, document(`"bytes_sha256":"%v","json_sha256":"%v"`, sum("1"), sum("2")), "its JSON"},
 		{"another type is a body", foreign, foreign, ""},
-		{"another type names no body", `{"a":1}`, foreign, "another hash"},
-		{"a document that cannot be read names no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"z":`, "another hash"},
+		{"another type names no body", `{"a":1}`, foreign, "differ"},
+		{"a document that cannot be read names no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"z":`, "differ"},
 		{"no hash matches no body", `1`, blank, "uncompared: no digest"},
-		{"a misspelt hash matches no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"bytes_sha256":"x"}`, "another hash"},
+		{"a misspelt hash matches no body", `{"a":1}`, strings.TrimSuffix(value, "}") + `,"bytes_sha256":"x"}`, "differ"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			read, err := exchange.ReadBody(iotest.DataErrReader(strings.NewReader(c.body)))
@@ -173,7 +173,7 @@ func TestASmallBodyOutlivesItsFile(t *testing.T) {
 		return fmt.Appendf(nil, `{"bytes_sha256":"%v","type":"proofkit.http/1"}`, sum(text))
 	}
 	expect(t, body.MatchRequest(digest.Hash{}, recorded("text")), "")
-	if err := body.MatchRequest(digest.Hash{}, recorded("other")); fmt.Sprint(err) != "its bytes have another hash" {
+	if err := body.MatchRequest(digest.Hash{}, recorded("other")); fmt.Sprint(err) != "its bytes differ" {
 		t.Errorf("a mismatch that saving does not explain gives %v", err)
 	}
 }

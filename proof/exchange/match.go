@@ -89,7 +89,7 @@ func (b *Body) matchDigest(recorded BodyDigest) error {
 			return err
 		}
 		if sum != *recorded.Bytes {
-			return b.explain("its bytes have another hash", *recorded.Bytes, resave.Explain)
+			return b.explain("its bytes differ", *recorded.Bytes, resave.Explain)
 		}
 	}
 	if recorded.JSON != nil {
@@ -105,7 +105,7 @@ func (b *Body) matchJSON(hash digest.Hash) error {
 	case err != nil:
 		return mismatch(fmt.Sprintf("it cannot be hashed as JSON: %v", err))
 	case sum.hash != hash:
-		return b.explain("its JSON has another hash", hash, respelledNumbers)
+		return b.explain("its JSON content differs", hash, respelledNumbers)
 	}
 	return nil
 }
