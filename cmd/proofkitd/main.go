@@ -22,7 +22,8 @@ func rootCommand() *cobra.Command {
   proofkitd export --state state > proofs.jsonl
   proofkitd registry --keys keys.json`,
 	}
-	root.AddCommand(proxyCommand(), mcpCommand(), exportCommand(), runsCommand(), retireCommand(), registryCommand())
+	root.AddCommand(recordCommand(), mcpCommand(), proxyCommand(),
+		exportCommand(), runsCommand(), retireCommand(), registryCommand())
 	return root
 }
 

@@ -37,6 +37,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		}
 	}
 	dieWithParent(cmd)
+	send := prepareRelay(cmd)
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread() // to Linux, the parent is the thread that started the child
@@ -53,15 +54,15 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		p.Release()
 		return nil, err
 	}
-	go p.relay(cmd.Process)
+	go p.relay(send)
 	return p, nil
 }
 
-func (p *Process) relay(to *os.Process) {
+func (p *Process) relay(send func(os.Signal)) {
 	for {
 		select {
 		case s := <-p.signals:
-			_ = to.Signal(s) // Windows cannot, but its console interrupts the child too
+			send(s)
 		case <-p.done:
 			return
 		}

@@ -73,6 +73,7 @@ func walkthroughs(upstream string) map[string]walkthrough {
 			},
 			want: []string{"Proof-I", "VERIFIED", "retired"},
 		},
+		"docs/record.md": {fillIn: []string{"http://127.0.0.1:9000", upstream}, want: []string{"VERIFIED  run.zip"}},
 		"docs/runs.md": {
 			fillIn: []string{"http://127.0.0.1:9000", upstream + ` --listen "$SERVER"`, "127.0.0.1:8080", "$SERVER"},
 			want:   []string{"VERIFIED", "nightly-eval"},

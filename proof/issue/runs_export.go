@@ -82,7 +82,7 @@ type runExport struct {
 }
 
 func (e *runExport) prepare(ctx context.Context, path string) (err error) {
-	if err := checkReplaceable(path); err != nil {
+	if err := CheckRunFilePath(path); err != nil {
 		return err
 	}
 	for _, dir := range e.opts.BodyDirs {
@@ -112,15 +112,32 @@ func (e *runExport) prepare(ctx context.Context, path string) (err error) {
 	return err
 }
 
-// checkReplaceable keeps a slip of the hand from replacing a key or the store.
-func checkReplaceable(path string) error {
-	if path == "" {
-		return errors.New("the name of the run file is empty")
-	}
+// CheckRunFilePath returns the error that [Store.ExportRuns] would have for a path,
+// so that a caller can find out before a long run. Only a ZIP file is ever replaced,
+// which keeps a typing error from destroying a key or the store.
+func CheckRunFilePath(path string) error {
 	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return nil // saving has the better error for these
+	switch {
+	case path == "":
+		return errors.New("the name of the run file is empty")
+	case err == nil && info.IsDir():
+		return fmt.Errorf("the run file %s is a directory", path)
+	case err == nil && !info.Mode().IsRegular(): // a pipe or a device
+		return nil
+	case err == nil && info.Size() > 0:
+		if err := checkIsZIP(path); err != nil {
+			return err
+		}
 	}
+	dryRun := errors.New("nothing is saved")
+	err = privatefile.Save(path, privatefile.Options{Follow: true}, func(io.Writer) error { return dryRun })
+	if errors.Is(err, dryRun) {
+		return nil
+	}
+	return err
+}
+
+func checkIsZIP(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

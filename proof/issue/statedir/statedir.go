@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -57,6 +58,7 @@ type Options struct {
 // An Issuer is an [issue.Issuer] that owns its database and its directory's lock.
 type Issuer struct {
 	*issue.Issuer
+	dir    dir
 	db     *sql.DB
 	unlock func() error
 }
@@ -73,8 +75,8 @@ func Start(ctx context.Context, opts Options) (*Issuer, error) {
 	if err != nil {
 		return nil, err
 	}
-	i := new(Issuer)
-	i.unlock, err = dir(opts.Dir).claim(ctx, opts.Shared, opts.Issuer.Logger)
+	i := &Issuer{dir: dir(opts.Dir)}
+	i.unlock, err = i.dir.claim(ctx, opts.Shared, opts.Issuer.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -175,8 +177,8 @@ func (i *Issuer) Close(ctx context.Context) (err error) {
 // updates the directory's trust file, since no issuer may be running.
 type Store struct {
 	*issue.Store
-	db        *sql.DB
-	trustFile string // empty unless an issuer has used the directory
+	db  *sql.DB
+	dir dir // empty unless an issuer has used the directory
 }
 
 // OpenStore opens an existing store. It creates nothing, and reads no private
@@ -193,7 +195,7 @@ func OpenStore(ctx context.Context, at Location) (*Store, error) {
 	}
 	s := new(Store)
 	if id != nil {
-		s.trustFile = d.path(trustFile)
+		s.dir = d
 	}
 	s.db, s.Store, err = d.openStore(ctx, where, id, false)
 	if err != nil {
@@ -216,10 +218,14 @@ type retireFunc func(context.Context, string) (time.Time, error)
 
 func (s *Store) retire(ctx context.Context, keyID string, retire retireFunc) (time.Time, error) {
 	at, err := retire(ctx, keyID)
-	if err != nil || s.trustFile == "" {
+	if err != nil || s.dir == "" {
 		return at, err
 	}
-	if err := s.WriteTrustFile(ctx, s.trustFile); err != nil {
+	err = s.WriteTrustFile(ctx, s.dir.path(trustFile))
+	if _, saved := os.Stat(s.dir.path(publicKeysFile)); err == nil && saved == nil {
+		err = s.dir.savePublicKeys(ctx, s.Store)
+	}
+	if err != nil {
 		return at, fmt.Errorf("the key no longer signs, but updating the trust file failed: %w", err)
 	}
 	return at, nil
