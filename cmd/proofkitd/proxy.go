@@ -111,6 +111,7 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 	}
 	log := f.logger(cmd)
 	f.Issuer.Logger = log
+	f.Issuer.StopTimeout = max(f.stopTimeout, time.Nanosecond) // to the issuer, zero means its default
 	if f.Issuer.BatchGap == 0 || f.Dev && !cmd.Flags().Changed("batch-gap") {
 		f.Issuer.BatchGap = issue.NoGap
 	}

@@ -60,7 +60,7 @@ func Main(root *cobra.Command) {
 	ctx := context.Background()
 	// SIGHUP stays ignored under nohup. Otherwise it stays caught, since a terminal that closes sends several.
 	if !signal.Ignored(syscall.SIGHUP) {
-		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP) //nolint:govet // it lasts as long as the process
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP) // it lasts as long as the process
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

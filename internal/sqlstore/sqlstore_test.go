@@ -271,7 +271,7 @@ func TestWALShrinksOnceItsReaderEnds(t *testing.T) {
 	}
 	proctest.Eventually(t, func() error {
 		if err := s.Write(t.Context(), next); err != nil || walSize() > 1<<20 {
-			return fmt.Errorf("the WAL has %d bytes (%w)", walSize(), err)
+			return errors.Join(err, fmt.Errorf("the WAL has %d bytes", walSize()))
 		}
 		return nil
 	})

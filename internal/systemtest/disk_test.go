@@ -46,16 +46,13 @@ func TestFullDisk(t *testing.T) {
 			r.start()
 			stopLoad := tr.load()
 			for range 2 {
-				held, finish := tr.hold(r)
+				finish := tr.holdUnbroken(r)
 				tr.await(30, answered)
 				free := disk.Fill()
 				tr.awaitRefusal(r)
 				free()
 				r.awaitHealth(http.StatusOK)
 				finish()
-				if !held.whole {
-					t.Errorf("%v was under way, and broke", held)
-				}
 			}
 			tr.await(30, answered)
 			stopLoad()

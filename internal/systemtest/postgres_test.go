@@ -3,15 +3,23 @@
 package systemtest
 
 import (
+	"errors"
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
+	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/issue"
+	"github.com/proofkit/proofkit/proof/issue/issuetest"
+	"github.com/proofkit/proofkit/quorum/registry"
 )
 
 func TestPostgresRestartsUnderTwoReplicas(t *testing.T) {
@@ -22,7 +30,7 @@ func TestPostgresRestartsUnderTwoReplicas(t *testing.T) {
 	second := tr.newReplica(server.DSN).start()
 	stopLoad := tr.load()
 	for n, stop := range []func(){server.Stop, server.Crash, server.Crash, server.Stop} {
-		held, finish := tr.hold(tr.replicas[n%2])
+		finish := tr.holdUnbroken(tr.replicas[n%2])
 		tr.await(30+tr.intN(30), answered)
 		stop()
 		if n == 3 { // the others are as quick as they can be
@@ -32,9 +40,6 @@ func TestPostgresRestartsUnderTwoReplicas(t *testing.T) {
 		first.awaitHealth(http.StatusOK)
 		second.awaitHealth(http.StatusOK)
 		finish()
-		if !held.whole {
-			t.Errorf("%v was under way, and broke", held)
-		}
 	}
 	tr.await(30, answered)
 	stopLoad()
@@ -87,7 +92,9 @@ func TestPausedReplicaBehindPgBouncer(t *testing.T) {
 		return err
 	})
 	c := tr.add(new(call))
+	start := time.Now()
 	tr.send(*first.address.Load(), c)
+	t.Logf("a call waited %v for the paused replica", time.Since(start))
 	if !c.whole {
 		t.Errorf("%v failed while the other replica was paused", c)
 	}
@@ -105,14 +112,45 @@ func TestPausedReplicaBehindPgBouncer(t *testing.T) {
 func TestRegistryBehindPgBouncer(t *testing.T) {
 	begin(t)
 	keys := filepath.Join(t.TempDir(), "keys.json")
-	run(t, proofkitd, "registry", "add-key", "--keys", keys, "--account", "example-lab")
+	apiKey := run(t, proofkitd, "registry", "add-key", "--keys", keys, "--account", "example-lab")
 	db := sqltest.StartServer(t).Pooled().DSN
-	registry := proctest.Start(t, exec.Command(proofkitd, "registry", "--keys", keys, "--db", db, "--listen", ":0"))
-	cells := "http://" + registry.Logged(listening) + "/v1/registry/cells"
+	server := proctest.Start(t, exec.Command(proofkitd, "registry", "--keys", keys, "--db", db, "--listen", ":0"))
+	client := &registry.Client{URL: "http://" + server.Logged(listening), APIKey: strings.TrimSpace(string(apiKey))}
+	file := certtest.Read(t, "certificate.json")
+	concurrently(t, func() error {
+		_, _, submitErr := client.Submit(t.Context(), file, registry.Listed)
+		_, err := client.Cells(t.Context())
+		return errors.Join(submitErr, err)
+	})
+}
+
+// The pool is a plain sql.Open("pgx", dsn), as a program that embeds the library has it.
+func TestLibraryBehindPgBouncer(t *testing.T) {
+	begin(t)
+	ctx := t.Context()
+	db := sqltest.StartServer(t).Pooled().Open(t)
+	rows, err := registry.OpenStore(ctx, db)
+	ok(t, err)
+	issuer, err := issue.New(ctx, issuetest.Options(db))
+	ok(t, err)
+	concurrently(t, func() error {
+		p, err := issuer.Seal(ctx, issue.Exchange{Request: 1, Response: 2, Facts: proof.Facts{Seller: "api.test"}})
+		if err != nil {
+			return err
+		}
+		_, readErr := issuer.Public(ctx, p.ID())
+		_, err = rows.Cells(ctx)
+		return errors.Join(readErr, err)
+	})
+	ok(t, issuer.Close(ctx))
+}
+
+func concurrently(t *testing.T, do func() error) {
+	t.Helper()
 	var callers errgroup.Group
 	callers.SetLimit(8)
-	for range 100 {
-		callers.Go(func() error { return get(cells, http.StatusOK) })
+	for range 40 {
+		callers.Go(do)
 	}
 	ok(t, callers.Wait())
 }

@@ -32,6 +32,25 @@ func (r *replica) stopInTime() {
 	}
 }
 
+func TestEndingARunCutsCallsOffAfterTheStopTimeout(t *testing.T) {
+	begin(t)
+	tr := newTraffic(t, 12)
+	r := tr.newReplica("")
+	r.flags = []string{"--stop-timeout", "0"}
+	tr.send(*r.start().address.Load(), tr.add(new(call)))
+	held, finish := tr.hold(r)
+	start := time.Now()
+	r.endRuns()
+	if elapsed := time.Since(start); elapsed >= 20*time.Second {
+		t.Errorf("it took %v, as under the default", elapsed)
+	}
+	finish()
+	r.stop()
+	if proofs, _ := tr.audit(); !proofs[held].Response.Truncated {
+		t.Errorf("the call has the proof %+v", proofs[held])
+	}
+}
+
 // A terminal that closes sends SIGHUP more than once, and ends the program that reads the log.
 func TestClosedTerminalIsACleanStop(t *testing.T) {
 	begin(t)

@@ -262,7 +262,7 @@ func (tr *traffic) load() (stop func()) {
 	return stop
 }
 
-// hold starts a stream, and returns once the upstream has it. Calling finish lets it end, and waits for that.
+// hold starts a stream, and returns once its header has come. Calling finish lets it end, and waits for that.
 func (tr *traffic) hold(r *replica) (c *call, finish func()) {
 	tr.t.Helper()
 	release := make(chan struct{})
@@ -277,6 +277,18 @@ func (tr *traffic) hold(r *replica) (c *call, finish func()) {
 	tr.t.Cleanup(finish)
 	tr.awaitTotal(1, func(other *call) bool { return other == c && c.status != 0 })
 	return c, finish
+}
+
+// holdUnbroken is hold for a call that must end well, whatever happens meanwhile.
+func (tr *traffic) holdUnbroken(r *replica) (finish func()) {
+	tr.t.Helper()
+	c, end := tr.hold(r)
+	return func() {
+		end()
+		if !c.whole {
+			tr.t.Errorf("%v was under way, and broke", c)
+		}
+	}
 }
 
 func arrived(c *call) bool  { return c.arrivals > 0 }
