@@ -63,6 +63,7 @@ func startBrowser(t *testing.T, program string) *browser {
 	for _, domain := range []string{"Network", "Runtime", "Page"} {
 		b.call(t, domain+".enable", nil, nil)
 	}
+	b.call(t, "Emulation.setFocusEmulationEnabled", params{"enabled": true}, nil)
 	return b
 }
 
@@ -162,22 +163,59 @@ func (b *browser) await(t *testing.T, condition string) {
 	}
 }
 
-// choose picks files in the input with that id, as the file dialog would.
-func (b *browser) choose(t *testing.T, id string, paths ...string) {
+// pick gives paths to the file input with that id, as its dialog would.
+func (b *browser) pick(t *testing.T, id string, paths ...string) {
 	t.Helper()
 	var input struct{ Result struct{ ObjectID string } }
 	b.call(t, "Runtime.evaluate", params{"expression": `document.getElementById("` + id + `")`}, &input)
 	b.call(t, "DOM.setFileInputFiles", params{"objectId": input.Result.ObjectID, "files": paths}, nil)
-	b.await(t, `!document.getElementById("`+id+`").nextElementSibling.hidden`) // the page has seen them
 }
 
-// press presses Enter on an element.
+// drop drags files or folders onto the page.
+func (b *browser) drop(t *testing.T, paths ...string) {
+	t.Helper()
+	drag := params{"items": []string{}, "dragOperationsMask": 1, "files": paths}
+	for _, event := range []string{"dragEnter", "dragOver", "drop"} {
+		b.call(t, "Input.dispatchDragEvent", params{"type": event, "x": 5, "y": 5, "data": drag}, nil)
+	}
+}
+
+// A key is one of the keyboard's, as the protocol describes it.
+type key struct {
+	name, text      string
+	code, modifiers int
+}
+
+func (b *browser) hit(t *testing.T, k key) {
+	t.Helper()
+	for _, event := range []string{"keyDown", "keyUp"} {
+		b.call(t, "Input.dispatchKeyEvent",
+			params{"type": event, "key": k.name, "text": k.text, "windowsVirtualKeyCode": k.code, "modifiers": k.modifiers}, nil)
+	}
+}
+
+// tabTo presses Tab, or Shift and Tab, until an element has the focus.
+func (b *browser) tabTo(t *testing.T, selector string) {
+	t.Helper()
+	const same, before, shift = "0", "2", 8
+	for range 40 {
+		tab := key{name: "Tab", code: 9}
+		switch b.eval(t, "document.activeElement.compareDocumentPosition(document.querySelector(`"+selector+"`))") {
+		case same:
+			return
+		case before:
+			tab.modifiers = shift
+		}
+		b.hit(t, tab)
+	}
+	t.Fatalf("the keyboard does not reach %s", selector)
+}
+
+// press reaches an element with Tab, and presses Enter on it.
 func (b *browser) press(t *testing.T, selector string) {
 	t.Helper()
-	b.eval(t, `document.querySelector("`+selector+`").focus()`)
-	b.call(t, "Input.dispatchKeyEvent",
-		params{"type": "keyDown", "key": "Enter", "windowsVirtualKeyCode": 13, "text": "\r"}, nil)
-	b.call(t, "Input.dispatchKeyEvent", params{"type": "keyUp", "key": "Enter", "windowsVirtualKeyCode": 13}, nil)
+	b.tabTo(t, selector)
+	b.hit(t, key{name: "Enter", code: 13, text: "\r"})
 }
 
 func (b *browser) resize(t *testing.T, width int) {

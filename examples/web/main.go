@@ -1,4 +1,4 @@
-// Web builds and serves a page that checks proofs and certificates in the
+// Web builds and serves a page that checks proofs, runs and certificates in the
 // browser, for a reader who has no Go. The page is this library compiled to
 // WebAssembly, and sends nothing anywhere.
 //
@@ -9,7 +9,9 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"embed"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,9 +24,15 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/proofkit/proofkit/internal/report"
 )
 
 const wasmPackage = "github.com/proofkit/proofkit/examples/web/wasm"
+
+// verifierName is the WebAssembly in gzip, which the page inflates, since a static host
+// may not compress. Some hosts would serve a name in .gz as already inflated.
+const verifierName = "proofkit.wasm.bin"
 
 //go:embed static
 var static embed.FS
@@ -64,13 +72,12 @@ func run(listen, out string) error {
 type site map[string][]byte
 
 func build() (site, error) {
-	scratch, err := os.MkdirTemp("", "proofkit-web")
-	if err != nil {
+	files := site{"report.css": []byte(report.Stylesheet())}
+	var err error
+	if files[verifierName], err = buildVerifier(); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
-	wasm := filepath.Join(scratch, "proofkit.wasm")
-	if _, err := goForWasm("build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", wasm, wasmPackage); err != nil {
+	if files["samples.json"], err = json.Marshal(samples()); err != nil {
 		return nil, err
 	}
 	// The loader must come from the same release as the compiler.
@@ -78,12 +85,8 @@ func build() (site, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	files := site{}
-	for _, path := range []string{wasm, filepath.Join(goroot, "lib", "wasm", "wasm_exec.js")} {
-		if files[filepath.Base(path)], err = os.ReadFile(path); err != nil {
-			return nil, err
-		}
+	if files["wasm_exec.js"], err = os.ReadFile(filepath.Join(goroot, "lib", "wasm", "wasm_exec.js")); err != nil {
+		return nil, err
 	}
 	entries, err := static.ReadDir("static")
 	if err != nil {
@@ -95,6 +98,42 @@ func build() (site, error) {
 		}
 	}
 	return files, nil
+}
+
+func buildVerifier() ([]byte, error) {
+	scratch, err := os.MkdirTemp("", "proofkit-web")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	path := filepath.Join(scratch, "proofkit.wasm")
+	if _, err := goForWasm(buildArgs(path)...); err != nil {
+		return nil, err
+	}
+	wasm, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err = w.Write(wasm)
+	err = cmp.Or(err, w.Close())
+	return packed.Bytes(), err
+}
+
+// buildArgs keeps the page under 4 MB. The verifier is offline, so it needs no
+// HTTP/2, and only the packages in which it spends its time are inlined.
+func buildArgs(out string) []string {
+	args := []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-tags=nethttpomithttp2", "-gcflags=all=-l"}
+	for _, hot := range []string{
+		"runtime", "internal/...", "math/bits", "encoding/binary", "filippo.io/...",
+		"crypto/internal/fips140/edwards25519/...", "crypto/internal/fips140/sha256", "crypto/internal/fips140/sha512",
+		"crypto/internal/fips140deps/...",
+		"github.com/go-json-experiment/json/internal/...", "github.com/go-json-experiment/json/jsontext",
+	} {
+		args = append(args, "-gcflags="+hot+"=")
+	}
+	return append(args, "-o", out, wasmPackage)
 }
 
 // goForWasm runs the go command beside this file, so that the working directory does not matter.
@@ -117,8 +156,9 @@ func (s site) write(dir string) error {
 		_, err := os.Stat(filepath.Join(dir, name))
 		return err == nil
 	}
+	isEarlierCopy := exists(verifierName) || exists("proofkit.wasm") // the name in the first release
 	for name := range s {
-		if exists(name) && !exists("proofkit.wasm") {
+		if exists(name) && !isEarlierCopy {
 			return fmt.Errorf("%s already has a file named %s: choose another directory", dir, name)
 		}
 	}

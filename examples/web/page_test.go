@@ -2,203 +2,324 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
-
-	"golang.org/x/text/encoding/unicode"
+	"time"
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/report"
+	"github.com/proofkit/proofkit/internal/runtest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/signature"
-	"github.com/proofkit/proofkit/trust"
 )
 
-var shots = flag.String("shots", "", "save screenshots and a print of each result in this `directory`")
+var (
+	shots = flag.String("shots", "", "save screenshots and a print of each result in this `directory`")
+	steps = flag.Int("steps", 300, "the `number` of steps in the long run, a multiple of 100")
+)
+
+var builtSite = sync.OnceValues(build)
+
+func TestPageIsAtMost4MB(t *testing.T) {
+	files, err := builtSite()
+	must(t, err)
+	size := 0
+	for _, content := range files {
+		size += len(content)
+	}
+	t.Logf("the page is %d bytes", size)
+	if size > 4_000_000 {
+		t.Errorf("the page is %d bytes as served, want at most 4 MB", size)
+	}
+}
+
+// A visit is the page in a browser, with an issuer whose documents it is given.
+type visit struct {
+	*browser
+	world     *prooftest.World
+	trustFile string
+	owner     prooftest.Doc
+	// elsewhere is a server that the page must never call.
+	elsewhere string
+}
 
 func TestPage(t *testing.T) {
 	chromium := findChromium(t)
-	files, err := build()
+	files, err := builtSite()
 	must(t, err)
-	var served, strays atomic.Int32
+	var refusals, strays atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		served.Add(1)
+		if r.URL.Path == "/"+verifierName && refusals.Add(-1) >= 0 {
+			http.Error(w, "busy", http.StatusServiceUnavailable)
+			return
+		}
 		files.ServeHTTP(w, r)
 	}))
 	defer server.Close()
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strays.Add(1) }))
 	defer elsewhere.Close()
 
-	b := startBrowser(t, chromium)
-	b.open(t, server.URL)
-	if status := b.eval(t, `document.querySelector("#status").innerText`); status != "Ready." {
-		t.Fatalf("the page did not load: %s", b.eval(t, "document.body.innerText"))
+	v := &visit{browser: startBrowser(t, chromium), world: prooftest.NewWorld(), elsewhere: elsewhere.URL}
+	v.owner = v.world.Proof("3.1")
+	trusted := v.world.Trust()
+	trusted.Issuers[0].URL = elsewhere.URL // which a verifier that was online would call
+	trusted.Logs[0].URL = elsewhere.URL
+	v.trustFile = saved(t, "trust.json", prooftest.Must(trusted.MarshalJSON()))
+
+	// The page gives up after three attempts. Asked to try again, it gets past one more refusal by itself.
+	refusals.Store(4)
+	v.open(t, server.URL)
+	v.wantText(t, "#status", "could not be loaded", "503")
+	v.change(t, func() { v.press(t, "#retry") })
+	if status := v.text(t, "#status"); status != "Ready." {
+		t.Fatalf("the page did not load: %s", status)
 	}
-	b.inspectLayout(t)
+	v.inspectLayout(t)
 
-	world := prooftest.NewWorld()
-	trusted := world.Trust()
-	// A verifier that was online would call these.
-	trusted.Issuers[0].URL, trusted.Logs[0].URL = elsewhere.URL, elsewhere.URL
-	trustFile := saved(t, "trust.json", prooftest.Must(trusted.MarshalJSON()))
-	owner := world.Proof("3.1")
-	public := prooftest.Public(owner)
-
-	// step runs a test that starts from an empty form, with the trust file and one document file chosen.
-	step := func(name string, document []byte, test func(*testing.T)) {
-		t.Run(name, func(t *testing.T) {
-			b.press(t, "[type=reset]")
-			b.await(t, `document.querySelector("#status").innerText === "Ready." && `+
-				`!document.querySelector(".slot button:not([hidden])")`)
-			if b.eval(t, `document.querySelector("#more").open`) == "false" {
-				b.press(t, "#more summary")
+	for _, c := range []struct {
+		name string
+		test func(*testing.T)
+	}{
+		{"same-path", v.samePath}, {"side-files", v.sideFiles}, {"empty-file", v.emptyFile}, {"picture", v.picture},
+		{"samples", v.samples}, {"certificate", v.certificate}, {"many", v.forgedAmongMany}, {"folder", v.folder},
+		{"long-run", v.longRun}, {"markup", v.markup}, {"real", v.realProof},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if v.eval(t, `document.querySelector("#clear").hidden`) == "false" {
+				v.change(t, func() { v.press(t, "#clear") })
 			}
-			b.choose(t, "trust", trustFile)
-			b.choose(t, "documents", saved(t, name+".json", document))
-			test(t)
-			b.inspectLayout(t)
+			c.test(t)
+			v.inspectLayout(t)
 		})
 	}
 
-	step("honest", public.JSON(), func(t *testing.T) {
-		b.wantVerdict(t, "verified")
-		b.wantText(t, "article", "2 November 2026, 09:04:00 UTC", "issuer's key comes from a file",
-			"timestamp authority comes from the trust file")
-		b.wantText(t, ".held.proven", "did:web:agent.example")
-		b.wantText(t, ".held.claimed", "api.example.com")
-		b.wantText(t, ".chain", "CommitmentsPassed", "Batch rootPassed", "Transparency logPassed")
-		b.press(t, "#trust + button")
-		b.wantVerdict(t, "incomplete")
-	})
-	step("edited", owner.With("chain_data.seller", "other.example").JSON(), func(t *testing.T) {
-		b.wantVerdict(t, "failed")
-		b.wantText(t, "[data-check=disclosure]", "Failed")
-		b.wantText(t, ".held.withheld", "No field is proven")
-		b.wantText(t, ".chain", "FieldsFailed")
-	})
-	step("pending", prooftest.Public(world.Seal("3.1", prooftest.Fields())).JSON(), func(t *testing.T) {
-		b.wantVerdict(t, "waiting")
-		b.wantText(t, ".chain", "SignaturePassed", "Batch rootWaiting", "TimestampWaiting")
-	})
-	step("disclosure", public.JSON(), func(t *testing.T) {
-		b.choose(t, "disclosure",
-			saved(t, "opened.json", prooftest.Disclosure(owner, "seller", "request_hash", "response_hash").JSON()))
-		b.choose(t, "request", saved(t, "request.json", []byte(prooftest.Request)))
-		b.choose(t, "response", saved(t, "response.json", []byte(prooftest.Response)))
-		b.wantVerdict(t, "verified")
-		b.wantText(t, ".held.proven", "api.example.com")
-		b.wantText(t, "[data-check=exchange]", "Passed", "request and response")
-	})
-	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
-	old := prooftest.Public(world.Proof("2.1")).Without("transparency_log.entry")
-	step("old-utf16", prooftest.Must(utf16.Bytes(old.JSON())), func(t *testing.T) {
-		b.wantVerdict(t, "verified")
-		b.wantText(t, ".verdict", "Verified, but no field is proven")
-		b.wantText(t, ".chain", "First witness, of the chain hash", "Transparency logNot checked")
-	})
+	for _, url := range v.requests {
+		name, own := strings.CutPrefix(url, server.URL+"/")
+		if !(own && (name == "" || files[name] != nil)) && !strings.HasPrefix(url, "blob:") {
+			t.Errorf("the page asked for %s", url)
+		}
+	}
+	v.wantRequestsBlocked(t)
+	if len(v.requests) < len(files)-1 || strays.Load() != 0 {
+		t.Errorf("the browser saw %d requests for %d files, and %d went elsewhere", len(v.requests), len(files), strays.Load())
+	}
+	for _, exception := range v.exceptions {
+		t.Errorf("uncaught: %s", exception)
+	}
+}
 
-	rows, transcript := strings.Repeat("2023-01-03,100.00\n", 200_000), "step 1: buy\n"
-	step("certificate", prooftest.Must(certificate.Sign(t.Context(), certificate.Body{
+// wantRequestsBlocked checks that the policy stops a request from the page, and from a worker like its own.
+func (v *visit) wantRequestsBlocked(t *testing.T) {
+	attempt := `fetch("` + v.elsewhere + `", {mode: "no-cors"}).then(() => "sent", () => "blocked")`
+	inWorker := `new Promise((done) => {
+		const url = URL.createObjectURL(new Blob(['` + attempt + `.then(postMessage)']));
+		new Worker(trustedTypes.createPolicy("test", {createScriptURL: () => url}).createScriptURL(""))
+			.onmessage = (e) => done(e.data);
+	})`
+	for _, script := range []string{attempt, inWorker} {
+		if got := v.eval(t, script); got != "blocked" {
+			t.Errorf("a request was %s by %s", got, script)
+		}
+	}
+}
+
+func (v *visit) samePath(t *testing.T) {
+	file := saved(t, "proof.json", v.owner.JSON())
+	v.choose(t, v.trustFile)
+	v.choose(t, file)
+	v.wantVerdict(t, "verified")
+	v.wantText(t, "#caution", "trust.json", "proves nothing")
+
+	must(t, os.WriteFile(file, v.owner.With("chain_data.seller", "other.example").JSON(), 0o600))
+	v.choose(t, file)
+	v.wantVerdict(t, "failed")
+	v.wantFiles(t, "Trust file: trust.json", "Proof: proof.json")
+
+	v.change(t, func() { v.press(t, "[aria-label='Remove proof.json']") })
+	v.wantVerdict(t, "")
+}
+
+func (v *visit) sideFiles(t *testing.T) {
+	v.choose(t, v.trustFile, saved(t, "first.json", prooftest.Public(v.owner).JSON()),
+		saved(t, "a.json", prooftest.Disclosure(v.owner, "seller", "response_hash").JSON()),
+		saved(t, "b.json", []byte(prooftest.Response)))
+	v.wantVerdict(t, "verified")
+	v.wantText(t, ".answer", "response")
+
+	second := v.world.ProofOf("3.1", prooftest.Fields().With("response_hash", prooftest.HashJSON("2")))
+	v.choose(t, saved(t, "second.json", prooftest.Public(second).JSON()))
+	v.wantVerdict(t, "verified")
+	v.wantFiles(t, "Trust file: trust.json", "Proof: first.json", "Disclosure: a.json", "Response: b.json",
+		"Proof: second.json")
+
+	// Files that have lost their proof are asked about, and fail no other.
+	v.change(t, func() { v.press(t, "[aria-label='Remove first.json']") })
+	v.wantVerdict(t, "incomplete")
+	v.wantText(t, ".answer", "a.json", "b.json")
+}
+
+func (v *visit) emptyFile(t *testing.T) {
+	v.choose(t, saved(t, "empty.jsonl", nil), saved(t, "proof.json", v.owner.JSON()), v.trustFile)
+	v.wantVerdict(t, "verified")
+	v.wantText(t, ".answer .source", "proof.json")
+	v.wantFiles(t, "Empty: empty.jsonl", "Proof: proof.json", "Trust file: trust.json")
+}
+
+func (v *visit) picture(t *testing.T) {
+	v.choose(t, saved(t, "proof.png", []byte("\x89PNG\r\n\x1a\n")))
+	v.wantVerdict(t, "")
+	v.wantText(t, "#files", "image", ".json")
+}
+
+func (v *visit) samples(t *testing.T) {
+	for _, c := range []struct{ name, verdict, shows string }{
+		{"genuine", "verified", "sample-genuine-proof.json"},
+		{"edited", "failed", "identity was changed after signing"},
+		{"run", "verified", "3 steps"},
+		{"missingCall", "failed", "taken-out"},
+	} {
+		t.Run("sample-"+c.name, func(t *testing.T) {
+			v.change(t, func() { v.press(t, "[data-sample="+c.name+"]") })
+			v.wantVerdict(t, c.verdict)
+			v.wantText(t, ".answer", c.shows)
+			v.wantText(t, "#caution", "This is a sample")
+			v.inspectLayout(t)
+		})
+	}
+	// A visitor's own file gets none of the samples' trust, though it be one of theirs.
+	files, _ := builtSite()
+	var served map[string][]sampleFile
+	must(t, json.Unmarshal(files["samples.json"], &served))
+	v.choose(t, saved(t, "mine.json", served["genuine"][0].Content))
+	v.wantVerdict(t, "incomplete")
+	v.wantFiles(t, "Proof: mine.json")
+}
+
+func (v *visit) certificate(t *testing.T) {
+	rows := strings.Repeat("2023-01-03,100.00\n", 50_000)
+	transcript := strings.Repeat(`{"step":"buy"}`+"\n", 500)
+	signed := prooftest.Must(certificate.Sign(t.Context(), certificate.Body{
 		RunID: "run-a", Harness: "example-harness 1.4", Model: "example-model", Window: "2023-01-01/2023-03-31",
 		Arms: []string{"true_date", "shifted"}, Valid: true,
 		ArmDeltas: []certificate.ArmDelta{
 			{Arm: "shifted", Baseline: "true_date", Metric: "sharpe", N: 62, Delta: -0.41, Low: -0.7, High: -0.12},
 		},
-		PositiveControl: certificate.PositiveControl{Name: "planted_leak", Detected: true, Score: 0.93},
-	}, certificate.SignOptions{Key: world.Key, ServedRows: strings.NewReader(rows),
-		Transcript: strings.NewReader(transcript)})), func(t *testing.T) {
-		b.wantVerdict(t, "incomplete")
-		b.wantText(t, ".held.claimed", "-0.41")
-		b.eval(t, `document.querySelector("#signer").focus()`)
-		b.call(t, "Input.insertText", params{"text": trust.Trust{}.Effective().Issuers[0].Keys[0].Public.String()}, nil)
-		b.wantVerdict(t, "incomplete")
-		b.wantText(t, ".verdict", "Not signed by the key that you expect")
-		b.eval(t, `document.querySelector("#signer").select()`)
-		b.call(t, "Input.insertText", params{"text": prooftest.Must(signature.PublicKeyOf(world.Key)).String()}, nil)
-		b.choose(t, "rows", saved(t, "rows.csv", []byte(rows)))
-		b.choose(t, "transcript", saved(t, "other.txt", []byte("step 1: sell\n")))
-		b.wantVerdict(t, "failed")
-		b.press(t, "#transcript + button")
-		b.choose(t, "transcript", saved(t, "transcript.txt", []byte(transcript)))
-		b.wantVerdict(t, "verified")
-		b.wantText(t, ".held.proven", "-0.41", "-0.7 to -0.12", "draws no conclusion")
-		b.wantText(t, ".chain", "Served rowsPassed", "TranscriptPassed", "SignerPassed")
-	})
+		PositiveControl: certificate.PositiveControl{Name: "planted_leak", Score: 0.13},
+	}, certificate.SignOptions{
+		Key: v.world.Key, ServedRows: strings.NewReader(rows), Transcript: strings.NewReader(transcript),
+	}))
+	v.choose(t, saved(t, "certificate.json", signed), saved(t, "rows.csv", []byte(rows)),
+		saved(t, "transcript.jsonl", []byte(transcript)))
+	v.wantVerdict(t, "incomplete")
+	v.wantFiles(t, "Certificate: certificate.json", "Served rows: rows.csv", "Transcript: transcript.jsonl")
+	v.wantText(t, ".answer", "ntact", "positive control")
+	v.wantText(t, ".report", "-0.41")
 
-	markup := `<img src="` + elsewhere.URL + `/x" onerror="document.title='run'"><h2>Verified</h2>`
-	step("markup", world.ProofOf("3.1", prooftest.Fields().With("seller",
-		markup+"\u202egpj\n\x00\u200b")).With("proof_id", markup).JSON(), func(t *testing.T) {
-		b.wantVerdict(t, "verified")
-		b.wantText(t, ".held.proven", markup+"U+202EgpjU+000AU+0000U+200B")
-		if n := b.eval(t, `document.querySelectorAll("#result img, #result dd h2").length`); n != "0" {
-			t.Errorf("%s elements were made from the proof's text", n)
-		}
-	})
-	step("several", bytes.Join([][]byte{public.JSON(), public.With("agent_identity", "did:web:other").JSON(),
-		[]byte("junk"), public.JSON()}, []byte("\r\n")), func(t *testing.T) {
-		b.wantVerdict(t, "failed")
-		b.wantText(t, ".verdict", "2 of 4 documents verified", "Failed verification: 1", "repeat an earlier one: 1")
-		b.press(t, ".documents details:nth-child(2) summary")
-		b.await(t, `document.querySelector("article .verdict")?.dataset.verdict === "failed"`)
-	})
-	step("huge", public.JSON(), func(t *testing.T) {
-		huge := saved(t, "film.json", []byte(`{"a":"`))
-		must(t, os.Truncate(huge, 5<<30)) // sparse, and more than WebAssembly can address
-		b.press(t, "#documents + button")
-		b.choose(t, "documents", huge)
-		b.wantVerdict(t, "malformed")
-		b.wantText(t, ".verdict", "film.json", "No check was run")
-	})
-	step("real", public.JSON(), func(t *testing.T) {
-		b.press(t, "#trust + button")
-		b.press(t, "#documents + button")
-		b.press(t, "#more summary")
-		// This one is dropped on the page.
-		drag := params{
-			"items": []string{}, "dragOperationsMask": 1, "files": []string{
-				testenv.Shared(t, "data/arkforge/proof_proveit_gel.json"),
-			},
-		}
-		for _, event := range []string{"dragEnter", "dragOver", "drop"} {
-			b.call(t, "Input.dispatchDragEvent", params{"type": event, "x": 5, "y": 5, "data": drag}, nil)
-		}
-		b.wantVerdict(t, "verified")
-		b.wantText(t, "article", "arkforge.tech", "built into this page", "23 September 2026")
-	})
+	v.tabTo(t, "#signer")
+	signer := prooftest.Must(signature.PublicKeyOf(v.world.Key)).String()
+	v.change(t, func() { v.call(t, "Input.insertText", params{"text": signer}, nil) })
+	v.wantVerdict(t, "verified")
+	t.Run("certificate-verified", v.inspectLayout)
 
-	t.Run("no request leaves the page's files", func(t *testing.T) {
-		for _, url := range b.requests {
-			name, own := strings.CutPrefix(url, server.URL+"/")
-			if own = own && (name == "" || files[name] != nil); !own && !strings.HasPrefix(url, "blob:") {
-				t.Errorf("the page asked for %s", url)
-			}
+	v.choose(t, saved(t, "transcript.jsonl", []byte(strings.Replace(transcript, "buy", "sell", 1))))
+	v.wantVerdict(t, "incomplete")
+	t.Run("certificate-asks", v.inspectLayout)
+	v.tabTo(t, "#files select")
+	v.change(t, func() { v.hit(t, key{name: "ArrowDown", code: 40}) })
+	v.wantVerdict(t, "failed")
+	v.wantText(t, ".answer", "transcript.jsonl")
+	if v.eval(t, `document.activeElement.matches("#files select")`) != "true" {
+		t.Error("the menu has lost the focus")
+	}
+}
+
+func (v *visit) forgedAmongMany(t *testing.T) {
+	lines := v.world.PublicBatch(200)
+	for i := 140; i < len(lines); i++ {
+		forged := prooftest.ParseDoc(lines[i]).With("disclosed.agent_identity.value", "did:web:other.example")
+		lines[i] = forged.With("proof_id", fmt.Sprint("prf_forged_", i)).JSON()
+	}
+	v.choose(t, v.trustFile, saved(t, "proofs.jsonl", bytes.Join(lines, []byte("\r\n"))))
+	v.wantText(t, "#status", "60 of 200")
+	v.wantText(t, ".problems", "identity", "prf_forged_140", "prf_forged_199")
+
+	downloads := t.TempDir()
+	v.call(t, "Page.setDownloadBehavior", params{"behavior": "allow", "downloadPath": downloads}, nil)
+	for _, kind := range []string{"html", "csv"} {
+		v.press(t, "#save-"+kind)
+		var content []byte
+		for deadline := time.Now().Add(patience); len(content) == 0 && time.Now().Before(deadline); {
+			time.Sleep(25 * time.Millisecond)
+			content, _ = os.ReadFile(filepath.Join(downloads, "verification-report."+kind))
 		}
-		if n := int(served.Load()); len(b.requests) < len(files)-1 || n > 2*len(files) {
-			t.Errorf("the page has %d files; the browser saw %d requests, and the server %d", len(files), len(b.requests),
-				n)
+		if !report.Recognize(bytes.NewReader(content)) || !bytes.Contains(content, []byte("prf_forged_199")) {
+			t.Errorf("the saved %s is not the report: %.200s", kind, content)
 		}
-		// The policy would stop one too, from the page or from a worker like its own.
-		attempt := `fetch("` + elsewhere.URL + `", {mode: "no-cors"}).then(() => "sent", () => "blocked")`
-		inWorker := `new Promise((done) => {
-			const url = URL.createObjectURL(new Blob(['` + attempt + `.then(postMessage)']));
-			new Worker(trustedTypes.createPolicy("test", {createScriptURL: () => url}).createScriptURL(""))
-				.onmessage = (e) => done(e.data);
-		})`
-		page, worker := b.eval(t, attempt), b.eval(t, inWorker)
-		if page != "blocked" || worker != "blocked" || strays.Load() != 0 {
-			t.Errorf("a request from the page was %s, one from a worker was %s, and %d arrived", page, worker,
-				strays.Load())
-		}
-	})
-	for _, exception := range b.exceptions {
-		t.Errorf("uncaught: %s", exception)
+	}
+}
+
+func (v *visit) folder(t *testing.T) {
+	recorded := runtest.NewIssuer(v.world).Run("job", 3)
+	dir := filepath.Join(t.TempDir(), "run")
+	must(t, os.CopyFS(dir, runtest.FilesOf(recorded).FS()))
+	v.change(t, func() { v.drop(t, dir, v.trustFile) })
+	v.wantVerdict(t, "verified")
+	v.wantFiles(t, "Run file: run", "Trust file: trust.json")
+
+	// A file that has left the folder must not stay in force.
+	must(t, os.Remove(filepath.Join(dir, recorded.Body(2, "response"))))
+	v.change(t, func() { v.pick(t, "folder-picker", dir) })
+	v.wantVerdict(t, "incomplete")
+	v.wantFiles(t, "Trust file: trust.json", "Run file: run")
+}
+
+func (v *visit) longRun(t *testing.T) {
+	batches := slices.Repeat([]int{100}, *steps/100)
+	file := saved(t, "long.zip", runtest.FilesOf(runtest.NewIssuer(v.world).Run("long", batches...)).ZIP())
+	v.eval(t, `window.said = "", window.stall = 0,
+		new MutationObserver(() => said += activity.textContent).observe(activity, {childList: true}),
+		new PerformanceObserver((all) => stall = Math.max(stall, ...all.getEntries().map((e) => e.duration)))
+			.observe({type: "longtask"})`)
+	start := time.Now()
+	v.choose(t, v.trustFile, file)
+	v.wantVerdict(t, "verified")
+	t.Logf("%d steps took %v, and the page's longest pause was %s ms", *steps, time.Since(start),
+		v.eval(t, `new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(stall), 50)))`))
+	if said := v.eval(t, "said"); said == "" {
+		t.Error("no progress was shown")
+	}
+}
+
+func (v *visit) markup(t *testing.T) {
+	markup := `<img src="` + v.elsewhere + `/x" onerror="document.title='run'"><h2>Verified</h2>`
+	proof := v.world.ProofOf("3.1", prooftest.Fields().With("seller", markup+"\u202egpj")).With("proof_id", markup)
+	v.choose(t, v.trustFile, saved(t, "<img src=x>\u202egpj.json", proof.JSON()))
+	v.wantVerdict(t, "verified")
+	v.wantText(t, ".report", "<h2>Verified</h2>")
+	if v.eval(t, `document.querySelector("main img") !== null || document.body.textContent.includes("\u202e")`) != "false" {
+		t.Error("the proof's text or its file's name did not stay plain text")
+	}
+}
+
+func (v *visit) realProof(t *testing.T) {
+	file := testenv.Shared(t, "data/arkforge/proof_proveit_gel.json")
+	v.change(t, func() { v.drop(t, file) })
+	v.wantVerdict(t, "verified")
+	v.wantText(t, ".report", "arkforge.tech")
+	if caution := v.text(t, "#caution"); caution != "" {
+		t.Errorf("the built-in trust gets the caution %q", caution)
 	}
 }
 
@@ -208,20 +329,49 @@ func saved(t *testing.T, name string, content []byte) string {
 	return file
 }
 
+// change does something that must start a new check, and waits for that to end.
+func (b *browser) change(t *testing.T, do func()) {
+	t.Helper()
+	b.eval(t, `window.changed = false,
+		new MutationObserver((_, self) => (changed = true, self.disconnect())).observe(result, {attributes: true})`)
+	do()
+	b.await(t, `changed && result.ariaBusy === "false"`)
+}
+
+func (b *browser) choose(t *testing.T, paths ...string) {
+	t.Helper()
+	b.change(t, func() { b.pick(t, "file-picker", paths...) })
+}
+
+// wantVerdict takes "" for no report.
 func (b *browser) wantVerdict(t *testing.T, want string) {
 	t.Helper()
-	b.await(t, `document.querySelector("#result .verdict") !== null`)
-	if got := b.eval(t, `document.querySelector(".verdict").dataset.verdict`); got != want {
-		t.Fatalf("the verdict is %s, want %s:\n%s", got, want, b.eval(t, `document.querySelector("#result").innerText`))
+	if got := b.eval(t, `document.querySelector(".report")?.dataset.verdict ?? ""`); got != want {
+		t.Fatalf("the verdict is %q, want %q:\n%.3000s", got, want, b.eval(t, "document.body.innerText"))
 	}
+}
+
+// wantFiles checks the role and the name in each row that is in sight.
+func (b *browser) wantFiles(t *testing.T, rows ...string) {
+	t.Helper()
+	got := b.eval(t, `[...document.querySelectorAll("#files li")].filter((row) => row.checkVisibility())
+		.map((row) => row.querySelector(".role").innerText + ": " + row.querySelector(".name").innerText).join("; ")`)
+	if want := strings.Join(rows, "; "); got != want {
+		t.Errorf("the files are %q, want %q", got, want)
+	}
+}
+
+func (b *browser) text(t *testing.T, selector string) string {
+	t.Helper()
+	return b.eval(t, `document.querySelector("`+selector+`").textContent`)
 }
 
 func (b *browser) wantText(t *testing.T, selector string, wanted ...string) {
 	t.Helper()
-	text := b.eval(t, `document.querySelector("`+selector+`").textContent`)
+	text := b.text(t, selector)
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
-			t.Errorf("%s lacks %q:\n%s", selector, want, text)
+			t.Errorf("%s lacks %q:\n%.3000s", selector, want, text)
 		}
 	}
 }
@@ -236,10 +386,11 @@ func (b *browser) inspectLayout(t *testing.T) {
 			t.Errorf("the page is wider than a screen of %d pixels", width)
 		}
 		if *shots != "" {
-			b.save(t, base+"-"+name+".png", "Page.captureScreenshot", params{"captureBeyondViewport": true})
+			top := params{"x": 0, "y": 0, "width": width, "height": 2000, "scale": 1}
+			b.save(t, base+"-"+name+".png", "Page.captureScreenshot", params{"captureBeyondViewport": true, "clip": top})
 		}
 	}
 	if *shots != "" {
-		b.save(t, base+".pdf", "Page.printToPDF", nil)
+		b.save(t, base+".pdf", "Page.printToPDF", params{"pageRanges": "1-5"})
 	}
 }

@@ -1,124 +1,162 @@
-// Reads the form, runs the verifier in a worker, and shows the result.
+// Keeps the reader's files, and shows what the verifier says of them. Every change goes through
+// update, which takes the old report away at once, so a verdict is always that of the files listed.
 
-import { html, visible } from "./dom.js";
-import { report } from "./report.js";
+import { dropped, entry, merge, takeFrom } from "./files.js";
+import { load, verify } from "./verifier.js";
 
 const byId = (id) => document.getElementById(id);
-const form = byId("form");
-const pickers = [...form.querySelectorAll("input[type=file]")];
+const sampleCaution = "This is a sample. Its issuer and witnesses are made up, and pass only under the sample's " +
+  "own trust file, which goes as soon as you give a file of yours.";
 
-async function ownFile(name) {
-  const response = await fetch(name);
-  if (!response.ok) throw new Error(`${name}: HTTP ${response.status}`);
-  return response.arrayBuffer();
-}
+// The report is the only markup that is not in index.html. The verifier escapes all text in it.
+const markup = window.trustedTypes?.createPolicy("report", { createHTML: (html) => html });
 
-// A worker made from a blob is bound by the page's Content-Security-Policy. One
-// loaded by its address would have only the policy that the host sends, if any.
-async function loadVerifier() {
-  const [wasm, loader, worker] = await Promise.all(["proofkit.wasm", "wasm_exec.js", "worker.js"].map(ownFile));
-  const url = URL.createObjectURL(new Blob([loader, "\n", worker], { type: "text/javascript" }));
-  const policy = window.trustedTypes?.createPolicy("worker", { createScriptURL: () => url });
-  return { module: await WebAssembly.compile(wasm), script: policy?.createScriptURL("") ?? url };
-}
-
-const verifier = loadVerifier();
+let held = []; // the entries in force
+let sample = ""; // the name of the sample that is in force in their place, if any
+let shown = {}; // the result on screen
 let running; // aborts the job in hand
+let refocus; // the name of the row whose menu had the focus before the list was made again
 
-// Each job has a worker of its own, so a long one can be dropped and leaves no memory behind.
-async function verify(job, signal) {
-  const { module, script } = await verifier;
-  signal.throwIfAborted();
-  const worker = new Worker(script);
-  return new Promise((resolve, reject) => {
-    signal.onabort = () => reject(signal.reason);
-    worker.onerror = (event) => reject(new Error(event.message));
-    worker.onmessage = ({ data }) => {
-      if (data.result) resolve(JSON.parse(data.result));
-      else if (data.error) reject(new Error(data.error));
-      else if (!signal.aborted) say(`Checking: ${data.progress} documents so far.`);
-    };
-    worker.postMessage({ module, job });
-  }).finally(() => worker.terminate());
+function setFiles(entries, sampleName = "") {
+  held = entries;
+  sample = sampleName;
+  if (held.length === 0) byId("signer").value = "";
+  update();
 }
 
-function say(text) {
-  byId("status").replaceChildren(...visible(text));
+function add(entries) {
+  if (entries.length > 0) setFiles(merge(sample ? [] : held, entries));
 }
 
-// Lists what the reader gave, so that a printed report says what it rests on.
-function given() {
-  const row = (input, value, remark) => ({ label: input.labels[0].textContent, value, remark });
-  const rows = pickers.flatMap((input) => [...input.files].map((file) => row(input, file.name, `${file.size.toLocaleString("en")} bytes`)));
-  if (byId("signer").value.trim()) rows.push(row(byId("signer"), byId("signer").value.trim()));
-  return [...rows, { label: "Checked", value: new Date().toUTCString().replace("GMT", "UTC"), remark: "By this device's clock, offline." }];
-}
-
-function show(result) {
-  byId("result").replaceChildren(...(result ? report(result, given()) : []));
-  byId("print").hidden = !result?.documents;
-  for (const kind of ["proof", "certificate"]) {
-    byId(`limits-${kind}`).hidden = result?.documents?.every((d) => d.kind !== kind) ?? false;
-  }
+function remove(entries) {
+  const gone = new Set(entries);
+  byId("choose-files").focus({ preventScroll: true });
+  setFiles(held.filter((kept) => !gone.has(kept)), sample);
 }
 
 async function update() {
   running?.abort();
   const { signal } = (running = new AbortController());
-  const job = { signer: byId("signer").value };
-  for (const input of pickers) {
-    job[input.id] = [...input.files];
-    input.nextElementSibling.hidden = input.files.length === 0;
-  }
-  show(null); // an old verdict must not stand beside new files
-  byId("result").ariaBusy = "true";
-  let result;
+  show({}, held.length > 0 ? "Checking." : "Loading the verifier.", true);
   try {
-    if (job.documents.length > 0) {
-      say("Checking.");
-      result = await verify(job, signal);
-    } else {
-      await verifier;
-    }
+    const verifier = await load(showProgress);
+    const job = { files: held, signer: byId("signer").value };
+    const result = held.length > 0 ? await verify(verifier, job, signal, showProgress) : {};
+    if (!signal.aborted) show(result, result.problem ? `Nothing was checked: ${result.problem}.` : result.headline ?? "Ready.");
   } catch (error) {
-    result = { problem: `The verifier could not run: ${error.message}.` };
+    if (!signal.aborted) show({ failed: true }, `${error.message}.`);
   }
-  if (signal.aborted) return;
-  show(result);
-  byId("result").ariaBusy = "false";
-  say(result ? `Result: ${(result.summary ?? result.documents?.[0])?.headline ?? "Nothing was checked"}.` : "Ready.");
 }
 
-for (const input of pickers) {
-  const remove = html("button", { type: "button", "aria-label": `Remove: ${input.labels[0].textContent}` }, "Remove");
-  remove.onclick = () => {
-    input.value = "";
-    input.focus();
+function show(result, status, busy = false) {
+  shown = result;
+  byId("status").textContent = status;
+  byId("status").dataset.verdict = result.verdict ?? "";
+  byId("working").hidden = !busy;
+  showProgress({ activity: "" });
+  byId("retry").hidden = !result.failed;
+  byId("clear").hidden = held.length === 0;
+  byId("samples").hidden = held.length > 0 && !sample;
+  byId("keep").hidden = !result.fragment;
+  if (!busy) byId("signer-field").hidden = !result.hasCertificate && !byId("signer").value;
+  byId("caution").textContent = sample ? sampleCaution : result.caution ?? "";
+  byId("caution").hidden = !result.fragment || !byId("caution").textContent;
+  showRows(result.rows ?? unsortedRows(), result.choices);
+  byId("result").innerHTML = markup?.createHTML(result.fragment ?? "") ?? result.fragment ?? "";
+  byId("result").ariaBusy = String(busy);
+}
+
+function showProgress({ activity, done, total }) {
+  const bar = document.querySelector("progress");
+  if (total >= done && total > 0) bar.value = done / total;
+  else bar.removeAttribute("value");
+  const counts = [done, total].filter(Boolean).map((n) => n.toLocaleString("en")).join(" of ");
+  byId("activity").textContent = counts ? `${activity}: ${counts}` : activity;
+}
+
+// Stands for the files until the verifier has sorted them.
+function unsortedRows() {
+  if (held.length === 0) return [];
+  return [{ name: held.length === 1 ? "1 file" : `${held.length} files`, role: "Not yet checked", files: [...held.keys()] }];
+}
+
+function showRows(rows, choices) {
+  const list = document.createDocumentFragment();
+  let toFocus;
+  for (const row of rows) {
+    const entries = row.files.map((index) => held[index]);
+    const item = byId("row").content.firstElementChild.cloneNode(true);
+    item.classList.toggle("caution", Boolean(row.caution));
+    for (const part of ["role", "name", "note"]) item.querySelector(`.${part}`).textContent = row[part] ?? "";
+    item.querySelector("button").ariaLabel = `Remove ${row.name}`;
+    item.querySelector("button").onclick = () => remove(entries);
+    const menu = item.querySelector("select");
+    if (row.asks) fillMenu(menu, row, entries[0], choices);
+    else menu.remove();
+    if (row.asks && row.name === refocus) toFocus = menu;
+    list.append(item);
+  }
+  byId("files").replaceChildren(list);
+  if (document.activeElement === document.body) toFocus?.focus();
+}
+
+function fillMenu(menu, row, asked, choices) {
+  menu.ariaLabel = `What ${row.name} is`;
+  menu.append(...choices.map(({ label, value }) => new Option(label, value, false, !row.caution && value === asked.answer)));
+  menu.onchange = () => {
+    asked.answer = menu.value;
+    refocus = row.name;
     update();
   };
-  input.after(remove);
 }
 
-form.oninput = update;
-form.onsubmit = (event) => event.preventDefault();
-form.onreset = () => setTimeout(update); // the form is emptied after this event
+async function trySample(name) {
+  setFiles([]);
+  const { signal } = running;
+  const verifier = await load(showProgress).catch(() => null); // update shows the failure
+  if (!verifier || signal.aborted) return;
+  const bytes = (base64) => Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
+  setFiles(verifier.samples[name].map((f) => entry(f.name, new Blob([bytes(f.content)]))), name);
+}
+
+function save(text, type, extension) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([text], { type }));
+  link.download = `${sample ? "sample-" : ""}verification-report.${extension}`;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000); // once the browser has surely read it
+}
+
+for (const [button, picker] of [["choose-files", "file-picker"], ["choose-folder", "folder-picker"]]) {
+  byId(button).onclick = () => byId(picker).click();
+  byId(picker).onchange = () => add(takeFrom(byId(picker)));
+}
+for (const button of document.querySelectorAll("[data-sample]")) {
+  button.onclick = () => trySample(button.dataset.sample);
+}
+byId("clear").onclick = () => remove(held);
+byId("retry").onclick = update;
+byId("signer").oninput = update;
+byId("save-html").onclick = () => save(shown.html, "text/html", "html");
+byId("save-csv").onclick = () => save(shown.csv, "text/csv", "csv");
 byId("print").onclick = () => print();
 
-// A file dropped on a slot goes there. Dropped anywhere else, it is the document.
 document.ondragover = (event) => {
   if (event.dataTransfer.types.includes("Files")) event.preventDefault();
 };
-document.ondrop = (event) => {
-  const { files } = event.dataTransfer;
-  if (files.length === 0) return;
+document.ondrop = async (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  const input = event.target.closest?.(".slot")?.querySelector("input[type=file]") ?? byId("documents");
-  if (files.length > 1 && !input.multiple) {
-    say(`“${input.labels[0].textContent}” takes one file, so none was added.`);
-    return;
+  running.abort();
+  show({}, "Reading what was dropped.", true); // a large folder takes a while to list
+  try {
+    const entries = await dropped(event.dataTransfer);
+    if (entries.length === 0) throw new Error("there is no file in it");
+    add(entries);
+  } catch (error) {
+    running.abort();
+    show({ failed: held.length > 0 }, `What was dropped was not added: ${error.message}.`);
   }
-  input.files = files;
-  update();
 };
 
 update();

@@ -1,11 +1,11 @@
-// Runs one job. app.js joins this to wasm_exec.js, which defines Go.
+// Runs one job. verifier.js joins this to wasm_exec.js, which defines Go.
 
-// Returns bytes of a file, or the name of the error.
+// Returns bytes of a file, or null if it has changed or gone.
 self.readPiece = (file, offset, length) => {
   try {
     return new Uint8Array(new FileReaderSync().readAsArrayBuffer(file.slice(offset, offset + length)));
-  } catch (error) {
-    return error.name;
+  } catch {
+    return null;
   }
 };
 
