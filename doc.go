@@ -1,6 +1,7 @@
 // Package proofkit checks what an AI agent did without trusting whoever tells
 // you. It verifies ArkForge proofs of API exchanges, of every version up to 3.1,
-// and contamination certificates of evaluated runs. It is an independent
+// run files that show them to be all of an agent's calls, and contamination
+// certificates of evaluated runs. It is an independent
 // implementation, and needs neither ArkForge's code nor its servers.
 //
 // # Verifying
@@ -19,12 +20,13 @@
 // values that the signature covers (Proven) apart from those that the document
 // only states (Claimed). A public proof proves little more than its agent's
 // identity; its owner can open other fields in a disclosure file. To learn that
-// a proof is about a certain exchange, pass the bodies in an [Input].
+// a proof is about a certain exchange, pass the bodies in an [Input]. Before you
+// act on a proof, say what it must prove with [Expect].
 //
 // A service makes one [Verifier] and shares it. Its [Options] name other issuers
 // and witnesses, or forbid the network. [Verifier.Audit] checks any number of
 // documents on all cores, and [Verifier.Bundle] makes a copy of a proof that can
-// be verified offline for good.
+// be verified offline forever.
 //
 // Online, a verifier calls only the issuers and logs in its trust, for key
 // histories and log entries. It never follows a URL in a document. A service that
@@ -33,7 +35,7 @@
 // # What verification does not establish
 //
 //  1. That the response is right. It shows only what the service answered.
-//  2. That nothing bypassed the proxy. A call made around it leaves no proof.
+//  2. That nothing bypassed the recorder. A call made around it leaves no proof.
 //  3. Anything independent while the batch is open. Until it closes, only the
 //     issuer's signature stands behind a proof.
 //  4. The values that a public proof shows in the clear. Each is a claim until
@@ -49,8 +51,8 @@
 //
 // # Other packages
 //
-// To issue proofs, see proof/issue and proof/proofhttp. To sign and count
-// certificates, see certificate and quorum/registry.
+// To issue proofs, see proof/issue, proof/proofhttp and proof/proofmcp. For what
+// a run shows, see run. To sign and count certificates, see certificate and quorum/registry.
 //
 // Proofs, certificates and trust files that one release accepts or writes are
 // read by every later one.

@@ -60,8 +60,12 @@ func walkthroughs(upstream string) map[string]walkthrough {
 	return map[string]walkthrough{
 		"README.md": {
 			setUp:  `cd "$ROOT"`,
-			fillIn: []string{"go test ./...", "go list ./... # running it would never end"},
-			want:   []string{"fail disclosure", "VERIFIED"},
+			fillIn: []string{
+				"go test ./...", "go list ./... # running it would never end",
+				"/tmp/demo", `"$OLDPWD"/demo`,
+				"http://127.0.0.1:9000", upstream,
+			},
+			want: []string{"fail disclosure", "VERIFIED  testdata", "accounts for every call"},
 		},
 		"docs/verifying.md": {want: []string{"VERIFIED  bundle.json", "the given response is the one"}},
 		"docs/issuing.md": {
