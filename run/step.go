@@ -281,7 +281,8 @@ func isDocument(body *exchange.Body) bool {
 	var top struct {
 		Type jsonio.Raw `json:"type"`
 	}
-	return jsonio.Unmarshal(text, &top) == nil && bytes.HasPrefix(top.Type, []byte(`"proofkit.`))
+	// To a strict decoder, names that differ only in lone surrogates are duplicates.
+	return jsonio.Unmarshal(text, &top, jsonio.Lenient) == nil && bytes.HasPrefix(top.Type, []byte(`"proofkit.`))
 }
 
 // whyClosed says what a step does not show, or returns "".

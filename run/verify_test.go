@@ -210,6 +210,21 @@ func TestStepsWithoutDocuments(t *testing.T) {
 	}
 }
 
+// The hash of a response leaves out an attestation, so a holder may put anything there.
+func TestDocumentWithAnAttestationIsNoBody(t *testing.T) {
+	issuer := newIssuer()
+	const members = `"status":200,"type":"proofkit.http/1"}`
+	fields := prooftest.Fields().With("response_hash", prooftest.HashJSON("{"+members))
+	for _, attestation := range []string{`"paid"`, `{"\ud800":1,"\ud801":"paid"}`} {
+		r := runtest.NewRun("")
+		issuer.Batch(r, Doc{"ended": "asked"}, runtest.Step{
+			Proof: issuer.World.Seal("3.1", fields), Request: []byte(prooftest.Request),
+			Response: []byte(`{"_arkforge_attestation":` + attestation + "," + members),
+		})
+		expect(t, runtest.FilesOf(r), optionsOf(issuer), "incomplete steps_withheld | neither response_data nor")
+	}
+}
+
 func TestDelay(t *testing.T) {
 	issuer := newIssuer()
 	r := runtest.NewRun("nightly")
