@@ -26,7 +26,7 @@ func (l locationRewriter) rewrite(response *http.Response) (origin string) {
 	if text == "" {
 		return ""
 	}
-	named, err := url.Parse(text)
+	named, err := parseLocation(text)
 	if err != nil {
 		return ""
 	}
@@ -45,6 +45,21 @@ func (l locationRewriter) rewrite(response *http.Response) (origin string) {
 		return ""
 	}
 	return strings.ToValidUTF8(safetext.Clip(exchange.Origin(location), maxOrigin), "\ufffd")
+}
+
+// parseLocation also reads what net/url refuses and other clients follow. Like
+// them, it drops tabs, and takes a percent sign that starts no escape literally.
+func parseLocation(text string) (*url.URL, error) {
+	if location, err := url.Parse(text); err == nil {
+		return location, nil
+	}
+	parts := strings.Split(strings.ReplaceAll(text, "\t", ""), "%")
+	for i, part := range parts[1:] {
+		if _, err := url.PathUnescape("%" + part); err != nil {
+			parts[i+1] = "25" + part
+		}
+	}
+	return url.Parse(strings.Join(parts, "%"))
 }
 
 // absolute spells out location. A path such as "../x" must not bring out a credential in the upstream's own.

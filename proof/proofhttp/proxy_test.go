@@ -185,6 +185,8 @@ func TestProxyRedirects(t *testing.T) {
 		{"/a", "http://MODEL.test:80/b?c=d", "http://model.test/b?c=d"},
 		{"/a/b", "c", "http://model.test/a/c"},
 		{"/a", "/", "http://model.test/"},
+		{"/a", "http://model.test/a%2Fb/100%", "http://model.test/a%2Fb/100%25"},
+		{"/a", "http://model.test/b\tc", "http://model.test/bc"},
 		{"/a", "/mcp/x", "http://model.test/mcp/x"},
 		{"/a", "/healthz", "http://model.test/healthz"},
 		{"/a", "http://model.test//other.test/", "http://model.test//other.test/"},
