@@ -107,7 +107,8 @@ func (v *verification) wrongOpening(f spec.Field, opening commit.Opening) check.
 	for field, given := range v.disclosure.Disclosed.all() {
 		if field == f && given.Nonce == opening.Nonce && bytes.Equal(given.Value, opening.Value) {
 			return disclosureResult(check.ReasonOpeningMismatch, "the disclosure file was changed, or is for "+
-				"another proof: it gives %s as %s, which does not match this proof (%v)", f.Phrase(), excerpt(given.Value), f)
+				"another proof: it gives %s as %s, which does not match this proof (%v)",
+				f.Phrase(), excerpt(given.Value), f)
 		}
 	}
 	return disclosureResult(check.ReasonOpeningMismatch,

@@ -63,7 +63,8 @@ func (v *verification) checkComplete() check.Result {
 		}
 		if r.facts.Ended == "" {
 			result = worse(result, verdict.Because(name, check.ReasonRunNotEnded, fmt.Sprintf(
-				"later calls may be missing: no checkpoint ends run %s, so it is still open or its tail was cut off", r.facts.ID)))
+				"later calls may be missing: no checkpoint ends run %s, so it is still open or its tail was cut off",
+				r.facts.ID)))
 		}
 	}
 	return result

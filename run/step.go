@@ -262,7 +262,8 @@ func (v *verification) compareBody(
 		return because(check.ReasonNotProven, cannot, err)
 	case errors.Is(err, exchange.ErrMismatch):
 		step.Report.BodiesCompared++
-		return because(check.ReasonBodyMismatch, fmt.Sprintf("(the file %d.%v) is not the one that was recorded", step.Number, s), err)
+		words := fmt.Sprintf("(the file %d.%v) is not the one that was recorded", step.Number, s)
+		return because(check.ReasonBodyMismatch, words, err)
 	case err != nil:
 		return comparedBody{}, err
 	}

@@ -11,7 +11,7 @@ import (
 func CheckNotInput(target string, inputs []string) error {
 	existing, err := os.Stat(target)
 	if err != nil || !existing.Mode().IsRegular() {
-		return nil // there is no file to lose
+		return nil //nolint:nilerr // there is no file to lose
 	}
 	for _, input := range inputs {
 		if reaches(input, existing) {

@@ -106,7 +106,8 @@ func certificateAlerts(b *certificate.Body) (alerts []string) {
 		alerts = append(alerts, "The harness marked this run as NOT VALID.")
 	}
 	if !b.PositiveControl.Detected {
-		alerts = append(alerts, "The positive control MISSED: the harness did not find the leak that was planted to test it.")
+		alerts = append(alerts,
+			"The positive control MISSED: the harness did not find the leak that was planted to test it.")
 	}
 	return alerts
 }
@@ -178,7 +179,8 @@ func findingSection(b *certificate.Body) section {
 		title: fmt.Sprintf("Audit findings: %d", len(b.AuditFindings)),
 		table: table{head: []string{"Step", "Rule", "Quotation"}},
 		remarks: []string{
-			"The audit reads the model's reasoning. A leak shows as a quoted figure that is in none of the rows it was served.",
+			"The audit reads the model's reasoning.",
+			"A leak shows as a quoted figure that is in none of the rows it was served.",
 		},
 	}
 	if b.AuditFindings == nil {

@@ -95,7 +95,8 @@ func (h htmlWriter) problems(problems []*problem) {
 			if verdict == "" {
 				label = signersOwnLabel
 			}
-			h.write("<div class=\"problem %s\">\n<p><b class=\"mark\">%s</b> %s</p>\n<ul>\n", string(verdict), label, p.words)
+			h.write("<div class=\"problem %s\">\n<p><b class=\"mark\">%s</b> %s</p>\n<ul>\n",
+				string(verdict), label, p.words)
 			for _, e := range p.entries {
 				h.write("<li>")
 				h.entry(e)

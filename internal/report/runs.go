@@ -142,7 +142,8 @@ func endSentence(ended run.Ended) string {
 // otherRunsSentence says what the checkpoints' numbers tell of runs that are not in the file.
 func otherRunsSentence(missing int64) string {
 	if missing == 0 {
-		return "The checkpoints' numbers have no gap: between the first and the last, their store made none of any other run."
+		return "The checkpoints' numbers have no gap: " +
+			"between the first and the last, their store made none of any other run."
 	}
 	return "The numbers show that the file leaves out " + plural(missing, "checkpoint") +
 		" between its first and its last: other runs may have gone on at the same time."

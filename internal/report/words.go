@@ -18,7 +18,7 @@ const maxName = 300
 const (
 	signersOwnLabel = "Stated by its own signer"
 	suppliedNote    = "Some checks rest on keys or witnesses that you supplied, and are worth as much as the " +
-		"source of those. They are listed at the end."
+		"source of those. Their files are listed at the end."
 )
 
 func listedFirst(listed, all int) string {
