@@ -33,7 +33,7 @@ func main() {
 	defer api.Close()
 
 	// A proof holds only hashes, and a reader that stops at [DONE] may miss the
-	// last bytes, so the transport keeps the bodies.
+	// last bytes, so the transport keeps the bodies. They are on disk before the proof is.
 	dir := demo.Must(os.MkdirTemp("", "bodies"))
 	defer os.RemoveAll(dir)
 	client := &http.Client{Transport: &proofhttp.Transport{Issuer: issuer, Keep: demo.Must(proofhttp.KeepIn(dir))}}

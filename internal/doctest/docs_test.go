@@ -199,6 +199,7 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 	"github.com/proofkit/proofkit/proof/proofmcp"
@@ -208,6 +209,8 @@ import (
 var (
 	ctx                                         context.Context
 	data, keys, opened, body, request, response []byte
+	requestDocument exchange.Request
+	responseDocument exchange.Response
 	order string
 	issuer *issue.Issuer
 	serverStdin, serverStdout *os.File
@@ -219,7 +222,7 @@ func TestGoInTheDocsCompiles(t *testing.T) {
 	source := snippets
 	for page, unused := range map[string]string{
 		"README.md": "err", "docs/verifying.md": "err", "docs/mcp.md": "err",
-		"docs/issuing.md": "[]any{err, client}",
+		"docs/issuing.md": "err", "docs/recording.md": "client",
 	} {
 		source += "func _() {\n" + strings.Join(blocks(page, "go"), "") + "_ = " + unused + "\n}\n"
 	}

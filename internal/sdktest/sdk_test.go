@@ -76,10 +76,12 @@ func eachWay(t *testing.T, test func(*testing.T, *rig), change ...func(*proofhtt
 			}
 			base, client := serve(t, r), &http.Client{Transport: transport}
 			if way == "proxy" {
-				base = serve(t, &proofhttp.Handler{Issuer: r.issuer, Next: must(proofhttp.NewProxy(base, transport, nil))})
+				base = serve(t, &proofhttp.Handler{Issuer: r.issuer,
+					Next: must(proofhttp.NewProxy(base, transport, nil))})
 				client = new(http.Client)
 			}
-			r.client = openai.NewClient(option.WithBaseURL(base+"/v1"), option.WithAPIKey(apiKey), option.WithHTTPClient(client))
+			r.client = openai.NewClient(option.WithBaseURL(base+"/v1"), option.WithAPIKey(apiKey),
+				option.WithHTTPClient(client))
 			test(t, r)
 		})
 	}
@@ -111,11 +113,13 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(r.failures[len(r.attempts)-1])
 		send(fmt.Sprintf(`{"error": {"message": "attempt %d"}}`, len(r.attempts)))
 	case !strings.Contains(a.request, `"stream":true`):
-		send(`{"id": "c", "object": "chat.completion", "choices": [{"index": 0, "message": {"role": "assistant", "content": "héllo"}}]}`)
+		send(`{"id": "c", "object": "chat.completion", ` +
+			`"choices": [{"index": 0, "message": {"role": "assistant", "content": "héllo"}}]}`)
 	default:
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, text := range []string{"hé", "l", "lo"} {
-			send(`data: {"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": "` + text + `"}}]}` + "\n\n")
+			send(`data: {"id": "c", "object": "chat.completion.chunk", ` +
+				`"choices": [{"index": 0, "delta": {"content": "` + text + `"}}]}` + "\n\n")
 			select {
 			case <-r.heard:
 			case <-req.Context().Done():
@@ -146,7 +150,8 @@ func (r *rig) verify(n int) {
 	for _, a := range r.seen() {
 		unproved[*a] = true
 	}
-	verifier := must(proofkit.NewVerifier(proofkit.Options{Trust: must(r.issuer.Trust(ctx)), Offline: true, MinWitnesses: 2}))
+	verifier := must(proofkit.NewVerifier(proofkit.Options{Trust: must(r.issuer.Trust(ctx)), Offline: true,
+		MinWitnesses: 2}))
 	requests := must(filepath.Glob(filepath.Join(r.bodies, "*.request")))
 	if len(requests) != n {
 		t.Fatalf("kept %v", requests)
@@ -246,7 +251,8 @@ func (failingSealer) Seal(context.Context, issue.Exchange) (*proof.Proof, error)
 func TestStoreFailureIsNotRetried(t *testing.T) {
 	eachWay(t, func(t *testing.T, r *rig) {
 		_, err := r.client.Chat.Completions.New(t.Context(), chat)
-		if _, typed := errors.AsType[*proofhttp.StoreError](err); err == nil || strings.HasSuffix(t.Name(), "transport") && !typed {
+		if _, typed := errors.AsType[*proofhttp.StoreError](err); err == nil ||
+			strings.HasSuffix(t.Name(), "transport") && !typed {
 			t.Errorf("got %v", err)
 		}
 		if calls := len(r.seen()); calls != 1 {

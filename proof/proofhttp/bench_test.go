@@ -21,7 +21,8 @@ import (
 func jsonOf(size int) []byte {
 	text := []byte(`{"model": "m", "temperature": 0.7, "messages": [`)
 	for i := 0; len(text) < size-40; i++ {
-		text = fmt.Appendf(text, `{"role": "user", "index": %d, "content": "%s"}, `, i, strings.Repeat("lorem ipsum ", 10))
+		text = fmt.Appendf(text, `{"role": "user", "index": %d, "content": "%s"}, `, i,
+			strings.Repeat("lorem ipsum ", 10))
 	}
 	return append(text, "null]}"...)
 }

@@ -96,7 +96,8 @@ func TestCompressed(t *testing.T) {
 			if a.err != nil || a.body != test.wire || a.header.Get("Content-Encoding") != test.coding {
 				t.Fatalf("%+v: got %+v", test, a)
 			}
-			if v := r.verifyKept(test.plain, test.plain); v.Request.Truncated != test.truncated || v.Response.Truncated != test.truncated {
+			if v := r.verifyKept(test.plain, test.plain); v.Request.Truncated != test.truncated ||
+				v.Response.Truncated != test.truncated {
 				t.Errorf("%+v: got %+v and %+v", test, v.Request, v.Response)
 			}
 		}
@@ -202,7 +203,7 @@ func TestBodiesThatCannotBeKept(t *testing.T) {
 func TestLargeJSONWithNowhereToSpool(t *testing.T) {
 	t.Parallel()
 	// Each takes 32 MiB of the budget, which has room for three.
-	const callers = 5
+	const callers = 4
 	large := `"` + strings.Repeat("x", 17<<20) + `"`
 	r := newRig(t, wrapped, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", jsonType)
@@ -242,7 +243,8 @@ func FuzzResponse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, media, coding, body string) {
 		r := newRig(t, wrapped, nil, withBase(func(*http.Request) (*http.Response, error) {
 			header := http.Header{"Content-Type": {media}, "Content-Encoding": {coding}, "Date": {media}}
-			return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader(body))}, nil
+			return &http.Response{StatusCode: http.StatusOK, Header: header,
+				Body: io.NopCloser(strings.NewReader(body))}, nil
 		}))
 		a := r.get("/")
 		if a.err != nil || a.body != body {

@@ -164,7 +164,7 @@ func (c *call) run() {
 	cutOff := context.AfterFunc(c.record.CutOff(), func() { c.cut(errCutOff) })
 	defer cutOff()
 
-	upstream, err := c.send()
+	upstream, err := c.send() //nolint:bodyclose // receive closes it
 	if err != nil {
 		c.seal(recorder.Outcome{Unanswered: c.trace.unanswered(), Cause: causeOf(err)})
 		c.answers <- answer{err: err}
@@ -209,7 +209,7 @@ func (c *call) send() (upstream *http.Response, err error) {
 	}
 	c.trace.started.Store(true)
 	err = recorder.Catch(func() (err error) {
-		upstream, err = c.destination.transport.RoundTrip(c.request)
+		upstream, err = c.destination.transport.RoundTrip(c.request) //nolint:bodyclose // as in run
 		if err == nil {
 			normalize(upstream)
 		}

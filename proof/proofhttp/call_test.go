@@ -294,7 +294,8 @@ func TestSealerThatEmbedsAnIssuerIsCalled(t *testing.T) {
 		sealer.Issuer = r.issuer
 		t.Issuer = sealer
 	})
-	if r.verify(r.post("hi").id(), "hi", "hi"); !sealer.sealed.Load() {
+	r.verify(r.post("hi").id(), "hi", "hi")
+	if !sealer.sealed.Load() {
 		t.Error("its Seal was bypassed")
 	}
 }

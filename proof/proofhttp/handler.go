@@ -49,9 +49,9 @@ var (
 	errNoRoute     = &errorReply{http.StatusNotFound, "not_found", "no such route"}
 	errMethod      = &errorReply{http.StatusMethodNotAllowed, "method_not_allowed", "this route takes only GET and HEAD"}
 	errNoProof     = &errorReply{http.StatusNotFound, "not_found", "no such proof"}
-	errInFlight    = &errorReply{http.StatusConflict, "in_flight", "the call is in flight, and gets its proof when it ends"}
+	errInFlight    = &errorReply{http.StatusConflict, "in_flight", "the call is in flight, and has no proof yet"}
 	errNoTimestamp = &errorReply{http.StatusNotFound, "no_timestamp", "the proof has no timestamp yet"}
-	errNoKey       = &errorReply{http.StatusUnauthorized, "missing_key", "the owner's view needs the key that made the call"}
+	errNoKey       = &errorReply{http.StatusUnauthorized, "missing_key", "the owner's view needs the caller's key"}
 	errNotOwner    = &errorReply{http.StatusForbidden, "forbidden", "this key does not own the proof"}
 	errStore       = &errorReply{http.StatusServiceUnavailable, "store_unavailable", "the store could not be read"}
 )
@@ -249,16 +249,21 @@ func (h *Handler) health(r *http.Request, _ string) (reply, error) {
 }
 
 func (h *Handler) checkRecording(ctx context.Context) error {
+	var recording *recorder.Recorder
+	if h.Transport.hasIssuer() {
+		recording = h.Transport.ownSender().recorder
+	} else if next, ok := h.Next.(*proxy); ok {
+		recording = next.sender.recorder
+	}
+	if recording != nil {
+		if err := recording.Health(ctx); err != nil || recording.Issuer() == h.Issuer {
+			return err
+		}
+	}
 	if h.Issuer != nil {
 		if err := h.Issuer.Health(ctx); err != nil {
 			return &recorder.Refusal{Reason: recorder.StoreUnavailable, Err: err}
 		}
-	}
-	if h.Transport.hasIssuer() {
-		return h.Transport.ownSender().recorder.Health(ctx)
-	}
-	if next, ok := h.Next.(*proxy); ok {
-		return next.sender.recorder.Health(ctx)
 	}
 	return nil
 }

@@ -38,7 +38,8 @@ func TestOwnerView(t *testing.T) {
 	}
 	for _, name := range []string{"X-Api-Key", "Authorization"} {
 		w := httptest.NewRecorder()
-		(&proofhttp.Handler{Issuer: r.issuer}).ServeHTTP(w, r.request(http.MethodGet, "/v1/proof/"+owned+"/full", nil, name, "key"))
+		(&proofhttp.Handler{Issuer: r.issuer}).ServeHTTP(w,
+			r.request(http.MethodGet, "/v1/proof/"+owned+"/full", nil, name, "key"))
 		if w.Code != http.StatusOK {
 			t.Errorf("with no OwnerHeader, %s got %d", name, w.Code)
 		}
@@ -51,7 +52,8 @@ func TestPublicRoutes(t *testing.T) {
 	get := func(path string, status int, cache string) string {
 		t.Helper()
 		a := r.get(path)
-		if a.status != status || !strings.HasPrefix(a.header.Get("Cache-Control"), cache) || a.header.Get("Access-Control-Allow-Origin") != "*" || a.id() != "" {
+		if a.status != status || !strings.HasPrefix(a.header.Get("Cache-Control"), cache) ||
+			a.header.Get("Access-Control-Allow-Origin") != "*" || a.id() != "" {
 			t.Fatalf("%s: got %+v", path, a)
 		}
 		return a.body
@@ -59,14 +61,16 @@ func TestPublicRoutes(t *testing.T) {
 	pending := get("/v1/proof/"+id, 200, "no-store")
 	get("/v1/proof/"+id+"/tsr", 404, "no-store")
 	get("/v1/proof/%00", 404, "no-store")
-	if got := get("/v1/proof/prf_none", 404, "no-store"); got != `{"error":{"code":"not_found","message":"no such proof","status":404}}` {
+	const notFound = `{"error":{"code":"not_found","message":"no such proof","status":404}}`
+	if got := get("/v1/proof/prf_none", 404, "no-store"); got != notFound {
 		t.Errorf("got %s", got)
 	}
 	var health struct {
 		Status  string
 		Waiting int `json:"waiting_proofs"`
 	}
-	if text := get("/healthz", 200, "no-store"); json.Unmarshal([]byte(text), &health) != nil || health.Status != "ok" || health.Waiting != 1 {
+	if text := get("/healthz", 200, "no-store"); json.Unmarshal([]byte(text), &health) != nil ||
+		health.Status != "ok" || health.Waiting != 1 {
 		t.Errorf("got %s", text)
 	}
 

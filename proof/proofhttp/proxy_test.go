@@ -39,7 +39,8 @@ func TestProxyForwardsPathsUntouched(t *testing.T) {
 	host := strings.TrimPrefix(r.upstream, "http://")
 	forwarded := map[string]string{r.url + "/absolute": "/absolute", "/a%2Fb|c": "/a%2Fb%7Cc"}
 	for _, path := range []string{
-		"/", "//a//b/../c/./", "/a%2Fb?x=1;y=%zz&x=0", "/a?", "/v1/chat/completions", "/v1/proof", "/v1/proof/", "/v1/proofs/x",
+		"/", "//a//b/../c/./", "/a%2Fb?x=1;y=%zz&x=0", "/a?", "/v1/chat/completions",
+		"/v1/proof", "/v1/proof/", "/v1/proofs/x",
 		"/v1/proof/x/", "/v1/proof/x/other", "/v1/pubkey/", "/healthz/x", "/x/../healthz", "/v1%2Fpubkey",
 	} {
 		forwarded[path] = path
@@ -116,7 +117,8 @@ func TestWrongUpstreams(t *testing.T) {
 	const good = "http://localhost/secret"
 	for _, specs := range [][]string{
 		{""}, {"localhost:80"}, {"ftp://localhost"}, {"http://"}, {"http://u:secret@localhost"}, {"http://secret %"},
-		{"/pay"}, {"/pay="}, {"pay=" + good}, {"/a b=" + good}, {"//a=" + good}, {"/a/..=" + good}, {"/.proofkit=" + good},
+		{"/pay"}, {"/pay="}, {"pay=" + good}, {"/a b=" + good},
+		{"//a=" + good}, {"/a/..=" + good}, {"/.proofkit=" + good},
 		{good, good}, {good, "/=" + good}, {"/pay=" + good, "/pay/=" + good},
 	} {
 		if _, err := proofhttp.ParseUpstreams(specs...); err == nil || strings.Contains(err.Error(), "secret") {
@@ -225,7 +227,8 @@ func TestCredentialInTheUpstreamsPath(t *testing.T) {
 	const order = "/order-0123456789abcdef0123"
 	a := r.get(order)
 	v := r.verify(a.id(), "", "https://tools.test/"+credential+"/v2"+order)
-	if v.Request.Target != "https://tools.test/sha256:"+sum(credential)+"/v2"+order || strings.Contains(v.text, credential) {
+	if v.Request.Target != "https://tools.test/sha256:"+sum(credential)+"/v2"+order ||
+		strings.Contains(v.text, credential) {
 		t.Errorf("recorded %s", v.text)
 	}
 }

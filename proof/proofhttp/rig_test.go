@@ -244,13 +244,12 @@ func (r *rig) verify(id, request, response string) view {
 }
 
 // verifyUnanswered checks a proof that has no response against its request.
-func (r *rig) verifyUnanswered(id, request, why string) view {
+func (r *rig) verifyUnanswered(id, request, why string) {
 	r.t.Helper()
 	v := r.verifyInput(id, proofkit.Input{Request: append([]byte{}, request...)})
 	if want := (document{Salt: v.Response.Salt, Unanswered: why}); v.Response != want {
 		r.t.Errorf("recorded the response %+v, want %s", v.Response, why)
 	}
-	return v
 }
 
 func (r *rig) verifyInput(id string, input proofkit.Input) view {

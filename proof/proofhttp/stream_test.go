@@ -101,7 +101,8 @@ func TestStoreFailure(t *testing.T) {
 			failure, typed := errors.AsType[*proofhttp.StoreError](a.err)
 			switch {
 			case !w.proxy:
-				if !typed || failure.Sealed || !errors.Is(a.err, full) || !strings.Contains(a.err.Error(), "the upstream was called") {
+				if !typed || failure.Sealed || !errors.Is(a.err, full) ||
+					!strings.Contains(a.err.Error(), "the upstream was called") {
 					t.Errorf("%s: got %v", req.URL.Path, a.err)
 				}
 			case a.status == http.StatusFailedDependency:
@@ -195,10 +196,13 @@ func TestDoneWaitsForTheProofInAnyCoding(t *testing.T) {
 				header := http.Header{"Content-Type": {"text/event-stream"}, "Content-Encoding": {coding}}
 				return &http.Response{StatusCode: http.StatusOK, Header: header, Body: upstream}, nil
 			})}
-			resp := must(transport.RoundTrip(must(http.NewRequest(http.MethodGet, "http://api.test", nil))))
+			resp, err := transport.RoundTrip(must(http.NewRequest(http.MethodGet, "http://api.test", nil)))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer resp.Body.Close()
 			var received atomic.Int64
 			go func() {
-				defer resp.Body.Close()
 				for one := make([]byte, 1); ; received.Add(1) {
 					if _, err := io.ReadFull(resp.Body, one); err != nil {
 						return
@@ -206,7 +210,8 @@ func TestDoneWaitsForTheProofInAnyCoding(t *testing.T) {
 				}
 			}()
 			check := func(when string, want int) {
-				if synctest.Wait(); received.Load() != int64(want) {
+				synctest.Wait()
+				if received.Load() != int64(want) {
 					t.Errorf("%q: %s the caller has %d bytes, want %d", coding, when, received.Load(), want)
 				}
 			}
@@ -323,7 +328,8 @@ func TestStall(t *testing.T) {
 		}, stallAfter(time.Second))
 		var silent sync.WaitGroup
 		silent.Go(func() {
-			if a := r.get("/silent"); (a.id() != "") != w.proxy || !strings.Contains(fmt.Sprint(a.err, a.body), "stalled") {
+			if a := r.get("/silent"); (a.id() != "") != w.proxy ||
+				!strings.Contains(fmt.Sprint(a.err, a.body), "stalled") {
 				t.Errorf("got %+v", a)
 			}
 		})

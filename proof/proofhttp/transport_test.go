@@ -42,11 +42,13 @@ func TestExchange(t *testing.T) {
 			w.Header().Set("Checksum", "1")
 		})
 		req := r.request(http.MethodPut, "/a?q=secret;%zz#secret", strings.NewReader(request),
-			"Content-Type", "Application/JSON", "Authorization", "bearer secret-key", proofhttp.IdentityHeader, "did:web:agent")
+			"Content-Type", "Application/JSON", "Authorization", "bearer secret-key",
+			proofhttp.IdentityHeader, "did:web:agent")
 		req.URL.User = url.UserPassword("secret", "secret")
 		before := time.Now()
 		a := r.do(req)
-		if a.err != nil || a.status != http.StatusTeapot || a.body != response || a.header.Get("Set-Cookie") != "secret" ||
+		if a.err != nil || a.status != http.StatusTeapot || a.body != response ||
+			a.header.Get("Set-Cookie") != "secret" ||
 			len(a.header.Values(proofhttp.ProofHeader)) != 1 || len(a.trailer) != 1 || a.trailer.Get("Checksum") != "1" {
 			t.Fatalf("got %+v", a)
 		}
@@ -60,7 +62,8 @@ func TestExchange(t *testing.T) {
 			t.Errorf("it began at %v, and was made at %v", began, before)
 		}
 		wantResponse := document{Status: 418, Salt: v.Response.Salt, JSON: sum(`{"error":"no"}`)}
-		if v.Request != wantRequest || v.Response != wantResponse || len(v.Request.Salt) != 32 || v.Request.Salt == v.Response.Salt {
+		if v.Request != wantRequest || v.Response != wantResponse || len(v.Request.Salt) != 32 ||
+			v.Request.Salt == v.Response.Salt {
 			t.Errorf("recorded %+v and %+v", v.Request, v.Response)
 		}
 		f := v.Facts
@@ -86,7 +89,8 @@ func TestContext(t *testing.T) {
 	ctx, outer := proofhttp.Collect(t.Context())
 	ctx = proofhttp.WithTransactionID(proofhttp.WithBuyer(ctx, "buyer"), "order-7")
 	ctx, inner := proofhttp.Collect(proofhttp.WithIdentity(ctx, proof.Identity{Agent: "me", Verified: true}))
-	req := r.request(http.MethodPost, "/old", strings.NewReader("hi"), "Authorization", "other", proofhttp.IdentityHeader, "other")
+	req := r.request(http.MethodPost, "/old", strings.NewReader("hi"), "Authorization", "other",
+		proofhttp.IdentityHeader, "other")
 	a := r.do(req.WithContext(ctx))
 	proofs := inner.Proofs()
 	if len(proofs) != 2 || len(outer.Proofs()) != 2 || proofs[1].ID() != a.id() {
@@ -116,12 +120,14 @@ func TestRefusedBeforeTheCall(t *testing.T) {
 	r := newRig(t, wrapped, func(http.ResponseWriter, *http.Request) { t.Error("the upstream was called") })
 	long := strings.Repeat("x", 33<<10)
 	for want, req := range map[string]*http.Request{
-		"upgraded":         r.request(http.MethodGet, "/", nil, "Upgrade", "websocket", "Connection", "Upgrade"),
-		"CONNECT":          r.request(http.MethodConnect, "/", nil),
-		"32 KiB":           r.request(http.MethodGet, "/"+long, nil),
-		"8 KiB":            r.request(http.MethodGet, "/", nil, proofhttp.IdentityHeader, long),
-		"UTF-8":            r.request(http.MethodGet, "/", nil).WithContext(proofhttp.WithTransactionID(t.Context(), "\xff")),
-		"without an agent": r.request(http.MethodGet, "/", nil).WithContext(proofhttp.WithIdentity(t.Context(), proof.Identity{Verified: true})),
+		"upgraded": r.request(http.MethodGet, "/", nil, "Upgrade", "websocket", "Connection", "Upgrade"),
+		"CONNECT":  r.request(http.MethodConnect, "/", nil),
+		"32 KiB":   r.request(http.MethodGet, "/"+long, nil),
+		"8 KiB":    r.request(http.MethodGet, "/", nil, proofhttp.IdentityHeader, long),
+		"UTF-8": r.request(http.MethodGet, "/",
+			nil).WithContext(proofhttp.WithTransactionID(t.Context(), "\xff")),
+		"without an agent": r.request(http.MethodGet, "/",
+			nil).WithContext(proofhttp.WithIdentity(t.Context(), proof.Identity{Verified: true})),
 	} {
 		body := &closeCounter{Reader: strings.NewReader("x")}
 		req.Body = body
@@ -136,9 +142,11 @@ func TestRefusedBeforeTheCall(t *testing.T) {
 }
 
 func TestOddDateAndHost(t *testing.T) {
-	for _, odd := range []string{"tomorrow", "\xff\xfe", strings.Repeat("é", 5000), "Wed, 23 Sep 2026 07:21:44." + strings.Repeat("0", 9000) + " GMT"} {
+	for _, odd := range []string{"tomorrow", "\xff\xfe", strings.Repeat("é", 5000),
+		"Wed, 23 Sep 2026 07:21:44." + strings.Repeat("0", 9000) + " GMT"} {
 		r := newRig(t, wrapped, nil, withBase(func(*http.Request) (*http.Response, error) {
-			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Date": {odd}}, Body: io.NopCloser(strings.NewReader("ok"))}, nil
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Date": {odd}},
+				Body: io.NopCloser(strings.NewReader("ok"))}, nil
 		}))
 		req := r.request(http.MethodGet, "/", nil)
 		req.URL.Host = odd // the base above dials nothing

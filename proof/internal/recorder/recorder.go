@@ -80,7 +80,8 @@ func New(opts Options) *Recorder {
 		return r
 	}
 	r.begin = beginStored(r.issuer)
-	if r.directory = directoryOf(opts.Keep); r.directory != nil {
+	r.directory = directoryOf(opts.Keep)
+	if r.directory != nil {
 		r.keep = nil
 	}
 	return r
@@ -93,6 +94,9 @@ func MaxConnections() int { return descriptorLimit() / 2 }
 func callsFor(descriptors int) int {
 	return min(max((descriptors/2-reservedDescriptors)/descriptorsPerCall, 1), maxCalls)
 }
+
+// Issuer returns the issuer that stores the intents, or nil for a Sealer of the user's own.
+func (r *Recorder) Issuer() *issue.Issuer { return r.issuer }
 
 // MaxCalls returns the limit on calls in flight.
 func (r *Recorder) MaxCalls() int { return r.maxCalls }

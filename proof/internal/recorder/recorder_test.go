@@ -210,13 +210,15 @@ func TestWithoutMemory(t *testing.T) {
 	if bytes.Contains(raw, []byte("xxxxxxxx")) || string(middle) != `"a": 1}` {
 		t.Errorf("the temporary file is not encrypted, or ends in %q", middle)
 	}
-	if body.Finish(true); !isSumOf(body.digest.JSON, canonical) {
+	body.Finish(true)
+	if !isSumOf(body.digest.JSON, canonical) {
 		t.Errorf("from a file: got %+v", body.digest)
 	}
 
 	check(t, os.RemoveAll(r.tempDir))
 	body = write(t, nowhere.ResponseBody(Format{JSON: true}), text)
-	if body.Finish(true); !isSumOf(body.digest.Bytes, text) || body.truncated {
+	body.Finish(true)
+	if !isSumOf(body.digest.Bytes, text) || body.truncated {
 		t.Errorf("with no room at all: got %+v", body.digest)
 	}
 	if checkFreeSpace(r.tempDir, 1) == nil {
