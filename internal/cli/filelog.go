@@ -51,16 +51,35 @@ func (l *FileLog) ReadFile(role report.Role, path string) ([]byte, error) {
 	return data, err
 }
 
-// Watch returns a reader of r, which must stay open until the report is written. It returns nil for nil.
+// Watch returns a reader of r, which is unread and must stay open until the report is written.
+// It returns nil for nil.
 func (l *FileLog) Watch(role report.Role, name string, r io.Reader) io.Reader {
 	if l == nil || r == nil {
 		return r
+	}
+	// A file stays readable at any offset, or a large run file as a transcript would get another verdict.
+	if pinned := pin(r); pinned != nil {
+		l.Add(report.File{Role: role, Name: name, SHA256: pinned.Sum})
+		return io.NewSectionReader(pinned, 0, pinned.Size)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	stream := filehash.NewStream(r)
 	l.streams = append(l.streams, watchedStream{stream, report.File{Role: role, Name: name}})
 	return stream
+}
+
+// pin returns nil unless r is a regular file that can be read. Whoever reads any other meets its error.
+func pin(r io.Reader) *filehash.File {
+	file, ok := r.(*os.File)
+	if !ok {
+		return nil
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	pinned, _ := filehash.PinFile(file.Name())
+	return pinned
 }
 
 // DirFS is like [os.DirFS], for files that are opened by name.
