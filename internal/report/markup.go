@@ -9,7 +9,7 @@ import (
 )
 
 // markup is HTML. A string variable is not assignable to it, so it comes only from constants in this
-// package. It stands in for html/template, which would add a third to the size of the page's verifier.
+// package. It stands in for html/template, whose reflection would keep dead code in the page's verifier.
 type markup string
 
 // An htmlWriter writes text only escaped. Its writer keeps the first error until it is flushed.
