@@ -1,7 +1,9 @@
 package run
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/proof"
@@ -58,11 +60,11 @@ func (r *recordedBody) isEmpty() bool {
 // isDue reports whether a recorder that kept the bodies has this one to show.
 func (r *recordedBody) isDue() bool { return r.isExchange && !r.hasNoDigest() && !r.isEmpty() }
 
-// errLossy is for a step that hashes its body with no document. An honest caller
-// may have sealed such JSON, and a forger may have made it from the real body.
-var errLossy = errors.New("it repeats a name or has a number that JSON hashing rounds, so other bodies have its hash too")
+// errUncovered is for a step that hashes its body with no document. An honest
+// caller may have sealed such JSON, and a forger may have made it from the real body.
+var errUncovered = errors.New("its hash does not cover all of it, so other bodies have that hash too")
 
-// match has the errors of [exchange.Body.MatchRequest], and errLossy.
+// match has the errors of [exchange.Body.MatchRequest], and errUncovered.
 func (r *recordedBody) match(s side, body *exchange.Body) error {
 	if r.isExchange {
 		return body.MatchDigest(r.digest)
@@ -72,10 +74,21 @@ func (r *recordedBody) match(s side, body *exchange.Body) error {
 		match = body.MatchResponse
 	}
 	err := match(r.hash, nil)
-	if err == nil && body.Lossy() {
-		return errLossy
+	switch {
+	case err != nil:
+		return err
+	case body.Lossy():
+		return fmt.Errorf("%w: it repeats a name, or has a number that JSON hashing rounds", errUncovered)
+	case s == responseSide && hasUnhashedAttestation(body, r.hash):
+		return fmt.Errorf("%w: it has an _arkforge_attestation, which anyone can add", errUncovered)
 	}
-	return err
+	return nil
+}
+
+// hasUnhashedAttestation reports whether a response has hash only without the member that ArkForge adds.
+func hasUnhashedAttestation(body *exchange.Body, hash digest.Hash) bool {
+	text, err := body.Canonical()
+	return err == nil && digest.Sum(text) != hash && bytes.Contains(text, []byte(`"_arkforge_attestation":`))
 }
 
 // isInterrupted reports whether the recorder died during a call, and so may not have kept its bodies.

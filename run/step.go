@@ -258,7 +258,7 @@ func (v *verification) compareBody(
 	}
 	content := body.comparable()
 	switch err := recorded.match(s, content); {
-	case errors.Is(err, errLossy):
+	case errors.Is(err, errUncovered):
 		return because(check.ReasonNotProven, cannot, err)
 	case errors.Is(err, exchange.ErrMismatch):
 		step.Report.BodiesCompared++

@@ -225,6 +225,21 @@ func TestDocumentWithAnAttestationIsNoBody(t *testing.T) {
 	}
 }
 
+func TestAnAddedAttestationIsNotVerified(t *testing.T) {
+	issuer := newIssuer()
+	fields := prooftest.Fields().With("response_hash", prooftest.HashJSON(`{"paid":false}`))
+	for response, want := range map[string]string{
+		`{"paid":false}`: "verified",
+		`{"paid":false,"_arkforge_attestation":{"paid":true}}`: "incomplete bodies:unavailable | anyone can add",
+	} {
+		r := runtest.NewRun("")
+		issuer.Batch(r, Doc{"ended": "asked"}, runtest.Step{
+			Proof: issuer.World.Seal("3.1", fields), Request: []byte(prooftest.Request), Response: []byte(response),
+		})
+		expect(t, runtest.FilesOf(r), optionsOf(issuer), want)
+	}
+}
+
 func TestDelay(t *testing.T) {
 	issuer := newIssuer()
 	r := runtest.NewRun("nightly")

@@ -238,7 +238,7 @@ func (w *Writer) writeBody(ctx context.Context, run string, k *keptBodies, s sid
 	switch {
 	case missing && (!promised || k.interrupted || !recorded.isDue()):
 		return nil
-	case missing || overLimit || errors.Is(err, exchange.ErrMismatch) || errors.Is(err, errLossy):
+	case missing || overLimit || errors.Is(err, exchange.ErrMismatch) || errors.Is(err, errUncovered):
 		if w.OnBodyLeftOut != nil {
 			w.OnBodyLeftOut(k.proofID, fmt.Errorf("the %v body is left out: %w", s, err))
 		}
