@@ -189,8 +189,9 @@ type key struct {
 func (b *browser) hit(t *testing.T, k key) {
 	t.Helper()
 	for _, event := range []string{"keyDown", "keyUp"} {
-		b.call(t, "Input.dispatchKeyEvent",
-			params{"type": event, "key": k.name, "text": k.text, "windowsVirtualKeyCode": k.code, "modifiers": k.modifiers}, nil)
+		b.call(t, "Input.dispatchKeyEvent", params{
+			"type": event, "key": k.name, "text": k.text, "windowsVirtualKeyCode": k.code, "modifiers": k.modifiers,
+		}, nil)
 	}
 }
 

@@ -14,13 +14,13 @@ func TestWriteReplacesOnlyItsOwnFiles(t *testing.T) {
 		return string(text)
 	}
 	for _, text := range []string{"first", "second"} {
-		must(t, site{"index.html": []byte(text), "proofkit.wasm": nil}.write(dir))
+		must(t, site{"index.html": []byte(text), verifierName: nil}.write(dir))
 		if index() != text {
 			t.Errorf("index.html holds %q, want %q", index(), text)
 		}
 	}
-	must(t, os.Remove(filepath.Join(dir, "proofkit.wasm")))
-	if err := (site{"index.html": nil, "proofkit.wasm": nil}).write(dir); err == nil || index() != "second" {
+	must(t, os.Remove(filepath.Join(dir, verifierName)))
+	if err := (site{"index.html": nil, verifierName: nil}).write(dir); err == nil || index() != "second" {
 		t.Errorf("writing over another site: error %v, and its index holds %q", err, index())
 	}
 }

@@ -107,13 +107,14 @@ func TestPage(t *testing.T) {
 
 	for _, url := range v.requests {
 		name, own := strings.CutPrefix(url, server.URL+"/")
-		if !(own && (name == "" || files[name] != nil)) && !strings.HasPrefix(url, "blob:") {
+		own = own && (name == "" || files[name] != nil)
+		if !own && !strings.HasPrefix(url, "blob:") {
 			t.Errorf("the page asked for %s", url)
 		}
 	}
 	v.wantRequestsBlocked(t)
 	if len(v.requests) < len(files)-1 || strays.Load() != 0 {
-		t.Errorf("the browser saw %d requests for %d files, and %d went elsewhere", len(v.requests), len(files), strays.Load())
+		t.Errorf("%d requests for %d files, and %d went elsewhere", len(v.requests), len(files), strays.Load())
 	}
 	for _, exception := range v.exceptions {
 		t.Errorf("uncaught: %s", exception)
@@ -297,8 +298,9 @@ func (v *visit) longRun(t *testing.T) {
 	v.wantVerdict(t, "verified")
 	t.Logf("%d steps took %v, and the page's longest pause was %s ms", *steps, time.Since(start),
 		v.eval(t, `new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(stall), 50)))`))
-	if said := v.eval(t, "said"); said == "" {
-		t.Error("no progress was shown")
+	// Progress is throttled, so only a long check is sure to count its steps.
+	if said := v.eval(t, "said"); said == "" || *steps >= 1000 && !strings.Contains(said, "Checking steps") {
+		t.Errorf("the progress shown was %q", said)
 	}
 }
 

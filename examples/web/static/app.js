@@ -42,7 +42,8 @@ async function update() {
     const verifier = await load(showProgress);
     const job = { files: held, signer: byId("signer").value };
     const result = held.length > 0 ? await verify(verifier, job, signal, showProgress) : {};
-    if (!signal.aborted) show(result, result.problem ? `Nothing was checked: ${result.problem}.` : result.headline ?? "Ready.");
+    const status = result.problem ? `Nothing was checked: ${result.problem}.` : result.headline ?? "Ready.";
+    if (!signal.aborted) show(result, status);
   } catch (error) {
     if (!signal.aborted) show({ failed: true }, `${error.message}.`);
   }

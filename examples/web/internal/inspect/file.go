@@ -213,9 +213,15 @@ func (f *file) advice(besideDocuments bool) string {
 	case f.looksLikeTrust(), bytes.Contains(head, []byte("-----BEGIN")), outlineOf(head).has("keys", "verificationMethod"):
 		_, err := f.readTrust()
 		return fmt.Sprintf("It looks like keys or a trust file, but cannot be used: %v.", err)
-	case besideDocuments:
-		return "It matches nothing that the documents here record. It was edited, or it belongs to something else."
 	}
 	_, err := proof.Parse(head)
-	return fmt.Sprintf("It is not a proof, a run file or a certificate (%v).", err)
+	cause := fmt.Sprintf("It is not a proof, a run file or a certificate (%v).", err)
+	const noMatch = "It matches nothing that the documents here record. It was edited, or it belongs to something else."
+	switch {
+	case !besideDocuments:
+		return cause
+	case strings.EqualFold(path.Ext(f.Name), ".json"): // which may be damaged, where other files need not be JSON at all
+		return cause + " " + noMatch
+	}
+	return noMatch
 }

@@ -117,6 +117,7 @@ func TestSortsByContent(t *testing.T) {
 		{"litter", proof.with(given{"d/._p=System file": {0, 5}}), check.VerdictVerified, ""},
 		{"a copy of the trust file", proof.with(given{"u=Copy": f.trusted["t=Trust file"]}), check.VerdictVerified, ""},
 		{"two trust files", proof.with(given{"u=Trust file": []byte(`{"logs":[]}`)}), "", "only one trust file"},
+		{"damaged JSON", proof.with(given{"u.json=Not checked": []byte(`{"a":`)}), check.VerdictIncomplete, "breaks off"},
 		{"an empty object is no trust file", proof.with(given{"u=Not checked": []byte("{}")}), check.VerdictIncomplete, ""},
 		{"each file goes to its own proof", proof.with(given{
 			"a=Response": []byte(prooftest.Response), "b=Request": []byte(prooftest.Request),
@@ -192,6 +193,7 @@ func TestAnEditedFileFailsOnceItIsPlaced(t *testing.T) {
 	for label, files := range map[string]given{
 		"Served rows of c": {"c": f.certificate(t, []byte("rows"), []byte("steps")), "a-edited": []byte("rowz")},
 		"Response of p":    {"p": f.owner.JSON(), "a-edited": []byte(`{"price": 1}`)},
+		"Request of p":     {"p": f.owner.JSON(), "a-edited": nil},
 		"Disclosure of p":  {"p": f.public.JSON(), "a-edited": bytes.Replace(f.disclosure, []byte("api."), []byte("x."), 1)},
 	} {
 		result := Inspect(t.Context(), answer(t, f.trusted.with(files).job(), label))
@@ -235,7 +237,8 @@ func TestWhatIsNotReadIsNotVerified(t *testing.T) {
 	f := newFixture()
 	job := f.trusted.with(given{"p": f.public.JSON()}).job()
 	job.Files = append(job.Files, File{Name: "gone", Size: 9, Content: unreadable{}})
-	if got := Inspect(t.Context(), job); got.Verdict != check.VerdictIncomplete || !strings.Contains(got.text(), "has changed") {
+	got := Inspect(t.Context(), job)
+	if got.Verdict != check.VerdictIncomplete || !strings.Contains(got.text(), "has changed") {
 		t.Errorf("with a file that cannot be read: %s", got.text())
 	}
 	lines := bytes.Repeat([]byte(`{"spec_version":1}`+"\n"), maxDocuments+1)

@@ -123,6 +123,7 @@ func (h *heap) row(f *file) Row {
 		row.Caution = true
 	case roleEmpty:
 		row.Note = "There is nothing in it to check."
+		row.Asks = h.wants(roleRequest, roleResponse)
 	case roleLitter:
 		row.Note = "Your computer added it to the folder. It plays no part."
 	}
