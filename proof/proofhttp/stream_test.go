@@ -196,7 +196,8 @@ func TestDoneWaitsForTheProofInAnyCoding(t *testing.T) {
 				header := http.Header{"Content-Type": {"text/event-stream"}, "Content-Encoding": {coding}}
 				return &http.Response{StatusCode: http.StatusOK, Header: header, Body: upstream}, nil
 			})}
-			resp, err := transport.RoundTrip(must(http.NewRequest(http.MethodGet, "http://api.test", nil)))
+			req := must(http.NewRequest(http.MethodGet, "http://api.test", nil))
+			resp, err := transport.RoundTrip(req) //nolint:bodyclose // it is closed below
 			if err != nil {
 				t.Fatal(err)
 			}
