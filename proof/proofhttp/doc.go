@@ -10,6 +10,8 @@
 // The response names its proof in [ProofHeader], and cannot be read to its end
 // before that proof is on disk. A [Handler] serves the proofs and the issuer's keys.
 //
+// An API provider proves the calls that it serves with [NewMiddleware], under the same rules.
+//
 // A proof records the hashes of two bodies, as package exchange describes, and
 // not the bodies. To settle a dispute you need those too: see [Transport.Keep].
 // Where an SDK hides the response, get its proof with [Collect].

@@ -77,11 +77,12 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.upload.progress = c.progress
 		defer c.upload.free()
 	}
-	if err := c.begin(); err != nil {
+	body, err := c.begin()
+	if err != nil {
 		answerError(w, r, err)
 		return
 	}
-	c.serve()
+	c.serve(body)
 }
 
 // admit takes a request as a call to the public URL, or refuses it.
@@ -156,30 +157,46 @@ func (c *servedCall) bodyUnread() bool {
 	return c.upload != nil && (!isClosed(c.upload.done) || !isEOF(c.upload.err))
 }
 
-// begin reads a short request body, and stores the intent.
-func (c *servedCall) begin() error {
-	if length := c.request.ContentLength; c.upload != nil && length > 0 && length <= maxReadAhead {
-		// The handler has had no chance to set a deadline of its own.
-		if server, _ := c.ctx.Value(http.ServerContextKey).(*http.Server); server == nil || server.ReadTimeout <= 0 {
-			_ = c.response.SetReadDeadline(time.Now().Add(min(c.middleware.sender.stallTimeout, clientStallTimeout)))
-		}
-		if refusal := c.upload.readAhead(length); refusal != nil {
-			return c.record.Refuse(refusal)
-		}
-		_ = c.response.SetReadDeadline(time.Time{}) // not every writer has deadlines
+// begin reads a short request body, and stores the intent. It returns the body that the handler is to read.
+func (c *servedCall) begin() (io.ReadCloser, error) {
+	if c.upload == nil {
+		return c.request.Body, c.record.Begin()
 	}
-	return c.record.Begin()
+	if length := c.request.ContentLength; length >= 0 && length <= maxReadAhead {
+		if refusal := c.readAhead(length); refusal != nil {
+			return nil, c.record.Refuse(refusal)
+		}
+	}
+	body, err := c.upload.open()
+	if err != nil {
+		return nil, c.record.Refuse(&recorder.Refusal{Reason: recorder.Overloaded, Err: err})
+	}
+	c.upload.stopReplays()
+	return body, c.record.Begin()
+}
+
+// readAhead reads a body of a known length. The handler has had no chance to set a deadline for that.
+func (c *servedCall) readAhead(length int64) *recorder.Refusal {
+	if server, _ := c.ctx.Value(http.ServerContextKey).(*http.Server); server == nil || server.ReadTimeout <= 0 {
+		_ = c.response.SetReadDeadline(time.Now().Add(min(c.middleware.sender.stallTimeout, clientStallTimeout)))
+	}
+	// The server enforces the length, so a body of another length is one that an outer handler has replaced.
+	if refusal := c.upload.readAhead(length); refusal != nil && refusal.Reason != recorder.InvalidCall {
+		return refusal
+	}
+	_ = c.response.SetReadDeadline(time.Time{}) // not every writer has deadlines
+	return nil
 }
 
 // serve runs the handler, seals the call, and ends the response.
-func (c *servedCall) serve() {
+func (c *servedCall) serve(body io.ReadCloser) {
 	ctx := c.ctx
 	if deadline, ok := c.request.Context().Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	request := c.handlerRequest(ctx)
+	request := c.handlerRequest(ctx, body)
 	stopWatching := c.watch()
 	panicked := true // until the handler returns. To recover would lose the panic's stack.
 	defer func() {
@@ -200,18 +217,15 @@ func (c *servedCall) serve() {
 }
 
 // handlerRequest returns the request as the handler gets it.
-func (c *servedCall) handlerRequest(ctx context.Context) *http.Request {
+func (c *servedCall) handlerRequest(ctx context.Context, body io.ReadCloser) *http.Request {
 	r := c.request.WithContext(ctx)
 	r.Header = upstreamHeader(r.Header)
+	r.Body = body
 	// A handler that serves several hosts must answer as the one that the proof names.
 	r.Host = c.middleware.base.Host
 	r.URL = new(*r.URL)
 	r.URL.Scheme = ""
 	r.URL.Host = ""
-	if c.upload != nil {
-		r.Body, _ = c.upload.open() // only a later attempt can fail
-		c.upload.stopReplays()
-	}
 	return r
 }
 

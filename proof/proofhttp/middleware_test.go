@@ -304,6 +304,24 @@ func TestMiddlewareRecordsWhatTheHandlerDoesNotRead(t *testing.T) {
 	})
 }
 
+func TestMiddlewareUnderAnOuterBodyAndDeadline(t *testing.T) {
+	s := newShop(t, way{}, func(w http.ResponseWriter, r *http.Request) {
+		<-r.Context().Done()
+		echo(w, r)
+	})
+	long := strings.Repeat("decompressed ", 10_000)
+	s.outer = func(next http.Handler, w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 300*time.Millisecond)
+		defer cancel()
+		r = r.WithContext(ctx)
+		r.Body = io.NopCloser(strings.NewReader(long))
+		next.ServeHTTP(w, r)
+	}
+	if a := s.post("short"); a.err != nil || a.body != long || s.verifyKept(long, long).Response.Truncated {
+		t.Errorf("got status %d, %d bytes and %v", a.status, len(a.body), a.err)
+	}
+}
+
 func TestMiddlewareDoesNotWaitForABodyThatNeverEnds(t *testing.T) {
 	s := newShop(t, way{}, func(w http.ResponseWriter, _ *http.Request) { write(w, "ok") })
 	a := s.raw("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n")
@@ -348,7 +366,11 @@ func TestMiddlewareEndsACompleteResponseWhenItIsFlushed(t *testing.T) {
 			s := newShop(t, w, func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Content-Length", "2")
 				send(w, "ok")
-				<-answered
+				select {
+				case <-answered:
+				case <-time.After(patience):
+					t.Error("the response waits for the handler to return")
+				}
 			})
 			response := s.open(s.request(method, "/", nil))
 			expect(t, response.Body, body)
