@@ -115,11 +115,15 @@ func (m *middleware) redirectOf(status int, header http.Header) string {
 	if status/100 != 3 {
 		return ""
 	}
-	location, err := m.base.Parse(header.Get("Location"))
-	if err != nil || exchange.Origin(location) == exchange.Origin(m.base) {
+	location, err := parseLocation(header.Get("Location"))
+	if err != nil {
 		return ""
 	}
-	return strings.ToValidUTF8(safetext.Clip(exchange.Origin(location), maxOrigin), "\ufffd")
+	origin := exchange.Origin(m.base.ResolveReference(location))
+	if origin == exchange.Origin(m.base) {
+		return ""
+	}
+	return strings.ToValidUTF8(safetext.Clip(origin, maxOrigin), "\ufffd")
 }
 
 // answerError answers as the proxy does when it has no response to pass on.
