@@ -41,6 +41,7 @@ func recordCommand() *cobra.Command {
 			if len(args) == 0 {
 				return errors.New("name the agent's command after --, as in: proofkitd record -- python agent.py")
 			}
+			cli.SurviveClosedOutput()
 			opts.Command = args
 			opts.Output = output.String()
 			opts.State.Dir = state.String()

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -158,6 +159,26 @@ func TestRecordPassesOnStreamsAndTheExitCode(t *testing.T) {
 	if keys := must(os.ReadFile(filepath.Join(r.state, "public-keys.json"))); !bytes.Contains(keys, []byte("ed25519:")) {
 		t.Errorf("the public keys are %s", keys)
 	}
+}
+
+func TestRecordOutlivesTheReaderOfItsMessages(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "curl")
+	ok(t, build())
+	api := newMockAPI(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }) // which is logged
+	reader, closed, err := os.Pipe()
+	ok(t, errors.Join(err, reader.Close()))
+	defer closed.Close()
+	state := newState(t)
+	output := filepath.Join(t.TempDir(), "run.zip")
+	cmd := exec.CommandContext(t.Context(), binary, "record", "--dev", "--state", state, "-o", output,
+		"--upstream", "API="+api.url, "--", "sh", "-c", `curl -s -d '{}' "$API/a"; exit 7`)
+	cmd.Stderr = closed
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 7 {
+		t.Fatalf("%v, want the agent's exit code", err)
+	}
+	_, err = verifier(t, state).Verify(t.Context(), proofkit.Input{Document: must(os.ReadFile(output))})
+	ok(t, err)
 }
 
 func TestRecordAnAgentThatCrashesDuringACall(t *testing.T) {
