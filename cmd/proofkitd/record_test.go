@@ -181,6 +181,14 @@ func TestRecordOutlivesTheReaderOfItsMessages(t *testing.T) {
 	ok(t, err)
 }
 
+func TestRecordKeepsTheKeysPasswordFromTheAgent(t *testing.T) {
+	t.Parallel()
+	r := startRecord(t, newState(t), []string{"PROOFKIT_KEY_PASSWORD=secret", "OTHER=kept"},
+		"--upstream", "API="+newMockAPI(t, sayHello).url, "--", "sh", "-c", `echo "${PROOFKIT_KEY_PASSWORD-unset} $OTHER"`)
+	r.prints("unset kept")
+	r.exits(0, "no call came")
+}
+
 func TestRecordAnAgentThatCrashesDuringACall(t *testing.T) {
 	t.Parallel()
 	arrived := make(chan struct{})

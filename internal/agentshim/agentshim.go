@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/internal/child"
+	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 	"github.com/proofkit/proofkit/run"
@@ -82,7 +83,7 @@ func Run(ctx context.Context, opts Options) (result Result, err error) {
 
 	cmd := exec.Command(opts.Command[0], opts.Command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = slices.Concat(os.Environ(), s.environ)
+	cmd.Env = slices.Concat(keyfile.EnvironWithoutPassword(), s.environ)
 	agent, err := child.Start(cmd)
 	if err != nil {
 		return Result{Code: child.StartFailureCode(err)}, err

@@ -27,6 +27,11 @@ import (
 // PasswordVariable is the environment variable that holds the password of an encrypted key.
 const PasswordVariable = "PROOFKIT_KEY_PASSWORD"
 
+// EnvironWithoutPassword returns this process's environment for a program that must not learn [PasswordVariable].
+func EnvironWithoutPassword() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, PasswordVariable+"=") })
+}
+
 // A PasswordFunc returns the password of the encrypted key file at path.
 type PasswordFunc = func(path string) ([]byte, error)
 

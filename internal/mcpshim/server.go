@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/proofkit/proofkit/internal/child"
@@ -38,10 +36,7 @@ func startServer(command []string) (*server, error) {
 	defer stdout.Close()
 
 	cmd := exec.CommandContext(context.Background(), command[0], command[1:]...)
-	// The password of the recorder's keys is not for the program that it records.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, keyfile.PasswordVariable+"=")
-	})
+	cmd.Env = keyfile.EnvironWithoutPassword()
 	cmd.Stdin = stdin
 	cmd.Stdout = stdout
 	cmd.Stderr = os.Stderr
