@@ -1,5 +1,5 @@
 // Package jsonrpc finds the JSON-RPC 2.0 messages in a text of any size, in
-// bounded memory. It knows no method's meaning.
+// bounded memory. It finds them whatever their methods mean.
 //
 // It reads a message's own members and those of its params, and skips what is
 // nested deeper without validating it. So it takes what lenient peers take, such
@@ -57,7 +57,7 @@ type Message struct {
 	// ID is zero if the message has none.
 	ID ID
 	// Method and Name are valid UTF-8, and are cut after 512 bytes. Name is
-	// params.name, or else params.uri without its user info, query and fragment.
+	// params.name or, for a resource or if there is none, params.uri without its user info, query and fragment.
 	Method, Name string
 }
 
@@ -149,7 +149,7 @@ func (s *scanner) message() Message {
 	m.ID = s.id(found.id)
 	if hasMethod {
 		m.Method = safetext.Clip(method, maxText)
-		m.Name = safetext.Clip(s.name(found), maxText)
+		m.Name = safetext.Clip(s.name(method, found), maxText)
 	}
 	return m
 }
@@ -169,8 +169,9 @@ func (s *scanner) params() (name, uri Span) {
 // userInfo matches a URI up to the end of its user info. Unlike net/url, it takes URIs of any scheme's making.
 var userInfo = regexp.MustCompile(`^([^/]*//)[^/]*@`)
 
-func (s *scanner) name(found members) string {
-	if name, ok := s.text(found.name); ok {
+func (s *scanner) name(method string, found members) string {
+	// A server ignores a name beside the URI of a resource, so that must not hide the URI from a reader.
+	if name, ok := s.text(found.name); ok && !strings.HasPrefix(method, "resources/") {
 		return name
 	}
 	uri, _ := s.text(found.uri)
