@@ -59,7 +59,7 @@ sleep() {
 func walkthroughs(upstream string) map[string]walkthrough {
 	return map[string]walkthrough{
 		"README.md": {
-			setUp:  `cd "$ROOT"`,
+			setUp: `cd "$ROOT"`,
 			fillIn: []string{
 				"go test ./...", "go list ./... # running it would never end",
 				"/tmp/demo", `"$OLDPWD"/demo`,
