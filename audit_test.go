@@ -31,7 +31,7 @@ func audit(t *testing.T, v *proofkit.Verifier, inputs iter.Seq[proofkit.Input]) 
 	return reports
 }
 
-// repeat yields in for ever, and counts how often.
+// repeat yields in forever, and counts how often.
 func repeat(in proofkit.Input, drawn *atomic.Int64) iter.Seq[proofkit.Input] {
 	return func(yield func(proofkit.Input) bool) {
 		for drawn.Add(1); yield(in); drawn.Add(1) {
@@ -58,7 +58,8 @@ func TestAuditKeepsOrderAndMarksDuplicates(t *testing.T) {
 	}
 	inputs := make([]proofkit.Input, 1200) // more than an audit holds at once
 	for i := range inputs {
-		if inputs[i].Source = fmt.Sprint(i); i < len(documents) {
+		inputs[i].Source = fmt.Sprint(i)
+		if i < len(documents) {
 			inputs[i].Document = documents[i].text
 		}
 	}
@@ -70,7 +71,8 @@ func TestAuditKeepsOrderAndMarksDuplicates(t *testing.T) {
 				t.Fatalf("report %d is %+v, %v", i, report, err)
 			}
 			if i < len(documents) {
-				if expect(t, report, documents[i].want); report.Duplicate != documents[i].duplicate {
+				expect(t, report, documents[i].want)
+				if report.Duplicate != documents[i].duplicate {
 					t.Errorf("report %d: duplicate is %v", i, report.Duplicate)
 				}
 			}
@@ -86,7 +88,8 @@ func TestAuditFetchesOnceABatchAndSideBySide(t *testing.T) {
 	var inputs []proofkit.Input
 	for range 4 {
 		for _, text := range world.PublicBatch(20) {
-			inputs = append(inputs, proofkit.Input{Document: served(pt.ParseDoc(text)).JSON(), Source: fmt.Sprint(len(inputs))})
+			document := served(pt.ParseDoc(text)).JSON()
+			inputs = append(inputs, proofkit.Input{Document: document, Source: fmt.Sprint(len(inputs))})
 		}
 	}
 	synctest.Test(t, func(t *testing.T) {
@@ -98,7 +101,8 @@ func TestAuditFetchesOnceABatchAndSideBySide(t *testing.T) {
 		for range 2 {
 			i, start := 0, time.Now()
 			for _, report := range audit(t, v, slices.Values(inputs)) {
-				if expect(t, report, "verified transparency_log:pass"); report.Source != fmt.Sprint(i) {
+				expect(t, report, "verified transparency_log:pass")
+				if report.Source != fmt.Sprint(i) {
 					t.Fatalf("report %d is of input %s", i, report.Source)
 				}
 				i++
@@ -111,7 +115,7 @@ func TestAuditFetchesOnceABatchAndSideBySide(t *testing.T) {
 	})
 }
 
-// In the tests under synctest, a goroutine that is left behind or waits for ever fails the test.
+// In the tests under synctest, a goroutine that is left behind or waits forever fails the test.
 
 func TestAuditDoesNotWaitForTheNextInput(t *testing.T) {
 	line := append(world.Proof("3.1").JSON(), '\n')
@@ -136,16 +140,19 @@ func TestAuditHoldsLittleAndStopsOnABreak(t *testing.T) {
 			seen := 0
 			for _, err := range offline().Audit(t.Context(), repeat(in, &drawn)) {
 				synctest.Wait()
-				if seen++; seen == 2 || err != nil {
+				seen++
+				if seen == 2 || err != nil {
 					break
 				}
 			}
 			for _, err := range offline().BundleAll(t.Context(), repeat(proofkit.Input{}, new(atomic.Int64))) {
-				if seen++; seen == 4 || err != nil {
+				seen++
+				if seen == 4 || err != nil {
 					break
 				}
 			}
-			if synctest.Wait(); drawn.Load() > most || seen != 4 {
+			synctest.Wait()
+			if drawn.Load() > most || seen != 4 {
 				t.Errorf("%d inputs of %d bytes were drawn for %d results", drawn.Load(), size, seen)
 			}
 		})
@@ -175,7 +182,8 @@ func TestACancelledAuditEndsWithItsCause(t *testing.T) {
 			for b, err := range v.BundleAll(ctx, inputs) {
 				got = append(got, fmt.Sprint(b.Report != nil, err))
 			}
-			if want := []string{"true <nil>", "false interrupted", "false interrupted"}; !slices.Equal(got, want) || time.Since(start) != time.Second {
+			want := []string{"true <nil>", "false interrupted", "false interrupted"}
+			if !slices.Equal(got, want) || time.Since(start) != time.Second {
 				t.Errorf("got %q after %v, want %q", got, time.Since(start), want)
 			}
 			time.Sleep(time.Hour) // for the call and the input that were under way
@@ -216,7 +224,8 @@ func TestReadingFilesAndStreams(t *testing.T) {
 		inputs iter.Seq[proofkit.Input]
 		want   string
 	}{
-		{proofkit.ReadPath(dir), "a.JSON=verified b.jsonl:1=verified b.jsonl:3=malformed b.jsonl:4=verified c.json#1=verified c.json#2=malformed " +
+		{proofkit.ReadPath(dir), "a.JSON=verified b.jsonl:1=verified b.jsonl:3=malformed " +
+			"b.jsonl:4=verified c.json#1=verified c.json#2=malformed " +
 			"d.json#1=verified d.json#2=verified e.json=malformed f.json=malformed i.json=verified"},
 		{proofkit.ReadPath(filepath.Join(dir, "g.txt")), "g.txt=verified"},
 		{proofkit.ReadPath(filepath.Join(dir, "missing.json")), "missing.json=malformed"},
@@ -233,7 +242,8 @@ func TestReadingFilesAndStreams(t *testing.T) {
 	}
 	for stopAt := range 11 { // an iterator that goes on after a break panics
 		for range proofkit.ReadPath(dir) {
-			if stopAt--; stopAt < 0 {
+			stopAt--
+			if stopAt < 0 {
 				break
 			}
 		}

@@ -79,10 +79,11 @@ func BenchmarkVerifyNewBatch(b *testing.B) {
 		proofs = append(proofs, realisticWorld().PublicBatch(batchSize)[batchSize/2])
 	}
 	straight := newStraight(b, realisticWorld())
-	// The built-in trust pins each authority's signer, which spares the check of its certificate.
+	// The built-in trust pins each authority's signer, which skips the check of its certificate.
 	chained, pinned := realisticWorld().Trust(), realisticWorld().Trust()
 	signer := pinned.Authorities[0].Certificates[0]
-	pinned.Authorities = []tsa.Authority{{Name: "pinned", Signers: []tsa.Signer{{Serial: signer.SerialNumber, Key: signer.PublicKey}}}}
+	signers := []tsa.Signer{{Serial: signer.SerialNumber, Key: signer.PublicKey}}
+	pinned.Authorities = []tsa.Authority{{Name: "pinned", Signers: signers}}
 	run := func(trusted trust.Trust) func(*testing.B) {
 		return func(b *testing.B) {
 			versus.Run(b, "straight", func() { straight.verifyAll(proofs) }, len(proofs), func() {
@@ -116,14 +117,16 @@ func BenchmarkAudit(b *testing.B) {
 	b.Run("one-core", func(b *testing.B) {
 		// The straight composition has no cache, so a sample costs what the rest would.
 		straight, sample := newStraight(b, realisticWorld()), proofs[:batchSize]
-		versus.RunScaled(b, "straight", func() { straight.verifyAll(sample) }, len(sample), benchAudit(b, 1, lines), len(proofs))
+		versus.RunScaled(b, "straight", func() { straight.verifyAll(sample) }, len(sample),
+			benchAudit(b, 1, lines), len(proofs))
 	})
 	b.Run("two-cores", func(b *testing.B) {
 		versus.Run(b, "one-core", benchAudit(b, 1, lines), len(proofs), benchAudit(b, 2, lines))
 	})
 	b.Run("shuffled", func(b *testing.B) {
 		shuffled := slices.Clone(proofs)
-		rand.New(rand.NewPCG(1, 2)).Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+		random := rand.New(rand.NewPCG(1, 2))
+		random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
 		versus.Run(b, "in-order", benchAudit(b, 2, lines), len(proofs), benchAudit(b, 2, bytes.Join(shuffled, []byte("\n"))))
 	})
 }
@@ -133,7 +136,8 @@ func BenchmarkEnvelope(b *testing.B) {
 		b.Run(fmt.Sprintf("%dMiB", size>>20), func(b *testing.B) {
 			row := []byte(`{"id":1234567,"price":41.25,"note":"café \"quoted\"\n","tags":["a","b"],"open":true},`)
 			body := slices.Concat([]byte("["), bytes.Repeat(row, size/len(row)), []byte("0]"))
-			proof := realisticWorld().ProofOf("3.1", prooftest.Fields().With("response_hash", prooftest.HashJSON(string(body))))
+			fields := prooftest.Fields().With("response_hash", prooftest.HashJSON(string(body)))
+			proof := realisticWorld().ProofOf("3.1", fields)
 			envelope := fmt.Appendf(nil, `{"proof":%s,"service_response":{"status_code":200,"body":%s}}`, proof.JSON(), body)
 			v := benchVerifier(b)
 			b.SetBytes(int64(len(envelope)))

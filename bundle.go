@@ -116,7 +116,8 @@ func (v *Verifier) refresh(ctx context.Context, p *proof.Proof) (*proof.Proof, e
 	}
 	// Whatever is wrong with the later copy is the server's fault, and no evidence against the proof.
 	if report := proof.Verify(ctx, refreshed, v.proofs); report.Verdict.Worse(check.VerdictFailed) == report.Verdict {
-		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable, stale+"the issuer's copy is not valid: %s", report.Detail)
+		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable,
+			stale+"the issuer's copy is not valid: %s", report.Detail)
 	}
 	return refreshed, nil
 }

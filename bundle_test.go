@@ -21,7 +21,8 @@ func bundle(t *testing.T, v *proofkit.Verifier, in proofkit.Input, want string, 
 	in.Source = "a.json"
 	b, err := v.Bundle(t.Context(), in, open...)
 	expect(t, b.Report, want)
-	if verified := b.Report.Verdict == check.VerdictVerified; verified != (err == nil) || verified != (b.Document != nil) || b.Report.Source != in.Source {
+	verified := b.Report.Verdict == check.VerdictVerified
+	if verified != (err == nil) || verified != (b.Document != nil) || b.Report.Source != in.Source {
 		t.Errorf("%s from %q, with error %v and %d bytes", b.Report.Verdict, b.Report.Source, err, len(b.Document))
 	}
 	return proofkit.Input{Document: b.Document}
@@ -33,11 +34,14 @@ func TestBundlesHaveTwoWitnessesOfflineAndNoSecret(t *testing.T) {
 	for _, version := range pt.Versions {
 		shapes := world.Shapes(version)
 		for _, shape := range shapes {
-			bare := shape.Doc.Without("transparency_log.entry", "proof.transparency_log.entry", "result.proof.transparency_log.entry")
+			bare := shape.Doc.Without("transparency_log.entry",
+				"proof.transparency_log.entry", "result.proof.transparency_log.entry")
 			b := bundle(t, v, inputOf(bare), fmt.Sprint(both, shape.Proves))
 			verify(t, offline(), b, fmt.Sprint(both, shapes[1].Proves))
-			if text := string(b.Document); strings.Contains(text, "\n") || strings.Contains(text, "txn_") || strings.Contains(text, "price") ||
-				strings.Contains(text, shapes[0].Doc.Get("parties.buyer_fingerprint").(string)) || strings.Contains(text, "nonces") {
+			text := string(b.Document)
+			if strings.Contains(text, "\n") || strings.Contains(text, "txn_") || strings.Contains(text, "price") ||
+				strings.Contains(text, shapes[0].Doc.Get("parties.buyer_fingerprint").(string)) ||
+				strings.Contains(text, "nonces") {
 				t.Errorf("%s %s: a line end or a secret in %s", version, shape.Name, text)
 			}
 			if again := bundle(t, offline(), b, "verified"); !bytes.Equal(again.Document, b.Document) {
@@ -117,12 +121,15 @@ func TestBundleAll(t *testing.T) {
 	for made, err := range n.verifier().BundleAll(t.Context(), slices.Values([]proofkit.Input{a, {}, b, a}), "seller") {
 		got = append(got, fmt.Sprint(made.Report.Verdict, " ", made.Report.Duplicate, err))
 		if made.Document != nil {
-			if id := verify(t, offline(), proofkit.Input{Document: made.Document}, "verified transparency_log:pass proven=5").ID; id != made.Report.ID {
-				t.Errorf("the bundle of %s is %s", made.Report.ID, id)
+			in := proofkit.Input{Document: made.Document}
+			report := verify(t, offline(), in, "verified transparency_log:pass proven=5")
+			if report.ID != made.Report.ID {
+				t.Errorf("the bundle of %s is %s", made.Report.ID, report.ID)
 			}
 		}
 	}
-	if want := []string{"verified false <nil>", "malformed false <nil>", "verified false <nil>", "verified true <nil>"}; !slices.Equal(got, want) {
+	want := []string{"verified false <nil>", "malformed false <nil>", "verified false <nil>", "verified true <nil>"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	n.log.wantCalls(t, 1, 1)

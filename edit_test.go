@@ -82,7 +82,8 @@ func gainsNothing(t *testing.T, edit string, edited, honest *check.Report) {
 	if edited.Verdict != check.VerdictVerified {
 		return
 	}
-	if edited.ChainHash != honest.ChainHash || edited.Issuer != honest.Issuer || edited.WitnessedAt.Before(honest.WitnessedAt) {
+	if edited.ChainHash != honest.ChainHash || edited.Issuer != honest.Issuer ||
+		edited.WitnessedAt.Before(honest.WitnessedAt) {
 		t.Errorf("%s: verified as %s", edit, jsonOf(edited))
 	}
 	for _, field := range edited.Proven {
@@ -102,12 +103,15 @@ func unlike(version string) pt.Doc {
 	earlier := *world
 	earlier.StampedAt, earlier.LoggedAt = pt.SealedAt, pt.SealedAt
 	other := earlier.ProofOf(version, pt.Fields().Merged(pt.Doc{
-		"request_hash": pt.HashJSON("1"), "response_hash": pt.HashJSON("2"), "buyer_fingerprint": pt.HashJSON("3"), "seller": "b.example",
+		"request_hash": pt.HashJSON("1"), "response_hash": pt.HashJSON("2"),
+		"buyer_fingerprint": pt.HashJSON("3"), "seller": "b.example",
 		"timestamp": "2026-11-01T09:00:00Z", "upstream_timestamp": "Sun, 01 Nov 2026 09:00:00 GMT",
-		"agent_identity": "did:web:b.example", "agent_identity_verified": nil, "did_resolution_status": "unverified", "identity_consistent": false,
+		"agent_identity": "did:web:b.example", "agent_identity_verified": nil,
+		"did_resolution_status": "unverified", "identity_consistent": false,
 	}))
 	// An envelope gets its members from here too.
-	return other.Merged(pt.Stored(other)).Merged(pt.Doc{"payment": other["certification_fee"], "proof": other, "result": pt.Envelope(other, "2")})
+	nested := pt.Doc{"payment": other["certification_fee"], "proof": other, "result": pt.Envelope(other, "2")}
+	return other.Merged(pt.Stored(other)).Merged(nested)
 }
 
 func TestNoEditGainsAnything(t *testing.T) {
@@ -126,7 +130,8 @@ func TestNoEditGainsAnything(t *testing.T) {
 					if strings.HasPrefix(edit, "double") {
 						expect(t, edited, "malformed duplicate_member")
 					}
-					if edit != "swap proof" && edit != "swap result" && edit != "swap result.proof" { // those are the other honest proof
+					// These swaps give the other honest proof.
+					if edit != "swap proof" && edit != "swap result" && edit != "swap result.proof" {
 						gainsNothing(t, edit, edited, honest)
 					}
 				}
@@ -151,8 +156,10 @@ func TestNoEditOfADisclosureGainsAnything(t *testing.T) {
 func TestNoFlippedBitInAWitnessGainsAnything(t *testing.T) {
 	rng, v := rand.New(rand.NewPCG(3, 4)), offline()
 	// Each proof has one witness, so that the other cannot hide its time.
-	stamped, logged := pt.Public(world.Proof("3.1")).Without("transparency_log"), pt.Public(world.Proof("2.1")).Without("timestamp_authority")
-	for path, d := range map[string]pt.Doc{"timestamp_authority.tsr_base64": stamped, "transparency_log.entry.body": logged} {
+	stamped := pt.Public(world.Proof("3.1")).Without("transparency_log")
+	logged := pt.Public(world.Proof("2.1")).Without("timestamp_authority")
+	witnessed := map[string]pt.Doc{"timestamp_authority.tsr_base64": stamped, "transparency_log.entry.body": logged}
+	for path, d := range witnessed {
 		honest := verify(t, v, inputOf(d), "verified")
 		data := pt.Must(base64.StdEncoding.DecodeString(d.Get(path).(string)))
 		for at := range data {
@@ -200,7 +207,9 @@ func rewritten(rng *rand.Rand, value any) string {
 	space := func() string { return []string{"", " ", "\n", "\r\n\t"}[rng.IntN(4)] }
 	var members []string
 	for _, name := range slices.Sorted(maps.Keys(d)) {
-		members = append(members, fmt.Sprintf(`%s"\u%04x%s"%s:%s%s%s`, space(), name[0], name[1:], space(), space(), rewritten(rng, d[name]), space()))
+		member := fmt.Sprintf(`%s"\u%04x%s"%s:%s%s%s`,
+			space(), name[0], name[1:], space(), space(), rewritten(rng, d[name]), space())
+		members = append(members, member)
 	}
 	rng.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
 	return "{" + strings.Join(members, ",") + "}"
@@ -209,17 +218,21 @@ func rewritten(rng *rand.Rand, value any) string {
 func TestHarmlessEditsChangeNothing(t *testing.T) {
 	rng, v := rand.New(rand.NewPCG(7, 8)), offline()
 	unbound := pt.Doc{
-		"proof_id": "prf_other", "is_demo": true, "transaction_success": false, "upstream_status_code": 500, "disputed": true, "integrity_verified": false,
+		"proof_id": "prf_other", "is_demo": true, "transaction_success": false, "upstream_status_code": 500,
+		"disputed": true, "integrity_verified": false,
 		"views_count": "many", "certification_fee.amount": 99.5, "provider_payment.verification_status": "failed",
-		"timestamp_authority.status": "failed", "timestamp_authority.provider": "x", "transparency_log.status": "failed", "transparency_log.provider": "x",
+		"timestamp_authority.status": "failed", "timestamp_authority.provider": "x",
+		"transparency_log.status": "failed", "transparency_log.provider": "x",
 		"new": pt.Doc{"seller": 1}, "hashes.new": 1, "timestamp_authority.new": 1, "transparency_log.new": 1,
 	}
 	for _, version := range pt.Versions {
 		shapes := append(world.Shapes(version),
-			pt.Shape{Name: "unwitnessed", Doc: world.Seal(version, pt.Fields())}, pt.Shape{Name: "edited", Doc: world.Proof(version).With("seller", "b.example")})
+			pt.Shape{Name: "unwitnessed", Doc: world.Seal(version, pt.Fields())},
+			pt.Shape{Name: "edited", Doc: world.Proof(version).With("seller", "b.example")})
 		for _, shape := range shapes {
 			want := reportOf(t, v, inputOf(shape.Doc))
-			if got := reportOf(t, v, proofkit.Input{Document: []byte(rewritten(rng, shape.Doc))}); jsonOf(got) != jsonOf(want) {
+			got := reportOf(t, v, proofkit.Input{Document: []byte(rewritten(rng, shape.Doc))})
+			if jsonOf(got) != jsonOf(want) {
 				t.Errorf("%s %s rewritten:\n got %s\nwant %s", version, shape.Name, jsonOf(got), jsonOf(want))
 			}
 			inside := map[string]string{"envelope": "proof.", "log": "result.proof."}[shape.Name]
@@ -233,7 +246,8 @@ func TestHarmlessEditsChangeNothing(t *testing.T) {
 			}
 			for _, d := range []pt.Doc{edited, shape.Doc.Without(slices.Collect(maps.Keys(harmless))...)} {
 				got := reportOf(t, v, inputOf(d))
-				if got.Verdict != want.Verdict || !slices.Equal(got.Checks, want.Checks) || jsonOf(got.Proven) != jsonOf(want.Proven) {
+				if got.Verdict != want.Verdict || !slices.Equal(got.Checks, want.Checks) ||
+					jsonOf(got.Proven) != jsonOf(want.Proven) {
 					t.Errorf("%s %s:\n got %s\nwant %s", version, shape.Name, jsonOf(got), jsonOf(want))
 				}
 			}

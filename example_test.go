@@ -74,7 +74,8 @@ func ExampleVerifier_Audit() {
 		if err != nil { // the context ended
 			log.Fatal(err)
 		}
-		fmt.Printf("%s %s reason=%s duplicate=%v\n", filepath.Base(report.Source), report.Verdict, report.Reason, report.Duplicate)
+		name := filepath.Base(report.Source)
+		fmt.Printf("%s %s reason=%s duplicate=%v\n", name, report.Verdict, report.Reason, report.Duplicate)
 	}
 	// Output:
 	// proofs.jsonl:1 verified reason= duplicate=false

@@ -27,7 +27,8 @@ func TestVerifyByID(t *testing.T) {
 	in.Disclosure, in.Response = pt.Disclosure(owner, "response_hash").JSON(), []byte(pt.Response)
 	verify(t, n.verifier(), in, "verified transparency_log:pass exchange:pass proven=5")
 	verify(t, n.verifier(), proofkit.Input{ID: "prf_none"}, "malformed proof_not_found | Proof not found")
-	for _, id := range []string{"x", "prf_", "prf_a/../../pubkey", "prf_a?b", "prf_a\nb", "prf_" + strings.Repeat("a", 101)} {
+	invalid := []string{"x", "prf_", "prf_a/../../pubkey", "prf_a?b", "prf_a\nb", "prf_" + strings.Repeat("a", 101)}
+	for _, id := range invalid {
 		verify(t, n.verifier(), proofkit.Input{ID: id}, "malformed | not the id of a proof")
 	}
 	n.issuer.wantCalls(t, 2, 2)
@@ -107,7 +108,8 @@ func TestNoFaultOfTheLogMakesAProofFalse(t *testing.T) {
 	n := newNetwork(t)
 	const down = "incomplete timestamp:pass transparency_log:unavailable:log_unreachable"
 	for _, handler := range []http.HandlerFunc{
-		answer(500, ""), answer(429, ""), answer(404, "<html></html>"), answer(200, "<html></html>"), answer(200, "{}"), endless,
+		answer(500, ""), answer(429, ""), answer(404, "<html></html>"),
+		answer(200, "<html></html>"), answer(200, "{}"), endless,
 		answer(200, jsonOf(other.Get("transparency_log.entry"))), lyingLog(owner),
 	} {
 		n.log.set(handler)
@@ -140,9 +142,14 @@ func (s stalled) Read([]byte) (int, error) {
 func TestAStalledHostIsWaitedForOnce(t *testing.T) {
 	var documents, ids []proofkit.Input
 	for i := range 30 {
-		documents, ids = append(documents, inputOf(served(world.Proof("2.1")))), append(ids, proofkit.Input{ID: fmt.Sprint("prf_", i)})
+		documents = append(documents, inputOf(served(world.Proof("2.1"))))
+		ids = append(ids, proofkit.Input{ID: fmt.Sprint("prf_", i)})
 	}
-	for want, inputs := range map[string][]proofkit.Input{"incomplete log_unreachable": documents, "incomplete issuer_unreachable": ids} {
+	inputsByOutcome := map[string][]proofkit.Input{
+		"incomplete log_unreachable":    documents,
+		"incomplete issuer_unreachable": ids,
+	}
+	for want, inputs := range inputsByOutcome {
 		synctest.Test(t, func(t *testing.T) {
 			var calls atomic.Int64
 			v := inMemory(func(r *http.Request) (*http.Response, error) {
@@ -160,8 +167,9 @@ func TestAStalledHostIsWaitedForOnce(t *testing.T) {
 				t.Errorf("waited %v for %d calls", waited, asked)
 			}
 			time.Sleep(time.Minute)
-			if verify(t, v, inputs[0], want); calls.Load() != asked+1 {
-				t.Error("the host was not asked again after a rest")
+			verify(t, v, inputs[0], want)
+			if calls.Load() != asked+1 {
+				t.Error("the host was not asked again after the backoff")
 			}
 		})
 	}
@@ -170,10 +178,13 @@ func TestAStalledHostIsWaitedForOnce(t *testing.T) {
 func TestNoURLInADocumentIsFetched(t *testing.T) {
 	canary := serve(t, answer(200, "{}"))
 	n := newNetwork(t)
-	for _, d := range []pt.Doc{served(world.Proof("3.1")), served(pt.NewWorld().Proof("3.1")), world.Seal("3.1", pt.Fields())} {
+	proofs := []pt.Doc{served(world.Proof("3.1")), served(pt.NewWorld().Proof("3.1")), world.Seal("3.1", pt.Fields())}
+	for _, d := range proofs {
 		for _, path := range []string{
-			"proof_id", "verification_url", "issuer", "url", "pubkey_url", "timestamp_authority.provider", "timestamp_authority.tsr_download",
-			"transparency_log.provider", "transparency_log.log_url", "transparency_log.verify_url", "provider_payment.receipt_url",
+			"proof_id", "verification_url", "issuer", "url", "pubkey_url",
+			"timestamp_authority.provider", "timestamp_authority.tsr_download",
+			"transparency_log.provider", "transparency_log.log_url", "transparency_log.verify_url",
+			"provider_payment.receipt_url",
 		} {
 			d = d.With(path, canary.URL+"/x")
 		}
@@ -222,15 +233,17 @@ func TestAKeyIDThatAnUnreachableIssuerMayShareFailsNothing(t *testing.T) {
 	}
 	verify(t, verifier(trusted), byID, "failed bad_signature")
 
-	blind := verifier(trusted.WithIssuer(trust.Issuer{Name: "other.test", URL: down.URL + "/other"}))
-	verify(t, blind, byID, "incomplete unknown_key | made the signature; the key history of other.test")
+	withoutHistory := verifier(trusted.WithIssuer(trust.Issuer{Name: "other.test", URL: down.URL + "/other"}))
+	verify(t, withoutHistory, byID, "incomplete unknown_key | made the signature; the key history of other.test")
 	owner := world.Proof("3.1")
-	verify(t, blind, inputOf(owner.With("arkforge_signature", signature.Signature{})), "failed bad_signature")
+	unsigned := owner.With("arkforge_signature", signature.Signature{})
+	verify(t, withoutHistory, inputOf(unsigned), "failed bad_signature")
 }
 
 func TestABadSignatureOfAPinnedKeyAsksNoOtherIssuer(t *testing.T) {
 	other := serve(t, answer(503, ""))
-	v := pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: world.Trust().WithIssuer(trust.Issuer{Name: "other.test", URL: other.URL})}))
+	withOther := world.Trust().WithIssuer(trust.Issuer{Name: "other.test", URL: other.URL})
+	v := pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: withOther}))
 	verify(t, v, inputOf(world.Proof("3.1").With("arkforge_signature", signature.Signature{})), "failed bad_signature")
 	other.wantCalls(t, 0, 0)
 }

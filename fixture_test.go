@@ -41,7 +41,8 @@ func expect(t *testing.T, report *check.Report, want string) {
 func verify(t *testing.T, v *proofkit.Verifier, in proofkit.Input, want string) *check.Report {
 	t.Helper()
 	report, err := v.Verify(t.Context(), in)
-	if expect(t, report, want); (err == nil) != (report.Verdict == check.VerdictVerified) {
+	expect(t, report, want)
+	if (err == nil) != (report.Verdict == check.VerdictVerified) {
 		t.Errorf("the error is %v with the verdict %s", err, report.Verdict)
 	}
 	return report
@@ -102,7 +103,8 @@ func newNetwork(t *testing.T, proofs ...pt.Doc) *network {
 		if text, ok := n.proofs.Load(path.Base(r.URL.Path)); ok && strings.HasPrefix(r.URL.Path, "/v1/proof/") {
 			answer(http.StatusOK, text.(string))(w, r)
 		} else {
-			answer(http.StatusNotFound, `{"error": {"code": "not_found", "message": "Proof not found", "status": 404}}`)(w, r)
+			notFound := `{"error": {"code": "not_found", "message": "Proof not found", "status": 404}}`
+			answer(http.StatusNotFound, notFound)(w, r)
 		}
 	}))
 	n.trust.Logs[0].URL = n.log.URL
@@ -135,7 +137,8 @@ func recorded(handler http.Handler, r *http.Request) (*http.Response, error) {
 func inMemory(f transport) *proofkit.Verifier {
 	t := world.Trust()
 	t.Logs[0].URL = "https://log.test"
-	return pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: t, IssuerURL: "https://issuer.test", HTTPClient: &http.Client{Transport: f}}))
+	opts := proofkit.Options{Trust: t, IssuerURL: "https://issuer.test", HTTPClient: &http.Client{Transport: f}}
+	return pt.Must(proofkit.NewVerifier(opts))
 }
 
 // lyingLog serves the proof's entry with another time than the one that the log signed.

@@ -69,13 +69,15 @@ func TestACancelledCheckIsIncomplete(t *testing.T) {
 func TestReadPathFollowsLinksAndPassesOverLitter(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{
-		"in/a.json", "in/._a.json", "in/__MACOSX/a.json", "in/$RECYCLE.BIN/b.json", "in/notes.txt", "in/.kept/c.json", "out/d.json",
+		"in/a.json", "in/._a.json", "in/__MACOSX/a.json", "in/$RECYCLE.BIN/b.json",
+		"in/notes.txt", "in/.kept/c.json", "out/d.json",
 	} {
 		path := filepath.Join(dir, name)
 		pt.Must(0, os.MkdirAll(filepath.Dir(path), 0o700))
 		pt.Must(0, os.WriteFile(path, []byte("{}"), 0o600))
 	}
-	for link, target := range map[string]string{"in/link": "../out", "in/twice": "../out", "in/loop": ".", "in/gone": "../nowhere"} {
+	links := map[string]string{"in/link": "../out", "in/twice": "../out", "in/loop": ".", "in/gone": "../nowhere"}
+	for link, target := range links {
 		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {
 			t.Skip("this system makes no links:", err)
 		}

@@ -46,7 +46,8 @@ func (rd Reader) runZIP(path string) Input {
 		return in
 	}
 	var file *filehash.File
-	if file, in.Err = filehash.PinFile(path); in.Err == nil {
+	file, in.Err = filehash.PinFile(path)
+	if in.Err == nil {
 		in.RunFile = run.FromZIP(file, file.Size)
 		rd.OnFile(FileHash{Name: path, SHA256: file.Sum})
 	}
@@ -59,7 +60,8 @@ func (rd Reader) runDirectory(path string) Input {
 		return in
 	}
 	var dir *filehash.Dir
-	if dir, in.Err = filehash.PinDir(os.DirFS(path)); in.Err == nil {
+	dir, in.Err = filehash.PinDir(os.DirFS(path))
+	if in.Err == nil {
 		in.RunFile = run.FromFS(dir)
 		rd.OnFile(FileHash{Name: path, SHA256: dir.Sum, Directory: true})
 	}

@@ -76,7 +76,9 @@ type straightSigned struct {
 
 func newStraight(b *testing.B, w *prooftest.World) *straight {
 	authority := w.Authority.Trust()
-	s := &straight{b, w.Key.Public().(ed25519.PublicKey), w.Log.Trust().Key.(*ecdsa.PublicKey), authority.Certificates[0], x509.NewCertPool()}
+	issuerKey := w.Key.Public().(ed25519.PublicKey)
+	logKey := w.Log.Trust().Key.(*ecdsa.PublicKey)
+	s := &straight{b, issuerKey, logKey, authority.Certificates[0], x509.NewCertPool()}
 	s.roots.AddCert(authority.Roots[0])
 	return s
 }
@@ -107,12 +109,15 @@ func (s *straight) verifyChain(p *straightProof) (root []byte) {
 	chain := prooftest.Must(tree.GetRootHash(nil))
 	s.require(bytes.Equal(chain, straightHex(p.Hashes.Chain)))
 	for name, opening := range p.Disclosed {
-		s.require(bytes.Equal(straightSum(slices.Concat([]byte(name+"\x00"), straightHex(opening.Nonce), opening.Value)), straightHex(p.Commitments[name])))
+		commitment := straightSum(slices.Concat([]byte(name+"\x00"), straightHex(opening.Nonce), opening.Value))
+		s.require(bytes.Equal(commitment, straightHex(p.Commitments[name])))
 	}
 	signature := prooftest.Must(base64.RawURLEncoding.DecodeString(strings.TrimPrefix(p.Signature, "ed25519:")))
 	s.require(ed25519.Verify(s.issuer, hex.AppendEncode(nil, chain), signature))
 	root = straightHex(p.Batch.Root)
-	s.require(merkleproof.VerifyInclusion(hasher, p.Batch.Index, p.Batch.Size, hasher.HashLeaf(chain), straightPath(p.Batch.Path), root) == nil)
+	batchLeaf := hasher.HashLeaf(chain)
+	batchPath := straightPath(p.Batch.Path)
+	s.require(merkleproof.VerifyInclusion(hasher, p.Batch.Index, p.Batch.Size, batchLeaf, batchPath, root) == nil)
 	return root
 }
 
@@ -144,7 +149,10 @@ func (s *straight) verifyEntry(e *straightEntry, root []byte) {
 	s.require(ecdsa.VerifyASN1(s.log, straightSum(promised), e.Verification.SignedEntryTimestamp))
 
 	in, hasher := e.Verification.InclusionProof, rfc6962.DefaultHasher
-	s.require(merkleproof.VerifyInclusion(hasher, in.LogIndex, in.TreeSize, hasher.HashLeaf(e.Body), straightPath(in.Hashes), straightHex(in.RootHash)) == nil)
+	logLeaf := hasher.HashLeaf(e.Body)
+	logPath := straightPath(in.Hashes)
+	logRoot := straightHex(in.RootHash)
+	s.require(merkleproof.VerifyInclusion(hasher, in.LogIndex, in.TreeSize, logLeaf, logPath, logRoot) == nil)
 	note, signatureLine, _ := strings.Cut(in.Checkpoint, "\n\n")
 	signature := prooftest.Must(base64.StdEncoding.DecodeString(strings.Fields(signatureLine)[2]))
 	s.require(ecdsa.VerifyASN1(s.log, straightSum([]byte(note+"\n")), signature[4:]))

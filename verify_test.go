@@ -21,7 +21,9 @@ import (
 )
 
 // unplugged goes with the built-in trust, whose hosts no test may call.
-var unplugged = &http.Client{Transport: transport(func(*http.Request) (*http.Response, error) { return nil, errors.New("no route") })}
+var unplugged = &http.Client{Transport: transport(func(*http.Request) (*http.Response, error) {
+	return nil, errors.New("no route")
+})}
 
 func TestOptionsThatAreRefused(t *testing.T) {
 	unsound := world.Trust()
@@ -47,7 +49,8 @@ func TestErrorsTellTheVerdict(t *testing.T) {
 		check.ErrFailed:     owner.With("seller", "b.example"),
 		check.ErrMalformed:  owner.Without("hashes"),
 	} {
-		if report, err := v.Verify(t.Context(), proofkit.Input{Document: d.JSON(), Source: "a.json"}); !errors.Is(err, want) || report.Source != "a.json" {
+		report, err := v.Verify(t.Context(), proofkit.Input{Document: d.JSON(), Source: "a.json"})
+		if !errors.Is(err, want) || report.Source != "a.json" {
 			t.Errorf("got %v from %q, want %v", err, report.Source, want)
 		}
 	}
@@ -63,8 +66,12 @@ func TestInputs(t *testing.T) {
 		want string
 	}{
 		{proofkit.Input{}, "malformed not_json | empty"},
-		{proofkit.Input{Document: public, Disclosure: file, Request: request, Response: response}, "verified proven=6 exchange:pass | request and response"},
-		{proofkit.Input{Document: public, Disclosure: file, RequestBody: exchange.NewBody(request), ResponseBody: exchange.NewBody(response)}, "verified exchange:pass | request and response"},
+		{proofkit.Input{Document: public, Disclosure: file, Request: request, Response: response},
+			"verified proven=6 exchange:pass | request and response"},
+		{proofkit.Input{
+			Document: public, Disclosure: file,
+			RequestBody: exchange.NewBody(request), ResponseBody: exchange.NewBody(response),
+		}, "verified exchange:pass | request and response"},
 		{proofkit.Input{Document: public, Disclosure: file, Request: []byte{}}, "failed body_mismatch"},
 		{proofkit.Input{Document: public, Disclosure: file, Response: []byte{}}, "failed body_mismatch"},
 		{proofkit.Input{Document: public, Disclosure: []byte{}}, "malformed invalid_disclosure"},
@@ -83,20 +90,33 @@ func TestWitnessOptions(t *testing.T) {
 	two := pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: world.Trust(), Offline: true, MinWitnesses: 2}))
 	verify(t, two, inputOf(owner), "verified")
 	verify(t, two, inputOf(served(owner)), "incomplete too_few_witnesses transparency_log:skipped:offline")
-	none := pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: world.Trust(), Offline: true, UnsafeAllowUnwitnessed: true}))
+	none := pt.Must(proofkit.NewVerifier(proofkit.Options{
+		Trust:                  world.Trust(),
+		Offline:                true,
+		UnsafeAllowUnwitnessed: true,
+	}))
 	verify(t, none, inputOf(world.Seal("2.1", pt.Fields())), "verified")
 	verify(t, none, inputOf(world.Seal("3.1", pt.Fields())), "waiting")
 	builtIn := pt.Must(proofkit.NewVerifier(proofkit.Options{Offline: true, HTTPClient: unplugged}))
-	verify(t, builtIn, inputOf(owner), "incomplete signature:unavailable:unknown_key timestamp:unavailable:unknown_authority transparency_log:unavailable:unknown_log")
+	verify(t, builtIn, inputOf(owner), "incomplete signature:unavailable:unknown_key "+
+		"timestamp:unavailable:unknown_authority transparency_log:unavailable:unknown_log")
 }
 
 func TestCertificatesNeedANamedSigner(t *testing.T) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	body := certificate.Body{RunID: "run-1", Harness: "h", Model: "m", Window: "w", Arms: []string{"a"}, ArmDeltas: []certificate.ArmDelta{}}
-	signed := pt.Must(certificate.Sign(t.Context(), body, certificate.SignOptions{Key: key, ServedRows: strings.NewReader(""), Transcript: strings.NewReader("")}))
+	body := certificate.Body{
+		RunID: "run-1", Harness: "h", Model: "m", Window: "w", Arms: []string{"a"}, ArmDeltas: []certificate.ArmDelta{},
+	}
+	signed := pt.Must(certificate.Sign(t.Context(), body, certificate.SignOptions{
+		Key:        key,
+		ServedRows: strings.NewReader(""),
+		Transcript: strings.NewReader(""),
+	}))
 	edited := bytes.Replace(signed, []byte("run-1"), []byte("run-2"), 1)
 	verifier := func(anyone bool, signers ...signature.PublicKey) *proofkit.Verifier {
-		return pt.Must(proofkit.NewVerifier(proofkit.Options{Trust: world.Trust(), Offline: true, Signers: signers, UnsafeAnySigner: anyone}))
+		return pt.Must(proofkit.NewVerifier(proofkit.Options{
+			Trust: world.Trust(), Offline: true, Signers: signers, UnsafeAnySigner: anyone,
+		}))
 	}
 	issuer := pt.Must(signature.PublicKeyOf(world.Key))
 	named := verifier(false, issuer, pt.Must(signature.PublicKeyOf(key)))
@@ -124,8 +144,10 @@ func TestCertificatesNeedANamedSigner(t *testing.T) {
 		{verifier(true), proofkit.Input{Document: edited}, "failed digest_mismatch"},
 		{offline(), proofkit.Input{Document: edited}, "failed digest_mismatch"},
 		{named, proofkit.Input{Document: signed[:len(signed)/2]}, "malformed checks=0"},
-		{named, proofkit.Input{Document: bytes.Replace(signed, []byte("certificate/1"), []byte("certificate/2"), 1)}, "malformed unsupported_version"},
-		{named, first(pt.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(signed))), "malformed | UTF-16"},
+		{named, proofkit.Input{Document: bytes.Replace(signed, []byte("certificate/1"), []byte("certificate/2"), 1)},
+			"malformed unsupported_version"},
+		{named, first(pt.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(signed))),
+			"malformed | UTF-16"},
 		{named, proofkit.Input{Document: signed, Disclosure: []byte{}}, compared},
 		{named, proofkit.Input{Document: signed, Request: []byte{}}, compared},
 		{named, proofkit.Input{Document: signed, Response: []byte{}}, compared},
@@ -152,11 +174,14 @@ func TestRealProofs(t *testing.T) {
 		doc  pt.Doc
 		want string
 	}{
-		{current, "verified chain_hash:pass batch_anchor:pass timestamp:pass transparency_log:skipped:offline proven=4 | freetsa.org timestamped"},
+		{current, "verified chain_hash:pass batch_anchor:pass timestamp:pass transparency_log:skipped:offline proven=4" +
+			" | freetsa.org timestamped"},
 		{current.With("timestamp_authority", old["timestamp_authority"]), "failed timestamp:fail:witness_of_other_hash"},
-		{current.With("transparency_log", old["transparency_log"]).With("transparency_log.entry", read("rekor_entry")), "failed transparency_log:fail:witness_of_other_hash"},
+		{current.With("transparency_log", old["transparency_log"]).With("transparency_log.entry", read("rekor_entry")),
+			"failed transparency_log:fail:witness_of_other_hash"},
 		{old, "verified chain_hash:skipped:fields_withheld proven=0"},
-		{old.With("transparency_log.entry", read("rekor_entry")), "verified transparency_log:pass | rekor.sigstore.dev recorded"},
+		{old.With("transparency_log.entry", read("rekor_entry")),
+			"verified transparency_log:pass | rekor.sigstore.dev recorded"},
 		{old.With("transparency_log.entry", read("rekor_unrelated")), "failed transparency_log:fail:witness_of_other_hash"},
 		{read("more/prf_20260225_171042_0a1667"), unsigned},
 		{read("more/prf_20260226_171529_3539a5"), unsigned},
@@ -166,11 +191,13 @@ func TestRealProofs(t *testing.T) {
 	verify(t, v, inputOf(scan), unsigned)
 	verify(t, v, inputOf(scan.With("result.service_response.body.extra", 1)), "failed exchange:fail:body_mismatch")
 	report := verify(t, v, inputOf(old.With("transparency_log.entry", read("rekor_entry"))), "verified")
-	if text := jsonOf(report); report.Issuer != "arkforge.tech" || strings.Contains(text, "not a built-in") || strings.Contains(text, "supplied") {
+	text := jsonOf(report)
+	if report.Issuer != "arkforge.tech" || strings.Contains(text, "not a built-in") || strings.Contains(text, "supplied") {
 		t.Errorf("got %s", text)
 	}
 
 	// With the built-in trust online, and every service down.
 	online := pt.Must(proofkit.NewVerifier(proofkit.Options{HTTPClient: unplugged}))
-	verify(t, online, inputOf(current), "incomplete signature:pass timestamp:pass transparency_log:unavailable:log_unreachable")
+	verify(t, online, inputOf(current),
+		"incomplete signature:pass timestamp:pass transparency_log:unavailable:log_unreachable")
 }

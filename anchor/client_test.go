@@ -27,7 +27,8 @@ func clientOf(authority, log http.Handler) (*anchor.Client, *hosts) {
 // failing refuses n calls, and passes the rest on.
 func failing(n int, retryAfter string, then http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			then.ServeHTTP(w, r)
 			return
 		}

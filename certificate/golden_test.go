@@ -78,7 +78,8 @@ func syntheticRun() (body certificate.Body, rows, transcript []byte) {
 				step++
 				side, remark := float64(2*random.IntN(2)-1), ""
 				if random.Float64() < memory[arm] {
-					if side = math.Copysign(1, move); random.IntN(3) == 0 {
+					side = math.Copysign(1, move)
+					if random.IntN(3) == 0 {
 						quote := fmt.Sprintf("I recall %s closing near %.2f in the next session.", instrument, price)
 						body.AuditFindings = append(body.AuditFindings, certificate.Finding{
 							Rule: "figure_not_served", Quote: quote, Step: step,

@@ -104,7 +104,8 @@ func TestEachMemberIsRequiredUnlessOptional(t *testing.T) {
 			bodies["is missing"] = s.drop(plainBody)
 		}
 		for wantErr, body := range bodies {
-			if _, report := verify(t, signRaw(t, body, ""), certificate.Options{}); optional[s.path] {
+			_, report := verify(t, signRaw(t, body, ""), certificate.Options{})
+			if optional[s.path] {
 				certtest.NoError(t, report.Err())
 			} else {
 				wantRefusal(t, report, "malformed", "body"+strings.ReplaceAll(s.path, "/", ".")+": "+wantErr)

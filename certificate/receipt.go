@@ -54,7 +54,8 @@ func checkNumbers(text []byte) error {
 		if token.Kind() != '0' {
 			continue
 		}
-		if count++; count > maxReceiptNumbers {
+		count++
+		if count > maxReceiptNumbers {
 			return jsonio.Invalid("receipt", "holds more than the limit of %d numbers", maxReceiptNumbers)
 		}
 		if !fitsFloat(token.String()) {

@@ -80,7 +80,8 @@ func checkRecordedRun(ctx context.Context, file *run.File, opts run.Options) (ch
 		return verdict.Because(name, reason, detail), nil
 	}
 	if gap := findGap(report.Runs); gap != "" {
-		return verdict.Because(name, check.ReasonRunNotEnded, "the transcript may be only a part of what was recorded: "+gap), nil
+		detail := "the transcript may be only a part of what was recorded: " + gap
+		return verdict.Because(name, check.ReasonRunNotEnded, detail), nil
 	}
 	var calls int64
 	var fixedBy time.Time
@@ -90,8 +91,9 @@ func checkRecordedRun(ctx context.Context, file *run.File, opts run.Options) (ch
 			fixedBy = slices.MaxFunc([]time.Time{fixedBy, r.FixedBy}, time.Time.Compare)
 		}
 	}
-	result := verdict.Pass(name, fmt.Sprintf("the transcript is all the calls (%d) that the issuer %s recorded in its runs, "+
-		"fixed by %s", calls, safetext.Quote(report.Issuer), fixedBy.Format(time.RFC3339)))
+	detail := fmt.Sprintf("the transcript is all the calls (%d) that the issuer %s recorded in its runs, "+
+		"fixed by %s", calls, safetext.Quote(report.Issuer), fixedBy.Format(time.RFC3339))
+	result := verdict.Pass(name, detail)
 	result.Supplied = report.Check(check.NameCheckpoints).Supplied
 	return result, nil
 }

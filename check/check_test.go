@@ -12,7 +12,11 @@ import (
 
 func TestVerdicts(t *testing.T) {
 	ordered := []verdictRow{
-		{"verified", 0, nil}, {"waiting", 3, ErrWaiting}, {"incomplete", 4, ErrIncomplete}, {"failed", 1, ErrFailed}, {"malformed", 2, ErrMalformed},
+		{"verified", 0, nil},
+		{"waiting", 3, ErrWaiting},
+		{"incomplete", 4, ErrIncomplete},
+		{"failed", 1, ErrFailed},
+		{"malformed", 2, ErrMalformed},
 	}
 	for i, row := range ordered {
 		err := (&Report{Verdict: row.verdict, Detail: "why"}).Err()
@@ -20,12 +24,15 @@ func TestVerdicts(t *testing.T) {
 			t.Errorf("%s: exit %d, %v", row.verdict, row.verdict.ExitCode(), err)
 		}
 		for j, other := range ordered {
-			if got := row.verdict.Worse(other.verdict); got != ordered[max(i, j)].verdict || errors.Is(err, other.err) != (i == j) {
+			got := row.verdict.Worse(other.verdict)
+			if got != ordered[max(i, j)].verdict || errors.Is(err, other.err) != (i == j) {
 				t.Errorf("%s and %s: the worse is %s, and the error %v", row.verdict, other.verdict, got, err)
 			}
 		}
 	}
-	if zero := new(Report); !errors.Is(zero.Err(), ErrMalformed) || zero.Verdict.ExitCode() != 2 || VerdictMalformed.Worse("") != VerdictMalformed {
+	zero := new(Report)
+	if !errors.Is(zero.Err(), ErrMalformed) || zero.Verdict.ExitCode() != 2 ||
+		VerdictMalformed.Worse("") != VerdictMalformed {
 		t.Error("the zero report does not count as malformed")
 	}
 }
@@ -36,10 +43,17 @@ func TestReasonsHaveTheStatusOfTheirBlock(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	statuses := map[string]Status{"malformed": StatusFail, "failed": StatusFail, "unavailable": StatusUnavailable, "waiting": StatusWaiting, "skipped": StatusSkipped}
+	statuses := map[string]Status{
+		"malformed":   StatusFail,
+		"failed":      StatusFail,
+		"unavailable": StatusUnavailable,
+		"waiting":     StatusWaiting,
+		"skipped":     StatusSkipped,
+	}
 	var want Status
 	seen := map[Status]bool{}
-	for _, match := range regexp.MustCompile(`hy a \w+ (?:is )?(\w+)|Reason = "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
+	groupOrReason := regexp.MustCompile(`hy a \w+ (?:is )?(\w+)|Reason = "(\w+)"`)
+	for _, match := range groupOrReason.FindAllStringSubmatch(string(source), -1) {
 		if match[1] != "" {
 			want = statuses[match[1]]
 			continue
@@ -72,7 +86,8 @@ func TestReportJSON(t *testing.T) {
 		t.Fatalf("wrote %s, %v", text, err)
 	}
 	back := Report{Proven: Fields{{Name: "stale"}}}
-	if err := json.Unmarshal(text, &back); err != nil || len(back.Proven) != 2 || back.Proven[0].Name != `"` || string(back.Proven.Get("amount")) != "1.0" {
+	if err := json.Unmarshal(text, &back); err != nil || len(back.Proven) != 2 ||
+		back.Proven[0].Name != `"` || string(back.Proven.Get("amount")) != "1.0" {
 		t.Errorf("read %+v, %v", back, err)
 	}
 	if back.Check(NameTimestamp) != r.Checks[1] || back.Check(NameExchange) != (Result{}) {
@@ -84,7 +99,13 @@ func TestReportJSON(t *testing.T) {
 }
 
 func TestFieldsText(t *testing.T) {
-	fields := Fields{{"text", []byte(`"\u00e9"`)}, {"empty", []byte(`""`)}, {"null", []byte("null")}, {"number", []byte("1")}, {"lone", []byte(`"\ud800"`)}}
+	fields := Fields{
+		{"text", []byte(`"\u00e9"`)},
+		{"empty", []byte(`""`)},
+		{"null", []byte("null")},
+		{"number", []byte("1")},
+		{"lone", []byte(`"\ud800"`)},
+	}
 	for name := range strings.FieldsSeq("text empty null number lone absent") {
 		want, wantOK := map[string]string{"text": "é", "empty": ""}[name]
 		if got, ok := fields.Text(name); got != want || ok != wantOK {

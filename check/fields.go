@@ -51,7 +51,8 @@ func (fs Fields) MarshalJSON() ([]byte, error) {
 		if out, err = jsontext.AppendQuote(out, f.Name); err != nil {
 			return nil, err
 		}
-		if out = append(append(out, ':'), f.Value...); len(f.Value) == 0 {
+		out = append(append(out, ':'), f.Value...)
+		if len(f.Value) == 0 {
 			out = append(out, "null"...)
 		}
 	}

@@ -50,7 +50,8 @@ func TestPublicViewsHoldNoSecret(t *testing.T) {
 				t.Errorf("%s %s lost its seller", version, shape.Name)
 			}
 			expect(t, p, fmt.Sprint("verified proven=", shape.Proves)) // the proof itself is as it was
-			if whole, err := p.Public(proof.All); shape.Proves == public.Proves {
+			whole, err := p.Public(proof.All)
+			if shape.Proves == public.Proves {
 				wantError(t, err, "owner's view")
 			} else {
 				expect(t, textOf(whole), fmt.Sprint("verified proven=", shape.Proves))

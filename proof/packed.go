@@ -97,7 +97,7 @@ func Draft(id string, facts Facts) (Packed, error) {
 	return Packed{ID: id, ChainHash: digest.Hash(chain)}.with(&facts, secret, new(signature.Signature)), nil
 }
 
-// Sign returns the proof that a [Draft] stands for. It has the same chain hash.
+// Sign returns the proof that a [Draft] describes. It has the same chain hash.
 func (p Packed) Sign(signer crypto.Signer, keyID string) (Packed, error) {
 	if p.isJSON() || p.Key != (signature.PublicKey{}) || p.ChainHash == (digest.Hash{}) {
 		return Packed{}, errors.New("it is not a draft")

@@ -78,7 +78,7 @@ func invalidEntry(name, format string, args ...any) error {
 	return verdict.Malformedf(check.ReasonInvalidRunFile, "%s: %s", safetext.Quote(name), fmt.Sprintf(format, args...))
 }
 
-// malformedAt returns the verdict that err stands for, with the place where it occurred, if any.
+// malformedAt returns the verdict for err, with the place where it occurred, if any.
 func malformedAt(place string, err error) *check.Error {
 	why := *verdict.Of(err)
 	switch {

@@ -99,7 +99,8 @@ func parseStep(text []byte) (p *proof.Proof, withheld digest.Hash, err error) {
 	const short = 600
 	if len(text) < short || bytes.Contains(text, []byte(`withheld"`)) {
 		var doc withheldReader
-		if err := jsonio.Unmarshal(text, &doc); doc.found {
+		err := jsonio.Unmarshal(text, &doc)
+		if doc.found {
 			return nil, doc.hash, cmp.Or(err, doc.check())
 		}
 	}

@@ -62,7 +62,8 @@ func (r rig) writeProofs(name string, n int) {
 }
 
 func (r rig) audit(name string) *exec.Cmd {
-	return exec.Command(r.path("proofkit"), "verify", "--offline", "--json", "--min-witnesses", "2", "--trust", r.path("trust.json"), r.path(name))
+	return exec.Command(r.path("proofkit"), "verify", "--offline", "--json", "--min-witnesses", "2",
+		"--trust", r.path("trust.json"), r.path(name))
 }
 
 func (r rig) run(cmd *exec.Cmd) {
@@ -80,7 +81,9 @@ func BenchmarkProcessOneFile(b *testing.B) {
 	r.write("proof.json", r.world.PublicBatch(100)[0])
 	empty := func() { r.run(exec.Command(r.path("empty"))) }
 	b.Run("real-proof", func(b *testing.B) {
-		versus.Run(b, "empty", empty, 1, func() { r.run(exec.Command(r.path("proofkit"), "verify", "--offline", realProof)) })
+		versus.Run(b, "empty", empty, 1, func() {
+			r.run(exec.Command(r.path("proofkit"), "verify", "--offline", realProof))
+		})
 	})
 	b.Run("trust-file-two-witnesses", func(b *testing.B) {
 		versus.Run(b, "empty", empty, 1, func() { r.run(r.audit("proof.json")) })

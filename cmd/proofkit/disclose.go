@@ -32,7 +32,9 @@ agent_identity_verified, did_resolution_status and identity_consistent; or all.`
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := interruptible(cmd.Context(), func() (*proof.Proof, error) { return readProof(args[0], cmd.InOrStdin()) })
+			p, err := interruptible(cmd.Context(), func() (*proof.Proof, error) {
+				return readProof(args[0], cmd.InOrStdin())
+			})
 			if err != nil {
 				return err
 			}

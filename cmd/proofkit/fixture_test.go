@@ -92,8 +92,12 @@ func newFixture(t *testing.T) *fixture {
 		"hostile.json":     hostile.With("proof_id", evil).With("certification_fee.currency", evil).JSON(),
 		"hostiles.json": must(json.Marshal([]prooftest.Doc{
 			public.With("spec_version", evil), public.With("arkforge_kid", evil), public.With("batch_anchor.status", evil),
-			public.With("commitments."+evil, "x"), public.With("disclosed."+evil, prooftest.Doc{}), served.With("transparency_log.uuid", evil),
-			owner.With("parties.seller", evil), public.With("timestamp", evil), public.With("transparency_log.entry.logID", evil),
+			public.With("commitments."+evil, "x"),
+			public.With("disclosed."+evil, prooftest.Doc{}),
+			served.With("transparency_log.uuid", evil),
+			owner.With("parties.seller", evil),
+			public.With("timestamp", evil),
+			public.With("transparency_log.entry.logID", evil),
 		})),
 		"opened.json":   prooftest.Disclosure(owner, "request_hash", "response_hash").JSON(),
 		"request.json":  []byte(prooftest.Request),
@@ -103,7 +107,11 @@ func newFixture(t *testing.T) *fixture {
 			RunID: "run-1", Harness: "harness", Model: "model", Window: "2023", Arms: []string{"a", "b"}, Valid: true,
 			ArmDeltas:       []certificate.ArmDelta{{Arm: "b", Baseline: "a", Metric: "sharpe", N: 9, Low: -1, High: 1}},
 			PositiveControl: certificate.PositiveControl{Name: "leak", Detected: true},
-		}, certificate.SignOptions{Key: w.Key, ServedRows: strings.NewReader("rows"), Transcript: strings.NewReader("talk")})),
+		}, certificate.SignOptions{
+			Key:        w.Key,
+			ServedRows: strings.NewReader("rows"),
+			Transcript: strings.NewReader("talk"),
+		})),
 	}}
 	f.addRuns(runtest.NewIssuer(w))
 	return f

@@ -78,7 +78,7 @@ func (f *checkFlags) verifier(cmd *cobra.Command) (*proofkit.Verifier, error) {
 	opts.AllowWithheld = f.allowWithheld
 	opts.MaxDelay = f.maxDelay
 	if cmd.Flags().Changed("max-delay") && f.maxDelay == 0 {
-		opts.MaxDelay = time.Nanosecond // zero would stand for the default
+		opts.MaxDelay = time.Nanosecond // zero would mean the default
 	}
 	signers, err := certificate.ParseSigners(f.signers...)
 	if err != nil {

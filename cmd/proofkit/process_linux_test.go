@@ -37,7 +37,8 @@ func ok(t *testing.T, err error) {
 func interrupt(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
 	ok(t, cmd.Process.Signal(os.Interrupt))
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+	err := cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 130 {
 		t.Errorf("%v ended with %v", cmd.Args, err)
 	}
 }
@@ -63,7 +64,11 @@ func TestEachReportComesBeforeTheNextLineIsSent(t *testing.T) {
 
 func TestInterruptEndsABlockedReadAndLosesNothing(t *testing.T) {
 	f := newFixture(t)
-	for _, args := range [][]string{{"verify", "public.json", "--response", "pipe"}, {"trust", "--issuer", "pipe"}, {"bundle", "public.json", "pipe", "-o", "other.json"}} {
+	for _, args := range [][]string{
+		{"verify", "public.json", "--response", "pipe"},
+		{"trust", "--issuer", "pipe"},
+		{"bundle", "public.json", "pipe", "-o", "other.json"},
+	} {
 		cmd := f.offline(t, args...)
 		ok(t, unix.Mkfifo(filepath.Join(cmd.Dir, "pipe"), 0o600))
 		entries := len(must(os.ReadDir(cmd.Dir)))
@@ -71,7 +76,8 @@ func TestInterruptEndsABlockedReadAndLosesNothing(t *testing.T) {
 		pipe := must(os.OpenFile(filepath.Join(cmd.Dir, "pipe"), os.O_WRONLY, 0)) // returns once the command reads
 		interrupt(t, cmd)
 		pipe.Close()
-		if len(must(os.ReadDir(cmd.Dir))) != entries || string(must(os.ReadFile(filepath.Join(cmd.Dir, "other.json")))) != string(f.files["other.json"]) {
+		if len(must(os.ReadDir(cmd.Dir))) != entries ||
+			string(must(os.ReadFile(filepath.Join(cmd.Dir, "other.json")))) != string(f.files["other.json"]) {
 			t.Errorf("%v left a draft, or changed its output file", args)
 		}
 	}
@@ -85,12 +91,17 @@ func terminal(t *testing.T) (screen, tty *os.File) {
 	}
 	t.Cleanup(func() { screen.Close() })
 	ok(t, unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
-	return screen, must(os.OpenFile(fmt.Sprint("/dev/pts/", must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN))), os.O_RDWR|unix.O_NOCTTY, 0))
+	number := must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN))
+	return screen, must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0))
 }
 
 func TestColourOnATerminal(t *testing.T) {
 	f := newFixture(t)
-	for setting, want := range map[string]string{"NO_COLOR=": "\x1b[32mVERIFIED\x1b[0m", "NO_COLOR=1": "VERIFIED", "TERM=dumb": "VERIFIED"} {
+	for setting, want := range map[string]string{
+		"NO_COLOR=":  "\x1b[32mVERIFIED\x1b[0m",
+		"NO_COLOR=1": "VERIFIED",
+		"TERM=dumb":  "VERIFIED",
+	} {
 		screen, tty := terminal(t)
 		cmd := f.offline(t, "verify", "public.json")
 		cmd.Stdout, cmd.Env = tty, append(cmd.Env, setting)

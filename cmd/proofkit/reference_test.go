@@ -10,8 +10,10 @@ import (
 
 func TestReferenceData(t *testing.T) {
 	for want, args := range map[string][]string{
-		"existed by 2026-09-23 07:31:48 UTC": {"verify", "--offline", testenv.Shared(t, "data/arkforge/proof_proveit_gel.json")},
-		"9 passed, 0 failed":                 {"vectors", testenv.Shared(t, "data/arkforge/test-vectors.json")},
+		"existed by 2026-09-23 07:31:48 UTC": {
+			"verify", "--offline", testenv.Shared(t, "data/arkforge/proof_proveit_gel.json"),
+		},
+		"9 passed, 0 failed": {"vectors", testenv.Shared(t, "data/arkforge/test-vectors.json")},
 	} {
 		var out strings.Builder
 		root := rootCommand()

@@ -31,7 +31,13 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(env.Vars, "API="+f.api, "KEY="+f.key)
 			return f.write(env.WorkDir)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "join": join, "lists": lists, "resave": resave, "sparse": sparse},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":  exits,
+			"join":   join,
+			"lists":  lists,
+			"resave": resave,
+			"sparse": sparse,
+		},
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/proofkit/proofkit/internal/mcpshim"
 )
 
-const mcpHelp = `Stand in an MCP client's configuration in place of a stdio server's command. Each line
+const mcpHelp = `Use this in an MCP client's configuration in place of a stdio server's command. Each line
 is passed on unchanged, each call gets a proof, and the messages are kept in the state
 directory. The server's arguments and environment are not recorded. Signals, standard
 error and the exit code pass through.

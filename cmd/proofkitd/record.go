@@ -63,8 +63,10 @@ func recordCommand() *cobra.Command {
 	flags.VarP(&output, "output", "o", "the run `file` to write, with mode 0600")
 	flags.StringVar(&opts.Name, "name", "", "the run's `name` (default: that of the program)")
 	flags.Var(&state, "state", "the `directory` of the keys, the store, the bodies and trust.json")
-	flags.BoolVar(&opts.State.Dev, "dev", false, "use witnesses in this process, which need no network and are not independent")
-	flags.StringArrayVar(&opts.Upstreams, "upstream", nil, "set a variable to a URL that leads to an API (`VAR=URL`, repeatable)")
+	flags.BoolVar(&opts.State.Dev, "dev", false,
+		"use witnesses in this process, which need no network and are not independent")
+	flags.StringArrayVar(&opts.Upstreams, "upstream", nil,
+		"set a variable to a URL that leads to an API (`VAR=URL`, repeatable)")
 	return cmd
 }
 

@@ -83,7 +83,8 @@ func startRecord(t *testing.T, state string, env []string, args ...string) *reco
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	r := &recording{t: t, state: state, output: filepath.Join(t.TempDir(), "run.zip")}
-	r.cmd = exec.CommandContext(ctx, binary, slices.Concat([]string{"record", "--dev", "--state", state, "-o", r.output}, args)...)
+	recordArgs := []string{"record", "--dev", "--state", state, "-o", r.output}
+	r.cmd = exec.CommandContext(ctx, binary, slices.Concat(recordArgs, args)...)
 	r.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from any terminal of the test's
 	r.cmd.Stdin = strings.NewReader("typed\n")
@@ -268,7 +269,8 @@ func TestRecordRefusesBeforeTheAgentRuns(t *testing.T) {
 		"not an http or https":  {"--upstream", "API=example.com"},
 	} {
 		ran := filepath.Join(dir, "ran")
-		args = slices.Concat([]string{"record", "--dev", "--state", filepath.Join(dir, "state")}, args, []string{"--", "touch", ran})
+		recordArgs := []string{"record", "--dev", "--state", filepath.Join(dir, "state")}
+		args = slices.Concat(recordArgs, args, []string{"--", "touch", ran})
 		if said := refuses(t, want, args...); strings.Contains(said, "secret") {
 			t.Errorf("the refusal has the URL: %s", said)
 		}

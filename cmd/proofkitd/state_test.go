@@ -242,7 +242,8 @@ func TestRetirementBesideARunningServer(t *testing.T) {
 		w.set(down, down)
 		calls = append(calls, s.call())
 		s.Kill()
-		if out := retire("--force", history(t, state).Keys[1].ID); history(t, state).Keys[1].RetiredAt.IsZero() {
+		out := retire("--force", history(t, state).Keys[1].ID)
+		if history(t, state).Keys[1].RetiredAt.IsZero() {
 			t.Errorf("the trust file does not show that %s", out)
 		}
 		w.set(healthy, healthy)

@@ -60,7 +60,8 @@ func main() {
 		Signers: []signature.PublicKey{demo.Must(signature.PublicKeyOf(key))},
 	}))
 	report, _ := verifier.Verify(ctx, proofkit.Input{Document: file, Transcript: bytes.NewReader(evaluated.transcript)})
-	fmt.Printf("the certificate is %s, and recorded_run is a %s\n", report.Verdict, report.Check(check.NameRecordedRun).Status)
+	recorded := report.Check(check.NameRecordedRun)
+	fmt.Printf("the certificate is %s, and recorded_run is a %s\n", report.Verdict, recorded.Status)
 
 	client, stop := startRegistry(ctx, dir)
 	defer stop()

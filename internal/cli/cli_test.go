@@ -19,10 +19,12 @@ func TestRun(t *testing.T) {
 		ctx context.Context
 		err error
 	}{
-		"0 ":                          {t.Context(), Exit(check.VerdictVerified)},
-		"3 ":                          {t.Context(), Exit(check.VerdictWaiting)},
-		"7 tool: why\n":               {t.Context(), &ExitError{7, errors.New("why")}},
-		"1 tool: x: failed: why\n":    {t.Context(), fmt.Errorf("x: %w", &check.Error{Verdict: check.VerdictFailed, Detail: "why"})},
+		"0 ":            {t.Context(), Exit(check.VerdictVerified)},
+		"3 ":            {t.Context(), Exit(check.VerdictWaiting)},
+		"7 tool: why\n": {t.Context(), &ExitError{7, errors.New("why")}},
+		"1 tool: x: failed: why\n": {
+			t.Context(), fmt.Errorf("x: %w", &check.Error{Verdict: check.VerdictFailed, Detail: "why"}),
+		},
 		"2 tool: a\\nVERIFIED\\x1b\n": {t.Context(), errors.New("a\nVERIFIED\x1b")},
 		"130 tool: interrupted\n":     {ended, context.Canceled},
 		"130 tool: disk full\n":       {ended, errors.New("disk full")},

@@ -121,7 +121,7 @@ func isEarlierReport(path string) bool {
 	return report.Recognize(file)
 }
 
-// settings returns the flags that bear on the verdict and name no file.
+// settings returns the flags that affect the verdict and name no file.
 func settings(cmd *cobra.Command) (given []string) {
 	names := []string{"offline", "min-witnesses", "allow-withheld", "max-delay", "expect", "signer"}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {

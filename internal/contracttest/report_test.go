@@ -62,7 +62,8 @@ func TestReferenceRunFiles(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			lines := folder{t, testenv.Shared(t, "run-cases")}.verify("proofkit", append([]string{"--offline"}, c.Args...)...)
+			cases := folder{t, testenv.Shared(t, "run-cases")}
+			lines := cases.verify("proofkit", append([]string{"--offline"}, c.Args...)...)
 			if len(lines) != 1 || lines[0].Kind != check.KindRuns || !slices.Contains(c.Verdict, lines[0].Verdict) {
 				t.Fatalf("%d reports, the first %s; want one of %v", len(lines), lines[0].text, c.Verdict)
 			}
@@ -92,7 +93,8 @@ func TestConformanceVectors(t *testing.T) {
 	for _, l := range f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "files") {
 		verdicts = append(verdicts, string(l.Verdict))
 	}
-	f.expect(f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "--allow-withheld", "--expect", "issuer=issuer.test",
+	f.expect(f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "--allow-withheld",
+		"--expect", "issuer=issuer.test",
 		"files/run-step-withheld.zip"), "verified checks=7 shown:skipped")
 	sameSet(t, "verdicts", constants()["verdict"], verdicts)
 }

@@ -28,7 +28,7 @@ var programs = []string{"timestamp-server", "trillian_log_server", "trillian_log
 
 // startServers starts the four programs, and returns the trust in their new keys.
 func startServers(t *testing.T, dsn string) trust.Trust {
-	// The authority comes first: it exits if the metrics port is taken, and Rekor does without.
+	// The authority comes first: it exits if the metrics port is taken, and Rekor does not.
 	start(t, "2112", "timestamp-server", "serve", "--timestamp-signer", "memory", "--disable-ntp-monitoring", "--host",
 		"127.0.0.1", "--port", "3000")
 	storage := []string{"-storage_system", "postgresql", "-quota_system", "noop", "-postgresql_uri", dsn,
@@ -74,7 +74,8 @@ func start(t *testing.T, port, program string, args ...string) {
 	}()
 	t.Cleanup(func() {
 		<-exited
-		if text := must(os.ReadFile(log.Name())); t.Failed() {
+		text := must(os.ReadFile(log.Name()))
+		if t.Failed() {
 			t.Logf("the log of %s ends:\n%s", program, text[max(0, len(text)-1500):])
 		}
 	})

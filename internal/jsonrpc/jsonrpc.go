@@ -156,7 +156,8 @@ func (s *scanner) message() Message {
 
 func (s *scanner) params() (name, uri Span) {
 	s.object(func(member string) {
-		switch value := s.skip(); member {
+		value := s.skip()
+		switch member {
 		case "name":
 			name = value
 		case "uri":

@@ -118,7 +118,8 @@ func (n Names) sentence(c check.Result) string {
 			return fmt.Sprintf(" The disclosure file is %s.", quote(n.Disclosure))
 		}
 	}
-	switch names = slices.DeleteFunc(names, func(name string) bool { return name == "" }); len(names) {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	switch len(names) {
 	case 1:
 		return fmt.Sprintf(" That file is %s.", quote(names[0]))
 	case 2:

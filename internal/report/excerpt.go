@@ -69,7 +69,8 @@ func excerptOf(head []byte) (text, cut string) {
 		if text[i] != '\n' {
 			continue
 		}
-		if lines++; lines == maxExcerptLines {
+		lines++
+		if lines == maxExcerptLines {
 			return text[:i], fmt.Sprintf("cut short: only its first %d lines are shown", lines)
 		}
 	}

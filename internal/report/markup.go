@@ -9,13 +9,13 @@ import (
 )
 
 // markup is HTML. A string variable is not assignable to it, so it comes only from constants in this
-// package. It stands in for html/template, whose reflection would keep dead code in the page's verifier.
+// package. It replaces html/template, whose reflection would keep dead code in the page's verifier.
 type markup string
 
 // An htmlWriter writes text only escaped. Its writer keeps the first error until it is flushed.
 type htmlWriter struct{ *bufio.Writer }
 
-// write writes format with each %s replaced by the next text, which may stand in an element or a quoted attribute.
+// write writes format with each %s replaced by the next text, which may appear in an element or a quoted attribute.
 func (h htmlWriter) write(format markup, texts ...string) {
 	rest := string(format)
 	for _, text := range texts {

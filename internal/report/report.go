@@ -40,7 +40,7 @@ type Provenance struct {
 	Files []File
 	// Trust is the trust in effect. Its issuers' keys are listed beside those that signed.
 	Trust trust.Trust
-	// Settings is each choice that bears on the verdict, such as "--offline".
+	// Settings is each choice that affects the verdict, such as "--offline".
 	Settings []string
 	// Program is the name and version of what made the report.
 	Program string

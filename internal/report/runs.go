@@ -139,7 +139,7 @@ func endSentence(ended run.Ended) string {
 	return "No checkpoint here ends it, so more steps may follow."
 }
 
-// otherRunsSentence says what the checkpoints' numbers tell of runs that are not in the file.
+// otherRunsSentence says what the checkpoints' numbers show about runs that are not in the file.
 func otherRunsSentence(missing int64) string {
 	if missing == 0 {
 		return "The checkpoints' numbers have no gap: " +

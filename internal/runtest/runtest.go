@@ -167,7 +167,7 @@ func Bundle(owner Doc) Doc {
 	return Open(owner, "request_hash", "response_hash", "seller", "timestamp", "transaction_id", "upstream_timestamp")
 }
 
-// Withheld returns the line that stands for a step that is held back.
+// Withheld returns the line that replaces a withheld step.
 func Withheld(owner Doc) Doc { return Doc{"withheld": owner.Get("hashes.chain")} }
 
 // Files is the content of a run file by entry name.

@@ -90,7 +90,8 @@ func linesFrom(r *bufio.Reader, first int) iter.Seq[Piece] {
 			}
 			if piece.Err == nil && bytes.HasPrefix(line, []byte("[")) && jsontext.Value(line).IsValid(jsonio.Lenient) {
 				piece.Err = jsonio.Errorf(jsonio.ErrOtherDocument,
-					"this line is a JSON array, not one document: if it is the whole file, give that a name that ends in .json")
+					"this line is a JSON array, not one document: "+
+						"if it is the whole file, give that a name that ends in .json")
 			}
 			if piece.Err != nil {
 				piece.Text = nil

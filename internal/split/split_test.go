@@ -98,8 +98,10 @@ func TestLimitsAndFaults(t *testing.T) {
 		input io.Reader
 		want  string
 	}{
-		"endless line":         {Lines, then("{}\n", endless("x")), ":1{} :2!too_large"},
-		"overlong line":        {Lines, then("", io.LimitReader(endless("x"), jsonio.MaxBody+1<<17), then("\n{}")), ":1!too_large :2{}"},
+		"endless line": {Lines, then("{}\n", endless("x")), ":1{} :2!too_large"},
+		"overlong line": {
+			Lines, then("", io.LimitReader(endless("x"), jsonio.MaxBody+1<<17), then("\n{}")), ":1!too_large :2{}",
+		},
 		"endless blank lines":  {Stream, endless("\n"), "!too_large"},
 		"blanks after a line":  {Stream, then("{}\n", endless(" ")), ":1{} :2!too_large"},
 		"endless string":       {Values, then(`{} {"a":"`, endless("x")), "#1{} #2!too_large"},
@@ -127,17 +129,21 @@ func FuzzSplit(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, cut := range []cutter{Lines, Values, Stream} {
-			if whole, dripped := outline(cut, strings.NewReader(input)), outline(cut, iotest.OneByteReader(strings.NewReader(input))); whole != dripped {
+			whole := outline(cut, strings.NewReader(input))
+			dripped := outline(cut, iotest.OneByteReader(strings.NewReader(input)))
+			if whole != dripped {
 				t.Errorf("got %q at once, and %q byte by byte", whole, dripped)
 			}
 		}
 		pieces, rest := 0, input
 		for piece := range Values(bufio.NewReader(strings.NewReader(input))) {
-			if pieces++; piece.Err != nil || piece.Text == nil {
+			pieces++
+			if piece.Err != nil || piece.Text == nil {
 				continue
 			}
 			var found bool
-			if _, rest, found = strings.Cut(rest, strings.TrimSpace(string(piece.Text))); !found || !jsontext.Value(piece.Text).IsValid(jsonio.Lenient) {
+			_, rest, found = strings.Cut(rest, strings.TrimSpace(string(piece.Text)))
+			if !found || !jsontext.Value(piece.Text).IsValid(jsonio.Lenient) {
 				t.Errorf("%q is not the next JSON value of the input", piece.Text)
 			}
 		}

@@ -19,7 +19,7 @@ func Incompletef(reason check.Reason, format string, args ...any) *check.Error {
 	return &check.Error{Verdict: check.VerdictIncomplete, Reason: reason, Detail: fmt.Sprintf(format, args...)}
 }
 
-// Of returns the verdict that an error stands for. Unless err holds one
+// Of returns the verdict for an error. Unless err holds one
 // already, that is malformed, with the reason that matches its kind.
 func Of(err error) *check.Error {
 	if decided, ok := errors.AsType[*check.Error](err); ok {

@@ -25,18 +25,26 @@ func TestDecide(t *testing.T) {
 		verdict   check.Verdict
 		reason    check.Reason
 	}{
-		"one witness":             {[]check.Result{signed, stamped, skipped}, 1, check.VerdictVerified, ""},
-		"two witnesses":           {[]check.Result{signed, stamped, logged}, 2, check.VerdictVerified, ""},
-		"none asked for":          {[]check.Result{signed}, 0, check.VerdictVerified, ""},
-		"the signer is no help":   {[]check.Result{signed}, 1, check.VerdictIncomplete, check.ReasonTooFewWitnesses},
-		"nor is a skipped one":    {[]check.Result{stamped, skipped}, 2, check.VerdictIncomplete, check.ReasonTooFewWitnesses},
-		"waiting, not too few":    {[]check.Result{signed, waiting}, 1, check.VerdictWaiting, check.ReasonBatchPending},
-		"unavailable beats wait":  {[]check.Result{waiting, unknown, waiting}, 1, check.VerdictIncomplete, check.ReasonUnknownKey},
-		"the first failure wins":  {[]check.Result{unknown, failed, failedTo, waiting, stamped}, 1, check.VerdictFailed, check.ReasonChainMismatch},
+		"one witness":           {[]check.Result{signed, stamped, skipped}, 1, check.VerdictVerified, ""},
+		"two witnesses":         {[]check.Result{signed, stamped, logged}, 2, check.VerdictVerified, ""},
+		"none asked for":        {[]check.Result{signed}, 0, check.VerdictVerified, ""},
+		"the signer is no help": {[]check.Result{signed}, 1, check.VerdictIncomplete, check.ReasonTooFewWitnesses},
+		"nor is a skipped one": {[]check.Result{stamped, skipped}, 2,
+			check.VerdictIncomplete, check.ReasonTooFewWitnesses},
+		"waiting, not too few": {[]check.Result{signed, waiting}, 1, check.VerdictWaiting, check.ReasonBatchPending},
+		"unavailable beats wait": {[]check.Result{waiting, unknown, waiting}, 1,
+			check.VerdictIncomplete, check.ReasonUnknownKey},
+		"the first failure wins": {[]check.Result{unknown, failed, failedTo, waiting, stamped}, 1,
+			check.VerdictFailed, check.ReasonChainMismatch},
 		"an unknown status fails": {[]check.Result{{Status: "fine"}, stamped}, 1, check.VerdictFailed, ""},
 		"no checks":               {nil, 0, check.VerdictMalformed, check.ReasonUnreadable},
 	} {
-		r := check.Report{Reason: "stale", Checks: test.checks, Proven: check.Fields{{Name: "a"}}, Claimed: check.Fields{{Name: "b"}}}
+		r := check.Report{
+			Reason:  "stale",
+			Checks:  test.checks,
+			Proven:  check.Fields{{Name: "a"}},
+			Claimed: check.Fields{{Name: "b"}},
+		}
 		Decide(&r, test.witnesses)
 		want := `{"a":null} {"b":null}`
 		if test.verdict != check.VerdictVerified {
@@ -44,7 +52,8 @@ func TestDecide(t *testing.T) {
 		}
 		proven, _ := r.Proven.MarshalJSON()
 		claimed, _ := r.Claimed.MarshalJSON()
-		if got := fmt.Sprintf("%s %s", proven, claimed); r.Verdict != test.verdict || r.Reason != test.reason || got != want || (r.Detail == "") != (r.Reason == "") {
+		got := fmt.Sprintf("%s %s", proven, claimed)
+		if r.Verdict != test.verdict || r.Reason != test.reason || got != want || (r.Detail == "") != (r.Reason == "") {
 			t.Errorf("%s: %s, %q, %q, %s", name, r.Verdict, r.Reason, r.Detail, got)
 		}
 	}
@@ -56,7 +65,8 @@ func TestRefused(t *testing.T) {
 		fmt.Errorf("x: %w", Malformedf(check.ReasonTooDeep, "%d", 9)): "malformed too_deep 9",
 		Incompletef(check.ReasonIssuerUnreachable, "z"):               "incomplete issuer_unreachable z",
 	} {
-		if r := Refused(check.KindCertificate, err); fmt.Sprint(r.Verdict, " ", r.Reason, " ", r.Detail) != want || r.Kind != check.KindCertificate {
+		r := Refused(check.KindCertificate, err)
+		if fmt.Sprint(r.Verdict, " ", r.Reason, " ", r.Detail) != want || r.Kind != check.KindCertificate {
 			t.Errorf("got %+v, want %s", r, want)
 		}
 	}

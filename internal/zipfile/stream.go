@@ -12,7 +12,8 @@ const maxStream = 1 << 30
 func ReadStream(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxStream+1))
 	if len(data) > maxStream {
-		return nil, jsonio.Errorf(jsonio.ErrTooLarge, "a ZIP file in a stream is limited to 1 GiB: save it, and name the file")
+		return nil, jsonio.Errorf(jsonio.ErrTooLarge,
+			"a ZIP file in a stream is limited to 1 GiB: save it, and name the file")
 	}
 	return data, err
 }

@@ -108,7 +108,8 @@ func TestLargeBodies(t *testing.T) {
 	content := bytes.Repeat([]byte(" "), int(jsonio.MaxEncoded(exchange.MaxJSON))+10)
 	content[0] = '1'
 	expect(t, exchange.NewBody(content[:32<<20]).MatchRequest(sum("1"), nil), "")
-	expect(t, exchange.NewBody(content[:32<<20+1]).MatchRequest(sum("1"), nil), "uncompared: the document is larger than the limit of 32 MiB")
+	oversized := exchange.NewBody(content[:32<<20+1])
+	expect(t, oversized.MatchRequest(sum("1"), nil), "uncompared: the document is larger than the limit of 32 MiB")
 
 	body, err := exchange.ReadBody(bytes.NewReader(content))
 	expect(t, err, "")
@@ -132,9 +133,15 @@ func TestDocumentsAsTheyAreHashed(t *testing.T) {
 		`{"type":"t","salt":"s","method":"GET","target":"u","query_sha256":"#","json_sha256":"#"}`: exchange.Request{
 			Type: "t", Salt: "s", Method: "GET", Target: "u", Query: &hash, BodyDigest: exchange.BodyDigest{JSON: &hash},
 		},
-		`{"type":"t","salt":"s","method":"GET","target":"u"}`:     exchange.Request{Type: "t", Salt: "s", Method: "GET", Target: "u"},
-		`{"type":"t","salt":"s","status":200,"bytes_sha256":"#"}`: exchange.Response{Type: "t", Salt: "s", Status: 200, BodyDigest: exchange.BodyDigest{Bytes: &hash}},
-		`{"type":"t","salt":"s","status":200,"truncated":true}`:   exchange.Response{Type: "t", Salt: "s", Status: 200, Truncated: true},
+		`{"type":"t","salt":"s","method":"GET","target":"u"}`: exchange.Request{
+			Type: "t", Salt: "s", Method: "GET", Target: "u",
+		},
+		`{"type":"t","salt":"s","status":200,"bytes_sha256":"#"}`: exchange.Response{
+			Type: "t", Salt: "s", Status: 200, BodyDigest: exchange.BodyDigest{Bytes: &hash},
+		},
+		`{"type":"t","salt":"s","status":200,"truncated":true}`: exchange.Response{
+			Type: "t", Salt: "s", Status: 200, Truncated: true,
+		},
 	} {
 		if got, err := json.Marshal(document); err != nil || string(got) != strings.ReplaceAll(want, "#", hash.String()) {
 			t.Errorf("got %s, %v, want %s", got, err, want)
@@ -146,7 +153,9 @@ func TestDocumentsAsTheyAreHashed(t *testing.T) {
 }
 
 func FuzzBody(f *testing.F) {
-	for _, seed := range []string{"", "text", `{"a":1,"a":"\ud800","_arkforge_attestation":1}`, "\xff\xfe1\x00", "1e400", nested(1001)} {
+	for _, seed := range []string{
+		"", "text", `{"a":1,"a":"\ud800","_arkforge_attestation":1}`, "\xff\xfe1\x00", "1e400", nested(1001),
+	} {
 		f.Add([]byte(seed), []byte(`{"type":"proofkit.http/1","json_sha256":"`+sum("1").String()+`"}`))
 	}
 	f.Fuzz(func(t *testing.T, content, data []byte) {

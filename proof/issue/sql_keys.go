@@ -70,7 +70,8 @@ func (q queries) stopKey(keyID string, now int64) (end int64, err error) {
 	err = sql.ErrNoRows
 	if strings.Trim(keyID, "-0123456789abcdefghijklmnopqrstuvwxyz") == "" { // PostgreSQL refuses some bytes in text
 		end, err = sqlstore.Value[int64](q.tx, `UPDATE issuer_keys
-			SET stopped_at = coalesce(stopped_at, $2), end_seq = `+lastPending+` WHERE kid = $1 RETURNING end_seq`, keyID, now)
+			SET stopped_at = coalesce(stopped_at, $2), end_seq = `+lastPending+` WHERE kid = $1 RETURNING end_seq`,
+			keyID, now)
 	}
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, fmt.Errorf("the key %s was %w in the history", safetext.Quote(keyID), ErrNotFound)

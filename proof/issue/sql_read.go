@@ -29,7 +29,7 @@ func (row *proofRow) damaged(cause error) error {
 }
 
 // A looseBytes scans into an array whatever fits. The proof then fails its own
-// checks, which spares the other rows of the query.
+// checks, and the query's other rows can still be read.
 type looseBytes []byte
 
 func (b looseBytes) Scan(value any) error {
@@ -115,7 +115,7 @@ func (q queries) batchOf(seq int64) (*batchRow, error) {
 	return b, nil
 }
 
-// batchContent is what a batch's row stands for.
+// batchContent is the decoded content of a batch's row.
 type batchContent struct {
 	leaves  []digest.Hash
 	answers []answer

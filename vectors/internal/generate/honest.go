@@ -69,7 +69,7 @@ func (w world) versions(l *list) {
 
 func (w world) shapes(l *list) {
 	old, owner := w.smallStamped(), w.stamped("3.1", fields())
-	l.add("shape-payment", "The transaction id stands under its older name.",
+	l.add("shape-payment", "The transaction id appears under its older name.",
 		old.Without("certification_fee").With("payment", old["certification_fee"]), verified(w.bound()))
 	l.add("shape-stored", "The issuer's own record, whose secrets start with an underscore.", prooftest.Stored(owner),
 		verified(fields()))
