@@ -12,4 +12,4 @@ func (s *Store) SetTimeouts(d time.Duration) {
 }
 
 // Pooled reports whether the store has found a pooler.
-func (s *Store) Pooled() bool { return s.execMode != nil }
+func (s *Store) Pooled() bool { return s.pooled }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -174,6 +175,35 @@ func TestPausedWriterLosesItsLock(t *testing.T) {
 	if err := all.Wait(); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestPausedReadersGiveUpThePoolersSessions(t *testing.T) {
+	t.Parallel()
+	pooled := sqltest.StartServer(t).Pooled()
+	paused, other := open(t, pooled.Open(t)), open(t, pooled.Open(t))
+	var inside, readers sync.WaitGroup
+	resume := make(chan struct{})
+	for range 4 { // as many as the pooler has
+		inside.Add(1)
+		readers.Go(func() {
+			enter := sync.OnceFunc(inside.Done)
+			defer enter()
+			err := paused.Read(t.Context(), func(*sqlstore.Tx) error {
+				enter()
+				<-resume
+				return nil
+			})
+			if err != nil && !errors.Is(err, sqlstore.ErrUnavailable) {
+				t.Error(err)
+			}
+		})
+	}
+	inside.Wait()
+	if err := other.Write(t.Context(), next); err != nil {
+		t.Error(err)
+	}
+	close(resume)
+	readers.Wait()
 }
 
 func TestBehindPgBouncer(t *testing.T) {

@@ -12,6 +12,9 @@ func (tx *Tx) beginPostgres(write bool, deadline time.Time) error {
 	wait := max(time.Until(deadline), time.Millisecond) // 0 would mean no limit
 	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 		SET LOCAL lock_timeout = %d`, tx.store.beginTimeout.Milliseconds())
+	if tx.store.pooled { // where frozen readers could hold every session
+		begin += fmt.Sprintf("; SET LOCAL idle_in_transaction_session_timeout = %d", pauseTimeout.Milliseconds())
+	}
 	if write {
 		// The idle timeout frees the lock of a process that froze between statements,
 		// and the TCP timeout (from PostgreSQL 12 on) that of one that froze while it read a large result.
@@ -36,13 +39,13 @@ const (
 	cacheDescribe  = 2
 )
 
-// poolerMode returns the first argument that statements need on this database, or nil.
+// detectPooler sets pooled and execMode, if the driver is pgx.
 //
 // By default pgx prepares named statements, which belong to a session. A pooler
 // such as PgBouncer gives each transaction another session, where they are missing
 // or exist already. Passing pgx.QueryExecModeCacheDescribe makes them unnamed,
 // at the cost of planning each anew. Reflection keeps pgx out of programs that do not use it.
-func poolerMode(ctx context.Context, conn *sql.Conn) (any, error) {
+func (s *Store) detectPooler(ctx context.Context, conn *sql.Conn) error {
 	var mode reflect.Value
 	var announcedPID, pid uint32
 	err := conn.Raw(func(driverConn any) error {
@@ -55,18 +58,24 @@ func poolerMode(ctx context.Context, conn *sql.Conn) (any, error) {
 		announcedPID = pgConn.Interface().(interface{ PID() uint32 }).PID()
 		return nil
 	})
-	if err != nil || !mode.IsValid() || mode.Int() != cacheStatement {
-		return nil, err
+	if err != nil || !mode.IsValid() {
+		return err
 	}
-	unnamed := reflect.ValueOf(cacheDescribe).Convert(mode.Type()).Interface()
+	var execMode []any // any mode but the default is the user's choice, and stays
+	if mode.Int() == cacheStatement {
+		execMode = []any{reflect.ValueOf(cacheDescribe).Convert(mode.Type()).Interface()}
+	}
 	// Even an unnamed statement needs one session for its two round trips.
 	if _, err := conn.ExecContext(ctx, "BEGIN READ ONLY"); err != nil {
-		return nil, err
+		return err
 	}
 	defer conn.ExecContext(ctx, "ROLLBACK") //nolint:errcheck // pgx drops a connection that is left in a transaction
-	err = conn.QueryRowContext(ctx, "SELECT pg_backend_pid()", unnamed).Scan(&pid)
-	if err != nil || pid == announcedPID { // a pooler makes up the id that it announces
-		return nil, err
+	if err := conn.QueryRowContext(ctx, "SELECT pg_backend_pid()", execMode...).Scan(&pid); err != nil {
+		return err
 	}
-	return unnamed, nil
+	if pid != announcedPID { // a pooler makes up the id that it announces
+		s.pooled = true
+		s.execMode = execMode
+	}
+	return nil
 }

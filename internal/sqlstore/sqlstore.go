@@ -43,7 +43,8 @@ type Store struct {
 	schema   Schema
 	outdated bool // whether each transaction has to look up the schema's version
 	postgres bool
-	execMode any // if not nil, the first argument of every statement: see poolerMode
+	pooled   bool  // whether a pooler such as PgBouncer is in between
+	execMode []any // goes before the arguments of every statement: see detectPooler
 	file     string
 
 	beginTimeout, answerTimeout time.Duration
@@ -84,7 +85,7 @@ func (s *Store) identify(ctx context.Context) error {
 	switch {
 	case sqlState(err) == syntaxError:
 		s.postgres = true
-		s.execMode, err = poolerMode(ctx, conn)
+		err = s.detectPooler(ctx, conn)
 	case errors.Is(explain(err), ErrLocked): // only a file can be locked
 		return nil
 	case err == nil && file == "":
@@ -135,7 +136,7 @@ func (s *Store) Write(ctx context.Context, do func(*Tx) error) error {
 }
 
 // Read runs do on one snapshot of the database, beside any writer. Do must not
-// start another transaction.
+// start another transaction, nor wait for anything else.
 func (s *Store) Read(ctx context.Context, do func(*Tx) error) error {
 	return s.transact(ctx, false, do)
 }

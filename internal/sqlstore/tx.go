@@ -97,7 +97,7 @@ func (tx *Tx) adapt(query string, args []any) (string, []any) {
 		return strings.ReplaceAll(query, "$", "?"), args // to SQLite, $1 is a name and ?1 a position
 	}
 	if tx.store.execMode != nil {
-		return query, append([]any{tx.store.execMode}, args...)
+		return query, slices.Concat(tx.store.execMode, args)
 	}
 	return query, args
 }
