@@ -31,7 +31,7 @@ func audit(t *testing.T, v *proofkit.Verifier, inputs iter.Seq[proofkit.Input]) 
 	return reports
 }
 
-// repeat yields in forever, and counts how often.
+// repeat yields its input forever, and counts how often.
 func repeat(in proofkit.Input, drawn *atomic.Int64) iter.Seq[proofkit.Input] {
 	return func(yield func(proofkit.Input) bool) {
 		for drawn.Add(1); yield(in); drawn.Add(1) {

@@ -3,11 +3,13 @@ package certificate
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/ctxio"
 	"github.com/proofkit/proofkit/internal/resave"
 	"github.com/proofkit/proofkit/internal/verdict"
 )
@@ -17,27 +19,22 @@ const maxExplained = 4 << 20
 
 // hashFile reads r to its end. It also returns the first keep bytes.
 func hashFile(ctx context.Context, r io.Reader, keep int64) (f File, head []byte, err error) {
-	r = cancellableReader{ctx, r}
+	r = ctxio.NewReader(ctx, io.NopCloser(r))
 	if head, err = io.ReadAll(io.LimitReader(r, keep)); err != nil {
-		return File{}, nil, err
+		return File{}, nil, causeOf(ctx, err)
 	}
 	hash := sha256.New()
 	hash.Write(head)
 	rest, err := io.CopyBuffer(hash, r, make([]byte, 128<<10))
-	return File{digest.Hash(hash.Sum(nil)), int64(len(head)) + rest}, head, err
+	return File{digest.Hash(hash.Sum(nil)), int64(len(head)) + rest}, head, causeOf(ctx, err)
 }
 
-// A cancellableReader fails once its context has ended.
-type cancellableReader struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancellableReader) Read(p []byte) (int, error) {
-	if c.ctx.Err() != nil {
-		return 0, context.Cause(c.ctx)
+// causeOf replaces the error of a cancelled read with the reason why ctx ended.
+func causeOf(ctx context.Context, err error) error {
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return context.Cause(ctx)
 	}
-	return c.r.Read(p)
+	return err
 }
 
 // checkFile compares the reader's copy of a file, which may be nil, with the hash and size in the body.

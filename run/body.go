@@ -2,7 +2,6 @@ package run
 
 import (
 	"bytes"
-	"context"
 	"io"
 
 	"github.com/proofkit/proofkit/proof/exchange"
@@ -86,17 +85,4 @@ func (b *Body) comparable() *exchange.Body {
 		return exchange.NewBody(b.content)
 	}
 	return exchange.OpenBody(b.open)
-}
-
-// A cancellableReader fails once its context has ended, since a body may take minutes to read.
-type cancellableReader struct {
-	ctx context.Context //nolint:containedctx // Read cannot take one
-	io.ReadCloser
-}
-
-func (r cancellableReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.ReadCloser.Read(p)
 }

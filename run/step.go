@@ -15,6 +15,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/ctxio"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/spec"
@@ -245,7 +246,7 @@ func (v *verification) compareBody(
 
 	body, err := loadBody(s, recorded, e.Size, func() (io.ReadCloser, error) {
 		file, err := v.index.open(bodyName(step.Run, step.Number, s), e.entry)
-		return cancellableReader{v.ctx, file}, err
+		return ctxio.NewReader(v.ctx, file), err
 	})
 	if err != nil {
 		return comparedBody{}, err

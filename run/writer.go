@@ -13,6 +13,7 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/ctxio"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/zipfile"
 	"github.com/proofkit/proofkit/proof"
@@ -40,7 +41,7 @@ type StoredStep struct {
 // though no signature or witness. After any error the output lacks the end of a
 // ZIP file and must be discarded. It keeps some 250 bytes for each step that has bodies.
 type Writer struct {
-	// OnBodyLeftOut, if not nil, is told of each body that is left out because it
+	// OnBodyLeftOut, if not nil, is called for each body that is left out because it
 	// is not the recorded one, or is missing though the run's bodies were kept.
 	// In the second case the error matches [fs.ErrNotExist].
 	OnBodyLeftOut func(proofID string, err error)
@@ -228,7 +229,7 @@ func (w *Writer) writeBody(ctx context.Context, run string, k *keptBodies, s sid
 	const likelySize = 2 << 10
 	body, err := loadBody(s, recorded, likelySize, func() (io.ReadCloser, error) {
 		file, err := k.dir.Open(k.proofID + "." + s.String())
-		return cancellableReader{ctx, file}, err
+		return ctxio.NewReader(ctx, file), err
 	})
 	if err == nil {
 		err = recorded.match(s, body.comparable())

@@ -18,7 +18,7 @@ import (
 type Value []byte
 
 // MarshalJSON returns v, or null if v is absent. An encoder may escape its
-// strings anew; reading them back gives the same Value.
+// strings again; reading them back gives the same Value.
 func (v Value) MarshalJSON() ([]byte, error) {
 	if len(v) == 0 {
 		return []byte("null"), nil

@@ -62,8 +62,8 @@ func TestReferenceRunFiles(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			cases := folder{t, testenv.Shared(t, "run-cases")}
-			lines := cases.verify("proofkit", append([]string{"--offline"}, c.Args...)...)
+			dir := folder{t, testenv.Shared(t, "run-cases")}
+			lines := dir.verify("proofkit", append([]string{"--offline"}, c.Args...)...)
 			if len(lines) != 1 || lines[0].Kind != check.KindRuns || !slices.Contains(c.Verdict, lines[0].Verdict) {
 				t.Fatalf("%d reports, the first %s; want one of %v", len(lines), lines[0].text, c.Verdict)
 			}
@@ -94,8 +94,8 @@ func TestConformanceVectors(t *testing.T) {
 		verdicts = append(verdicts, string(l.Verdict))
 	}
 	f.expect(f.verify("proofkit", "--offline", "--trust", "trust/pinned.json", "--allow-withheld",
-		"--expect", "issuer=issuer.test",
-		"files/run-step-withheld.zip"), "verified checks=7 shown:skipped")
+		"--expect", "issuer=issuer.test", "files/run-step-withheld.zip"),
+		"verified checks=7 shown:skipped")
 	sameSet(t, "verdicts", constants()["verdict"], verdicts)
 }
 

@@ -35,7 +35,7 @@ func expect(t *testing.T, err error, want string) {
 func TestBodiesThatArkForgeHashed(t *testing.T) {
 	const other, notJSON = "differ", "cannot be hashed as JSON"
 	for _, c := range []struct{ name, body, hashed, request, response string }{
-		{"laid out anew", "{\r\n \"b\": 1E2, \"a\": \"é\"}\n", `{"a":"\u00e9","b":100.0}`, "", ""},
+		{"reformatted", "{\r\n \"b\": 1E2, \"a\": \"é\"}\n", `{"a":"\u00e9","b":100.0}`, "", ""},
 		{"a BOM", "\ufeff[1]", `[1]`, "", ""},
 		{"UTF-16", "\xff\xfe[\x001\x00]\x00", `[1]`, "", ""},
 		{"a lone surrogate", `"\uD800"`, `"\ud800"`, "", ""},

@@ -95,7 +95,7 @@ func (i *Issuer) probe() error {
 	return i.signAndCommit(&entry{ctx: i.running, kind: healthProbe})
 }
 
-// A watchedSigner is the signing key as the issuer uses it: each signature tells of its health.
+// A watchedSigner is the signing key as the issuer uses it: each signature updates its health.
 type watchedSigner struct {
 	*key
 	issuer *Issuer

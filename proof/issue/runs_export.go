@@ -34,7 +34,7 @@ type ExportOptions struct {
 	// Withhold has the ids of steps to show only by their chain hash, and without their bodies.
 	Withhold []string
 
-	// OnBodyLeftOut, if not nil, is told of each kept body that is missing or is not the recorded one.
+	// OnBodyLeftOut, if not nil, is called for each kept body that is missing or is not the recorded one.
 	OnBodyLeftOut func(proofID string, err error)
 	// OnStep, if not nil, is told how many steps have been written, and of how many.
 	OnStep func(done, total int64)
