@@ -80,6 +80,8 @@ func TestExpect(t *testing.T) {
 		{"no answer", expecting(charge().with("response", doc{"unanswered": "no_response"}).proof(), "status=200"),
 			differs + " | no answer"},
 		{"another path", expecting(owner, "target="+chargeURL+"/"), differs},
+		{"another Host header", expecting(charge().with("request.host", "sandbox.example.com").proof(), "target="+chargeURL),
+			differs + " | under the Host sandbox"},
 		{"another scheme", expecting(owner, "target=http://api.example.com/v1/charges"), differs},
 		{"a query where none is expected", expecting(dryRun, "target="+chargeURL), differs + " | with a query"},
 		{"no query where one is expected", expecting(owner, "target="+chargeURL+"?1"), differs + " | with no query"},

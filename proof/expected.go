@@ -142,6 +142,9 @@ func (v *evidence) compareCall(want Expect) (list []comparison, err error) {
 			return nil, fmt.Errorf("the expected target: %w", err)
 		}
 		got := request.Target
+		if request.Host != "" {
+			got += " under the Host " + request.Host
+		}
 		switch {
 		case request.Query != nil:
 			got += " with a query whose SHA-256 is " + request.Query.String()

@@ -190,6 +190,18 @@ func TestRecordKeepsTheKeysPasswordFromTheAgent(t *testing.T) {
 	r.exits(0, "no call came")
 }
 
+func TestRecordingsInARowDoNotOverlap(t *testing.T) {
+	t.Parallel()
+	api, state := newMockAPI(t, func(http.ResponseWriter, *http.Request) {}), newState(t)
+	for range 3 {
+		r := recordScript(t, state, api, `call /a`)
+		r.exits(0, "calls: 1")
+		if strings.Contains(r.stderr.String(), "overlapped") {
+			t.Error(r.stderr.String())
+		}
+	}
+}
+
 func TestRecordAnAgentThatCrashesDuringACall(t *testing.T) {
 	t.Parallel()
 	arrived := make(chan struct{})

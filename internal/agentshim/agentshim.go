@@ -75,7 +75,7 @@ func Run(ctx context.Context, opts Options) (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	s := &session{opts: opts, issuer: issuer, log: opts.State.Issuer.Logger, began: time.Now()}
+	s := &session{opts: opts, issuer: issuer, log: opts.State.Issuer.Logger, began: time.Now().Truncate(time.Second)}
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.begin(ctx, upstreams); err != nil {
 		return Result{}, err
@@ -121,7 +121,10 @@ type session struct {
 	opts   Options
 	issuer *statedir.Issuer
 	log    *slog.Logger
-	began  time.Time
+	// began is cut to the second, as the times of steps are. endedBefore tells a
+	// run that ended earlier in that second from one that overlaps.
+	began       time.Time
+	endedBefore map[string]bool
 
 	held *issue.Run
 	// environ is the variables that lead the agent to the proxies and to the run.
@@ -130,6 +133,13 @@ type session struct {
 }
 
 func (s *session) begin(ctx context.Context, upstreams []upstream) (err error) {
+	s.endedBefore = map[string]bool{}
+	for info, err := range s.issuer.Runs(ctx, issue.RunFilter{Period: issue.Period{Since: s.began}}) {
+		if err != nil {
+			return err
+		}
+		s.endedBefore[info.ID] = info.Ended != ""
+	}
 	if s.held, err = s.issuer.BeginRun(ctx, s.opts.Name); err != nil {
 		return err
 	}
@@ -180,7 +190,7 @@ func (s *session) describe(ctx context.Context, ended time.Time, result *Result)
 		switch {
 		case err != nil:
 			return err
-		case info.Steps == 0:
+		case info.Steps == 0 || s.endedBefore[info.ID]:
 		case info.ID == s.held.ID():
 			result.Run = info
 		case !info.FirstStepAt.After(ended) && (info.Ended == "" || !info.LastStepAt.Before(s.began)):

@@ -70,8 +70,9 @@ func TestSigstoreServers(t *testing.T) {
 		var log struct {
 			Size int `json:"treeSize"`
 		}
-		if err := jsonio.Read(get(t, logURL+"/api/v1/log"), &log); err != nil || log.Size != batches {
-			t.Errorf("the log has %d entries (%v), want %d", log.Size, err, batches)
+		const want = batches + 1 // the checkpoint that ends the run has a batch of its own
+		if err := jsonio.Read(get(t, logURL+"/api/v1/log"), &log); err != nil || log.Size != want {
+			t.Errorf("the log has %d entries (%v), want %d", log.Size, err, want)
 		}
 	})
 }

@@ -88,7 +88,7 @@ type total struct {
 
 // WriteText writes the counts, with the reasons under the names that --json gives them.
 func (t *Tally) WriteText(w io.Writer) error {
-	text := fmt.Appendf(nil, "\n%d documents\n%9d verified\n", t.documents, t.count(check.VerdictVerified))
+	text := fmt.Appendf(nil, "\n%s\n%9d verified\n", plural(t.documents, "document"), t.count(check.VerdictVerified))
 	for _, verdict := range []check.Verdict{
 		check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed,
 	} {

@@ -62,9 +62,13 @@ func escapeHash(segment string) string {
 // IsTo reports whether the request went to u, with exactly the query of u or,
 // if u has none, with none. The case of the host and a default port make no
 // difference, and a credential in the path of u matches its recorded hash.
+// A request with another Host header may have reached another service, so it did not go to u.
 func (r *Request) IsTo(u *url.URL) bool {
 	recorded, err := url.Parse(r.Target)
 	if err != nil || Origin(recorded) != Origin(u) || !slices.EqualFunc(segments(recorded), segments(u), standsFor) {
+		return false
+	}
+	if r.Host != "" && Origin(&url.URL{Scheme: u.Scheme, Host: r.Host}) != Origin(u) {
 		return false
 	}
 	if r.Query == nil {
