@@ -90,7 +90,8 @@ func Run(ctx context.Context, opts Options) (result Result, err error) {
 	}
 	defer agent.Release()
 	result = Result{Code: agent.Wait(), Dir: opts.State.Dir}
-	return result, s.finish(context.WithoutCancel(ctx), &result)
+	err = s.finish(context.WithoutCancel(ctx), &result)
+	return result, err
 }
 
 // complete fills in the defaults, and refuses what would fail only after the agent has run.
