@@ -86,7 +86,7 @@ func explainUnder(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() == nil || errors.Is(err, sql.ErrNoRows) {
 		return explain(err)
 	}
-	if cause := context.Cause(ctx); errors.Is(cause, ErrUnavailable) {
+	if cause := context.Cause(ctx); errors.Is(cause, ErrUnavailable) || errors.Is(cause, context.DeadlineExceeded) {
 		return cause
 	}
 	return ctx.Err()

@@ -206,6 +206,31 @@ func TestPausedReadersGiveUpThePoolersSessions(t *testing.T) {
 	readers.Wait()
 }
 
+// An interrupted statement costs the connection and a cancel request, which a stop must not send by the dozen.
+func TestQuickStatementOutlastsItsContext(t *testing.T) {
+	t.Parallel()
+	db := sqltest.Postgres(t).Open(t)
+	s := open(t, db)
+	proctest.Eventually(t, func() error { // a loaded machine may take longer than the grace
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var statementErr error
+		err := s.Write(ctx, func(tx *sqlstore.Tx) error {
+			cancel()
+			statementErr = next(tx)
+			return statementErr
+		})
+		if !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v, want context.Canceled", err)
+		}
+		if db.Stats().Idle == 0 {
+			return errors.New("the connection was dropped")
+		}
+		return statementErr
+	})
+	wantNotes(t, s, 0)
+}
+
 func TestBehindPgBouncer(t *testing.T) {
 	t.Parallel()
 	server := sqltest.StartServer(t)

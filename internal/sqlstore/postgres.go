@@ -33,6 +33,46 @@ func (tx *Tx) beginPostgres(write bool, deadline time.Time) error {
 	return explainUnder(ctx, err)
 }
 
+// A pgConn is pgx's *pgconn.PgConn.
+type pgConn interface {
+	PID() uint32
+	CleanupDone() chan struct{}
+}
+
+// unwrapPgx returns the *pgx.Conn of a driver's connection and its pgConn, which is
+// nil for another driver. Reflection keeps pgx out of programs that do not use it.
+func unwrapPgx(driverConn any) (reflect.Value, pgConn) {
+	value := reflect.ValueOf(driverConn)
+	if reflect.Indirect(value).Type().PkgPath() != "github.com/jackc/pgx/v5/stdlib" {
+		return reflect.Value{}, nil
+	}
+	pgx := value.MethodByName("Conn").Call(nil)[0]
+	pg, _ := pgx.MethodByName("PgConn").Call(nil)[0].Interface().(pgConn)
+	return pgx, pg
+}
+
+// cleanupOf returns a channel that is closed once pgx has finished closing conn.
+func cleanupOf(conn *sql.Conn) (done <-chan struct{}) {
+	_ = conn.Raw(func(driverConn any) error { // a closed connection leaves nothing to wait for
+		if _, pg := unwrapPgx(driverConn); pg != nil {
+			done = pg.CleanupDone()
+		}
+		return nil
+	})
+	return done
+}
+
+// awaitCleanup waits briefly for the cancel request that pgx sends in the background
+// after an interrupted statement. PgBouncer 1.18 crashes if our exit cuts that off.
+func (tx *Tx) awaitCleanup() {
+	if tx.cleanedUp != nil {
+		select {
+		case <-tx.cleanedUp:
+		case <-time.After(2 * endGrace):
+		}
+	}
+}
+
 // The values of pgx.QueryExecMode that matter here.
 const (
 	cacheStatement = 1 // the default
@@ -44,18 +84,15 @@ const (
 // By default pgx prepares named statements, which belong to a session. A pooler
 // such as PgBouncer gives each transaction another session, where they are missing
 // or exist already. Passing pgx.QueryExecModeCacheDescribe makes them unnamed,
-// at the cost of planning each anew. Reflection keeps pgx out of programs that do not use it.
+// at the cost of planning each anew.
 func (s *Store) detectPooler(ctx context.Context, conn *sql.Conn) error {
 	var mode reflect.Value
 	var announcedPID, pid uint32
 	err := conn.Raw(func(driverConn any) error {
-		if reflect.Indirect(reflect.ValueOf(driverConn)).Type().PkgPath() != "github.com/jackc/pgx/v5/stdlib" {
-			return nil
+		if pgx, pg := unwrapPgx(driverConn); pg != nil {
+			mode = pgx.MethodByName("Config").Call(nil)[0].Elem().FieldByName("DefaultQueryExecMode")
+			announcedPID = pg.PID()
 		}
-		pgxConn := reflect.ValueOf(driverConn).MethodByName("Conn").Call(nil)[0]
-		mode = pgxConn.MethodByName("Config").Call(nil)[0].Elem().FieldByName("DefaultQueryExecMode")
-		pgConn := pgxConn.MethodByName("PgConn").Call(nil)[0]
-		announcedPID = pgConn.Interface().(interface{ PID() uint32 }).PID()
 		return nil
 	})
 	if err != nil || !mode.IsValid() {

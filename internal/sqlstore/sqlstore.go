@@ -28,7 +28,8 @@ const (
 	// pauseTimeout is how long PostgreSQL leaves the write lock with a process
 	// that was paused or cut off. It is well below beginTimeout, so the others only wait.
 	pauseTimeout = 3 * time.Second
-	// endGrace is how long a commit or a rollback may outlast its context, so that its outcome is usually known.
+	// endGrace is how long a statement may outlast its context. Most then end by
+	// themselves, which keeps the connection and makes the outcome of a commit known.
 	endGrace = 250 * time.Millisecond
 	// maxReaders keeps a burst of requests from opening a connection each.
 	maxReaders = 4
@@ -73,19 +74,19 @@ func connect(ctx context.Context, db *sql.DB, schema Schema) (*Store, error) {
 func (s *Store) identify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.beginTimeout, noAnswer(s.beginTimeout))
 	defer cancel()
+	graceful, stop := withGrace(ctx)
+	defer stop()
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return explainUnder(ctx, err)
 	}
 	defer conn.Close()
-	asking, stop := withGrace(ctx) // see Tx.running
-	defer stop()
 	var file string
-	err = conn.QueryRowContext(asking, "PRAGMA database_list").Scan(new(int), new(string), &file)
+	err = conn.QueryRowContext(graceful, "PRAGMA database_list").Scan(new(int), new(string), &file)
 	switch {
 	case sqlState(err) == syntaxError:
 		s.postgres = true
-		err = s.detectPooler(ctx, conn)
+		err = s.detectPooler(graceful, conn)
 	case errors.Is(explain(err), ErrLocked): // only a file can be locked
 		return nil
 	case err == nil && file == "":
@@ -107,7 +108,7 @@ func noAnswer(within time.Duration) error {
 func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		time.AfterFunc(endGrace, func() { cancel(context.Cause(ctx)) })
+		time.AfterFunc(endGrace, func() { cancel(explainUnder(ctx, ctx.Err())) })
 	})
 	return longer, func() {
 		stop()

@@ -25,24 +25,36 @@ type Tx struct {
 	ctx, running  context.Context
 	watchdog      *time.Timer // ends running if PostgreSQL is silent for answerTimeout
 	answerTimeout time.Duration
-	cancel        context.CancelCauseFunc
+	cancel        func()
+	cleanedUp     <-chan struct{} // see cleanupOf; nil without a pooler
 	ended         bool
 	readOnly      bool // the server refused to write
 }
 
 // newTx takes a connection by the deadline.
 func (s *Store) newTx(ctx context.Context, deadline time.Time) (*Tx, error) {
-	connecting, cancel := context.WithDeadlineCause(ctx, deadline, noAnswer(s.beginTimeout))
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	graceful, stop := withGrace(ctx)
+	connecting, cancel := context.WithDeadlineCause(graceful, deadline, noAnswer(s.beginTimeout))
 	defer cancel()
 	conn, err := s.db.Conn(connecting)
 	if err != nil {
-		return nil, explainUnder(connecting, err)
+		defer stop()
+		return nil, cmp.Or(ctx.Err(), explainUnder(connecting, err))
 	}
-	tx := &Tx{Version: len(s.schema.Migrations), store: s, conn: conn, ctx: ctx, answerTimeout: s.answerTimeout}
-	tx.running = context.WithoutCancel(ctx)
+	tx := &Tx{
+		Version: len(s.schema.Migrations), store: s, conn: conn,
+		ctx: ctx, running: context.WithoutCancel(ctx), cancel: stop, answerTimeout: s.answerTimeout,
+	}
 	if s.postgres {
-		tx.running, tx.cancel = context.WithCancelCause(ctx)
-		tx.watchdog = time.AfterFunc(s.answerTimeout, func() { tx.cancel(noAnswer(s.answerTimeout)) })
+		running, interrupt := context.WithCancelCause(graceful)
+		tx.running = running
+		tx.watchdog = time.AfterFunc(s.answerTimeout, func() { interrupt(noAnswer(s.answerTimeout)) })
+	}
+	if s.pooled {
+		tx.cleanedUp = cleanupOf(conn)
 	}
 	return tx, nil
 }
@@ -58,16 +70,10 @@ func (tx *Tx) call(exchange func() error) error {
 	return err
 }
 
-// end runs COMMIT or ROLLBACK, even if the context has ended.
+// end runs COMMIT or ROLLBACK.
 func (tx *Tx) end(statement string) error {
-	ctx := tx.running
-	if tx.store.postgres {
-		var cancel context.CancelFunc
-		ctx, cancel = withGrace(ctx)
-		defer cancel()
-	}
 	return tx.call(func() error {
-		_, err := tx.conn.ExecContext(ctx, statement)
+		_, err := tx.conn.ExecContext(tx.running, statement)
 		tx.ended = err == nil
 		return err
 	})
@@ -75,15 +81,14 @@ func (tx *Tx) end(statement string) error {
 
 // close rolls back unless the transaction has ended, and gives up the connection.
 func (tx *Tx) close() {
-	if tx.store.postgres {
-		tx.cancel(nil) // so a rollback gets only its grace
-	}
+	defer tx.cancel()
 	if !tx.ended {
 		_ = tx.end("ROLLBACK") // SQLite refuses when an error has ended the transaction, which is fine
 	}
 	// After a failover, only a new connection finds the server that takes writes.
 	if tx.store.postgres && (!tx.ended || tx.readOnly) {
 		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps the connection out of the pool
+		tx.awaitCleanup()
 	}
 	tx.store.release(tx.conn)
 }
