@@ -117,7 +117,7 @@ paths:
       requestBody:
         required: true
         description: >
-          The certificate file, of at most 1 MiB, byte for byte: encoding its JSON anew spoils it.
+          The certificate file, of at most 1 MiB, byte for byte: encoding its JSON again invalidates it.
           The Content-Type is not looked at. certificates.md gives the format.
         content: {application/octet-stream: {schema: {type: string, format: binary}}}
       responses:

@@ -109,7 +109,8 @@ func TestSortsByContent(t *testing.T) {
 	}{
 		{"a proof", proof, check.VerdictVerified, "can make anything pass"},
 		{"many proofs", f.trusted.with(many), check.VerdictVerified, "and 14 more"},
-		{"UTF-16", f.trusted.with(given{"p=Proof": prooftest.Must(utf16.Bytes(f.public.JSON()))}), check.VerdictVerified, ""},
+		{"UTF-16", f.trusted.with(given{"p=Proof": prooftest.Must(utf16.Bytes(f.public.JSON()))}),
+			check.VerdictVerified, ""},
 		{"a bad first line", f.trusted.with(given{"p.jsonl=Proof": append([]byte("junk\n"), f.public.JSON()...)}),
 			check.VerdictMalformed, "1 of 2"},
 		{"a proof cut short", given{"p=Proof": f.public.JSON()[:600]}, check.VerdictMalformed, ""},
