@@ -113,3 +113,12 @@ func TestFieldsText(t *testing.T) {
 		}
 	}
 }
+
+func TestDecideNeverImprovesAVerdict(t *testing.T) {
+	r := Report{Checks: []Result{{Name: NameSignature, Status: StatusPass}}, Proven: Fields{{Name: "seller"}}}
+	r.Decide(1)
+	r.Decide(0)
+	if r.Verdict != VerdictIncomplete || r.Reason != ReasonTooFewWitnesses || r.Proven != nil || len(r.Claimed) != 1 {
+		t.Errorf("got %+v", r)
+	}
+}

@@ -6,6 +6,8 @@
 package check
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 )
 
@@ -62,6 +64,38 @@ type Report struct {
 	Proven Fields `json:"proven"`
 	// Claimed holds the values that the document only states.
 	Claimed Fields `json:"claimed"`
+}
+
+// Decide lowers the verdict to what the checks allow, of which at least
+// minWitnesses independent ones must have passed. It never improves a verdict
+// that the report has. Unless the result is verified, it moves Proven into Claimed.
+//
+// A verifier's report is decided already, so its readers need not call this.
+func (r *Report) Decide(minWitnesses int) {
+	r.Verdict = cmp.Or(r.Verdict, VerdictVerified)
+	lower := func(to Verdict, reason Reason, detail string) {
+		if r.Verdict.Worse(to) != r.Verdict {
+			r.Verdict, r.Reason, r.Detail = to, reason, detail
+		}
+	}
+	if len(r.Checks) == 0 && r.Verdict == VerdictVerified {
+		lower(VerdictMalformed, ReasonUnreadable, "no check was run")
+	}
+	witnesses := 0
+	for _, c := range r.Checks {
+		lower(c.Status.Verdict(), c.Reason, c.Detail)
+		if c.Independent && c.Status == StatusPass {
+			witnesses++
+		}
+	}
+	if r.Verdict == VerdictVerified && witnesses < minWitnesses {
+		lower(VerdictIncomplete, ReasonTooFewWitnesses,
+			fmt.Sprintf("too few independent witnesses confirm it: %d passed, %d required", witnesses, minWitnesses))
+	}
+	if r.Verdict != VerdictVerified {
+		r.Claimed = append(r.Proven, r.Claimed...)
+		r.Proven = nil
+	}
 }
 
 // Check returns the result of the named check, or the zero Result if the report has none.

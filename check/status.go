@@ -71,6 +71,20 @@ func (v Verdict) Worse(other Verdict) Verdict {
 	return v
 }
 
+// Verdict returns the best verdict that a check with this status allows.
+func (s Status) Verdict() Verdict {
+	switch s {
+	case StatusPass, StatusSkipped:
+		return VerdictVerified
+	case StatusWaiting:
+		return VerdictWaiting
+	case StatusUnavailable:
+		return VerdictIncomplete
+	default:
+		return VerdictFailed
+	}
+}
+
 // An Error says why a document is not verified.
 type Error struct {
 	Verdict Verdict

@@ -120,7 +120,13 @@ func TestReleasedExamplesRunUnchanged(t *testing.T) {
 	overlayFile := filepath.Join(released, "overlay.json")
 	ok(t, os.WriteFile(overlayFile, overlay, 0o600))
 
-	// The page is left out, since it calls Report.Decide, which the changelog lists as removed.
+	page := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlayFile, "-o", os.DevNull, "./examples/web/wasm")
+	page.Dir = root
+	page.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
+	if out, err := page.CombinedOutput(); err != nil {
+		t.Errorf("the released page does not build (%v):\n%s", err, out)
+	}
+
 	programs := []string{"./examples/agent", "./examples/certificate", "./examples/handover", "./examples/quickstart"}
 	args := append([]string{"test", "-overlay", overlayFile, "-v", "-vet=off", "-ldflags=-s"}, programs...)
 	cmd := exec.CommandContext(t.Context(), "go", args...)

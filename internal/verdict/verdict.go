@@ -1,11 +1,9 @@
-// Package verdict builds the results and reports of package check. It is the
-// only place where a verdict is decided, and it is internal so that no user of
-// the library can decide one again under a weaker policy.
+// Package verdict builds the results and reports of package check. It is
+// internal so that no user of the library can decide a report again under a
+// weaker policy.
 package verdict
 
 import (
-	"fmt"
-
 	"github.com/proofkit/proofkit/check"
 )
 
@@ -33,54 +31,15 @@ func isWitness(name check.Name) bool {
 func Worst(results []check.Result) check.Result {
 	worst := results[0]
 	for _, result := range results[1:] {
-		if sofar := ofStatus(worst.Status); sofar.Worse(ofStatus(result.Status)) != sofar {
+		if sofar := worst.Status.Verdict(); sofar.Worse(result.Status.Verdict()) != sofar {
 			worst = result
 		}
 	}
 	return worst
 }
 
-// Decide sets a report's verdict from its checks, of which at least minWitnesses
-// independent ones must have passed. Unless the verdict is verified, it moves
-// Proven into Claimed.
+// Decide gives a report its verdict, in place of any that it has. See [check.Report.Decide].
 func Decide(r *check.Report, minWitnesses int) {
-	set(r, check.VerdictVerified, "", "")
-	if len(r.Checks) == 0 {
-		set(r, check.VerdictMalformed, check.ReasonUnreadable, "no check was run")
-	}
-	witnesses := 0
-	for _, c := range r.Checks {
-		if worse := r.Verdict.Worse(ofStatus(c.Status)); worse != r.Verdict {
-			set(r, worse, c.Reason, c.Detail)
-		}
-		if c.Independent && c.Status == check.StatusPass {
-			witnesses++
-		}
-	}
-	if r.Verdict == check.VerdictVerified && witnesses < minWitnesses {
-		detail := fmt.Sprintf("too few independent witnesses confirm it: %d passed, %d required", witnesses, minWitnesses)
-		set(r, check.VerdictIncomplete, check.ReasonTooFewWitnesses, detail)
-	}
-	if r.Verdict != check.VerdictVerified {
-		r.Claimed = append(r.Proven, r.Claimed...)
-		r.Proven = nil
-	}
-}
-
-func set(r *check.Report, verdict check.Verdict, reason check.Reason, detail string) {
-	r.Verdict, r.Reason, r.Detail = verdict, reason, detail
-}
-
-// ofStatus returns the best verdict that a check with this status allows.
-func ofStatus(status check.Status) check.Verdict {
-	switch status {
-	case check.StatusPass, check.StatusSkipped:
-		return check.VerdictVerified
-	case check.StatusWaiting:
-		return check.VerdictWaiting
-	case check.StatusUnavailable:
-		return check.VerdictIncomplete
-	default:
-		return check.VerdictFailed
-	}
+	r.Verdict, r.Reason, r.Detail = "", "", ""
+	r.Decide(minWitnesses)
 }
