@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -141,9 +142,10 @@ func TestEveryFieldOfAProof(t *testing.T) {
 			"request_data": json.RawMessage(prooftest.Request), "response_data": json.RawMessage(prooftest.Response),
 			"disputed": true, "dispute_id": "d1", "integrity_verified": true,
 		}).With("parties.agent_version", "1")
+	longReceipt := filepath.Join(testenv.Root(), "vectors", "suite", "files", "cert-receipt-member-added.json")
 	lines := f.offline("proofkit", "--signer", "any", f.write("proof.json", full.JSON()),
-		f.write("certificate.json", sampleCertificate()))
-	f.expect(lines, "verified", "verified")
+		f.write("certificate.json", sampleCertificate()), longReceipt)
+	f.expect(lines, "verified", "verified", "failed")
 
 	var proven, claimed []string
 	for _, l := range lines {
@@ -153,6 +155,8 @@ func TestEveryFieldOfAProof(t *testing.T) {
 	}
 	defs := readOutline(t).Defs
 	sameSet(t, "proven", keys(defs["signed_fields"].Properties), proven)
+	// The failed certificate only claims what the verified one proves.
+	claimed = slices.DeleteFunc(claimed, func(name string) bool { return slices.Contains(proven, name) })
 	sameSet(t, "claimed", keys(defs["remarks"].Properties), claimed)
 }
 
