@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/quorum/registry"
+)
+
+func submitCommand() *cobra.Command {
+	var f registryFlags
+	var visibility string
+	cmd := &cobra.Command{
+		Use:   "submit FILE",
+		Short: "Send a certificate to a registry",
+		Long: `Verify a certificate (standard input if FILE is -), and send it to a registry with
+the API key in ` + keyVariable + `.
+
+A new row is private, and is not counted, unless you pass --visibility listed. Send
+the same file again to change that. The first account to send a certificate owns
+its row, so submit before you publish.
+
+Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
+		Example: `  export ` + registryVariable + `=https://registry.example.com
+  certverify submit certificate.json --visibility listed
+  certverify submit certificate.json --visibility private   # stops it from being counted`,
+		Args: oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := f.client()
+			switch v := registry.Visibility(visibility); {
+			case err != nil:
+				return err
+			case client.APIKey == "":
+				return errors.New("put your API key in the environment variable " + keyVariable)
+			case cmd.Flag("visibility").Changed && v != registry.Listed && v != registry.Private:
+				return errors.New("--visibility is listed or private")
+			}
+			data, err := readCertificate(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			if _, report := certificate.Verify(cmd.Context(), data, certificate.Options{}); report.Err() != nil {
+				return fmt.Errorf("not sent, since a registry would refuse it (%s): %w",
+					report.FailureClass, report.Err())
+			}
+			row, created, err := client.Submit(cmd.Context(), data, registry.Visibility(visibility))
+			switch refused, ok := errors.AsType[*registry.Error](err); {
+			case ok && refused.Code == registry.CodeUnauthorized:
+				return &cli.ExitError{
+					Code: 1,
+					Err:  fmt.Errorf("%s: the registry does not know the API key in %s", refused.Code, keyVariable),
+				}
+			case ok && refused.Status < 500:
+				return &cli.ExitError{Code: 1, Err: err}
+			case err != nil:
+				return err
+			case f.asJSON:
+				return printJSON(cmd, row)
+			}
+			return rowTable(row, created).print(cmd.OutOrStdout())
+		},
+	}
+	f.add(cmd)
+	cmd.Flags().StringVar(&visibility, "visibility", "",
+		"listed or private (default: a new row is private, and an old one stays as it is)")
+	return cmd
+}
+
+func rowTable(row registry.Row, created bool) *table {
+	t := new(table)
+	if created {
+		t.line("Registered %s", row.ID)
+	} else {
+		t.line("Already yours: %s", row.ID)
+	}
+	t.line("  visibility\t%s", string(row.Visibility))
+	t.line("  window\t%s", row.Window)
+	t.line("  arms\t%s", row.Arms)
+	t.line("  fingerprint\t%s", row.Fingerprint)
+	t.line("  registered\t%s by %s", row.RegisteredAt.Format(time.RFC3339), row.Account)
+	if row.Visibility == registry.Private {
+		t.line("A private row is not counted. To list it, submit it again with --visibility listed.")
+	}
+	return t
+}
