@@ -20,6 +20,7 @@ var layers = [][]string{
 	{"certificate"},
 	{"", "proof/issue", "quorum/registry"},
 	{"vectors", "proof/proofhttp", "proof/proofmcp", "proof/issue/issuetest", "proof/issue/statedir"},
+	{"metrics"},
 }
 
 // dependencies returns everything that each package links, by import path.
@@ -64,6 +65,8 @@ func isBanned(path, dep string) bool {
 		return true
 	case hasPrefix(dep, "modernc.org/", "github.com/jackc/"): // only a state directory picks its own driver
 		return path != modulePath+"/proof/issue/statedir"
+	case hasPrefix(dep, "github.com/prometheus/"):
+		return path != modulePath+"/metrics"
 	case path == modulePath: // a program that only verifies
 		return hasPrefix(dep, "database/sql", "google.golang.org/protobuf",
 			modulePath+"/tsa/tsatest", modulePath+"/rekor/rekortest")

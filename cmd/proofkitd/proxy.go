@@ -93,16 +93,15 @@ func (f *proxyFlags) check() error {
 		return errors.New("--batch-size must be at least 1")
 	case f.Issuer.BatchAge <= 0:
 		return errors.New("--batch-age must be more than 0")
-	case f.Issuer.BatchGap < 0 || f.stopTimeout < 0:
-		return errors.New("--batch-gap and --stop-timeout cannot be negative")
+	case f.Issuer.BatchGap < 0:
+		return errors.New("--batch-gap cannot be negative")
 	case !regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]*$").MatchString(f.ownerHeader):
 		return errors.New("--owner-header takes only the name of a header, such as Authorization")
 	}
 	if _, err := database.Parse(f.DB, ""); err != nil {
 		return fmt.Errorf("--db: %w", err)
 	}
-	_, err := parseAddress("--listen", f.listen)
-	return err
+	return nil
 }
 
 func (f *proxyFlags) run(cmd *cobra.Command) (err error) {

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/tlscert"
+	"github.com/proofkit/proofkit/metrics"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
@@ -24,22 +26,61 @@ const (
 	shortCall = 20 * time.Second
 	// lastAnswer is the time that is left to tell a client that its request took too long.
 	lastAnswer = time.Second
+	// metricsShare leaves nearly all connections to the other listeners, since few clients scrape.
+	metricsShare = 64
 )
 
 // serverFlags holds the flags that both servers have.
 type serverFlags struct {
-	listen           string
-	stopTimeout      time.Duration
-	logJSON, verbose bool
+	listen, metricsListen string
+	tlsCert, tlsKey       cli.Path
+	stopTimeout           time.Duration
+	logJSON, verbose      bool
+
+	// prepare sets these. Each is nil without its flags.
+	certificate *tlscert.Pair
+	endpoint    *metrics.Endpoint // a prometheus.Registerer for the command's own metrics
 }
 
 func (f *serverFlags) register(cmd *cobra.Command, listen string) {
 	cmd.Flags().StringVar(&f.listen, "listen", listen,
 		"the `address` to serve on; a port alone is on loopback, and 0.0.0.0:PORT on every interface")
+	cmd.Flags().Var(&f.tlsCert, "tls-cert",
+		"serve HTTPS with the certificate chain in this PEM `file`; a renewed one is reloaded")
+	cmd.Flags().Var(&f.tlsKey, "tls-key", "the PEM `file` with the private key of --tls-cert")
+	cmd.Flags().StringVar(&f.metricsListen, "metrics-listen", "",
+		"serve Prometheus metrics at /metrics on this `address`, in plain HTTP")
 	cmd.Flags().DurationVar(&f.stopTimeout, "stop-timeout", 20*time.Second,
 		"how long calls in flight may continue after SIGTERM or SIGHUP")
 	cmd.Flags().BoolVar(&f.logJSON, "log-json", false, "log lines of JSON instead of key=value")
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "also log debug messages, such as each proof's id")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return f.prepare() }
+}
+
+// prepare refuses wrong flags before the command writes anything, and loads the certificate.
+func (f *serverFlags) prepare() (err error) {
+	if _, err := parseAddress("--listen", f.listen); err != nil {
+		return err
+	}
+	switch {
+	case f.stopTimeout < 0:
+		return errors.New("--stop-timeout cannot be negative")
+	case (f.tlsCert == "") != (f.tlsKey == ""):
+		return errors.New("--tls-cert and --tls-key go together: give both, which may name one file")
+	case f.tlsCert != "":
+		f.certificate, err = tlscert.Load(f.tlsCert.String(), f.tlsKey.String())
+	}
+	if err != nil || f.metricsListen == "" {
+		return err
+	}
+	if _, err := parseAddress("--metrics-listen", f.metricsListen); err != nil {
+		return err
+	}
+	f.endpoint = metrics.NewEndpoint()
+	if f.certificate != nil {
+		return metrics.RegisterCertificate(f.endpoint, f.certificate.Expiry)
+	}
+	return nil
 }
 
 func (f *serverFlags) logger(cmd *cobra.Command) *slog.Logger {
@@ -94,15 +135,35 @@ type service struct {
 // the calls in flight. It cancels those that outlast the stop timeout, and does not
 // wait for them: a store that hangs would hold them, and closing the issuer bounds that wait.
 func (f *serverFlags) serve(ctx context.Context, log *slog.Logger, services ...service) error {
+	var scrapes net.Listener
+	if f.endpoint != nil {
+		var err error
+		scrapes, err = listen("--metrics-listen", f.metricsListen)
+		if err != nil {
+			return err
+		}
+	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range services {
+	start := func(s service, certificate *tlscert.Pair, share int) {
 		log.Info("listening", "service", s.name, "address", s.listener.Addr().String())
-		group.Go(func() error { return s.run(ctx, log.With("service", s.name), f.stopTimeout, len(services)) })
+		group.Go(func() error { return f.runService(ctx, log.With("service", s.name), s, certificate, share) })
+	}
+	for _, s := range services {
+		start(s, f.certificate, len(services))
+	}
+	if scrapes != nil {
+		start(service{"metrics", scrapes, f.endpoint, shortCall}, nil, metricsShare)
+	}
+	if f.certificate != nil {
+		go f.certificate.Watch(ctx, log) // not in the group, since a file that hangs must not hold up a stop
 	}
 	return group.Wait()
 }
 
-func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Duration, listeners int) error {
+// runService serves s, with TLS unless certificate is nil, on one in share of the client connections.
+func (f *serverFlags) runService(
+	ctx context.Context, log *slog.Logger, s service, certificate *tlscert.Pair, share int,
+) error {
 	calls, cancelCalls := context.WithCancel(context.Background())
 	defer cancelCalls()
 	server := &http.Server{
@@ -117,9 +178,14 @@ func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Dur
 	if s.timeout > 0 {
 		limitRequests(server, s.timeout)
 	}
-	listener := proofhttp.LimitListener(server, s.listener, listeners)
+	listener := proofhttp.LimitListener(server, s.listener, share)
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	if certificate == nil {
+		go func() { failed <- server.Serve(listener) }()
+	} else {
+		server.TLSConfig = certificate.Config()
+		go func() { failed <- server.ServeTLS(listener, "", "") }()
+	}
 	var err error
 	select {
 	case err = <-failed:
@@ -127,7 +193,7 @@ func (s service) run(ctx context.Context, log *slog.Logger, stopTimeout time.Dur
 	}
 
 	log.Info("stopping")
-	grace, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	grace, cancel := context.WithTimeout(context.Background(), f.stopTimeout)
 	defer cancel()
 	if errors.Is(server.Shutdown(grace), context.DeadlineExceeded) {
 		log.Warn("canceling the calls that are still in flight")
