@@ -15,8 +15,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-
-	"filippo.io/edwards25519"
 )
 
 const prefix = "ed25519:"
@@ -63,29 +61,6 @@ func (k *PublicKey) UnmarshalText(text []byte) error { return decode(k[:], text)
 func (k PublicKey) Fingerprint() string {
 	sum := sha256.Sum256(k[:])
 	return hex.EncodeToString(sum[:8])
-}
-
-// Verifier returns the verifier of the key's signatures. It refuses a key of
-// small order, under which anyone can sign, and a non-canonical encoding.
-func (k PublicKey) Verifier() (*Verifier, error) {
-	point, err := new(edwards25519.Point).SetBytes(k[:])
-	switch {
-	case err != nil:
-		return nil, errors.New("the key is not a point of the curve")
-	case new(edwards25519.Point).MultByCofactor(point).Equal(edwards25519.NewIdentityPoint()) == 1:
-		return nil, errors.New("the key is of small order, so anyone can sign with it")
-	case !bytes.Equal(point.Bytes(), k[:]):
-		return nil, errors.New("the key is not in its canonical encoding")
-	}
-	return &Verifier{k[:]}, nil
-}
-
-// A Verifier checks the signatures of one validated key. Get one from [PublicKey.Verifier].
-type Verifier struct{ key ed25519.PublicKey }
-
-// Verify reports whether sig is the key's signature of message.
-func (v *Verifier) Verify(message []byte, sig Signature) bool {
-	return v.key != nil && ed25519.Verify(v.key, message, sig[:])
 }
 
 // A Signature is an Ed25519 signature. Its text form is like that of a [PublicKey].

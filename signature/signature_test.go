@@ -10,8 +10,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"math/big"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,13 +43,7 @@ func TestKnownSignature(t *testing.T) {
 	if !verifier.Verify(nil, sig) || verifier.Verify([]byte{0}, sig) || new(Verifier).Verify(nil, sig) {
 		t.Error("the signature must verify for its message and key alone")
 	}
-
-	// Adding the group's order to S gives a second spelling of the signature.
-	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
-	slices.Reverse(sig[32:])
-	order.Add(order, new(big.Int).SetBytes(sig[32:])).FillBytes(sig[32:])
-	slices.Reverse(sig[32:])
-	if verifier.Verify(nil, sig) {
+	if verifier.Verify(nil, plusOrder(sig, 1)) {
 		t.Error("S + L verifies")
 	}
 }

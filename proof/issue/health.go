@@ -130,7 +130,7 @@ func (s watchedSigner) signRemotely(random io.Reader, message []byte, opts crypt
 	}()
 	select {
 	case err := <-done:
-		if err == nil && !ed25519.Verify(s.public.(ed25519.PublicKey), message, sig) {
+		if err == nil && (len(sig) != ed25519.SignatureSize || !s.verifier.Verify(message, signature.Signature(sig))) {
 			err = fmt.Errorf("its signature does not verify under %s", s.id)
 		}
 		return sig, err

@@ -30,6 +30,8 @@ type key struct {
 	der    []byte // the public half
 	id     string
 	seq    int64 // its number in the history, once it is registered
+
+	verifier *signature.Verifier // nil for a Rekor key
 }
 
 func signingKey(signer crypto.Signer) (*key, error) {
@@ -49,10 +51,11 @@ func signingKey(signer crypto.Signer) (*key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if verifier, err := public.Verifier(); err != nil || !verifier.Verify(probe, sig) {
+	verifier, err := public.Verifier()
+	if err != nil || !verifier.Verify(probe, sig) {
 		return nil, errors.New("the signing key is damaged: its signatures do not verify under its public half")
 	}
-	k := &key{signer: signer, public: ed25519.PublicKey(public[:]), id: "key-" + public.Fingerprint()}
+	k := &key{signer: signer, public: ed25519.PublicKey(public[:]), verifier: verifier, id: "key-" + public.Fingerprint()}
 	k.der, err = x509.MarshalPKIXPublicKey(k.public)
 	return k, err
 }
