@@ -70,8 +70,8 @@ func proxyCommand() *cobra.Command {
 		"save the bodies of each proof in this `directory`, as ID.request and ID.response")
 	flags.IntVar(&f.Issuer.BatchSize, "batch-size", 100, "close a batch at this many proofs")
 	flags.DurationVar(&f.Issuer.BatchAge, "batch-age", 10*time.Minute, "close a batch this long after its first proof")
-	flags.DurationVar(&f.Issuer.BatchGap, "batch-gap", 10*time.Second,
-		"the least time between two batches; none with --dev")
+	flags.DurationVar(&f.Issuer.BatchGap, "batch-gap", 0,
+		"the least time between two batches (default 10s, and none with --dev)")
 	flags.StringArrayVar(&f.Issuer.TSAURLs, "tsa", nil,
 		"the `URL` of a timestamp authority (repeatable, tried in order)")
 	flags.StringVar(&f.Issuer.RekorURL, "rekor", "", "the `URL` of a Rekor log")
@@ -111,7 +111,7 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 	log := f.logger(cmd)
 	f.Issuer.Logger = log
 	f.Issuer.StopTimeout = max(f.stopTimeout, time.Nanosecond) // to the issuer, zero means its default
-	if f.Issuer.BatchGap == 0 || f.Dev && !cmd.Flags().Changed("batch-gap") {
+	if f.Issuer.BatchGap == 0 && cmd.Flags().Changed("batch-gap") { // to the issuer, zero means its default
 		f.Issuer.BatchGap = issue.NoGap
 	}
 	f.Issuer.Trust, err = cli.LoadTrust(f.trust)

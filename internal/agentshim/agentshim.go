@@ -100,9 +100,6 @@ func (o *Options) complete() (upstreams []upstream, err error) {
 	o.WitnessTimeout = cmp.Or(o.WitnessTimeout, defaultWitnessTimeout)
 	o.State.Shared = true
 	o.State.Issuer.Logger = cmp.Or(o.State.Issuer.Logger, slog.New(slog.DiscardHandler))
-	if o.State.Dev {
-		o.State.Issuer.BatchGap = issue.NoGap
-	}
 	if o.State.Dir == "" {
 		if o.State.Dir, err = statedir.Default(o.State.Dev); err != nil {
 			return nil, err

@@ -60,9 +60,6 @@ type recording struct {
 func startRecording(ctx context.Context, opts Options, above *statedir.HeldRun) (*recording, error) {
 	state := statedir.Options{Location: statedir.Location{Dir: opts.Dir}, Dev: opts.Dev, Shared: true}
 	state.Issuer.Logger = opts.Logger
-	if opts.Dev {
-		state.Issuer.BatchGap = issue.NoGap
-	}
 	issuer, err := statedir.Start(ctx, state)
 	if err != nil {
 		return nil, err

@@ -45,7 +45,8 @@ type Options struct {
 	// Dev uses witnesses that run in this process, with keys in the directory.
 	// They are not independent, so the proofs are no evidence to anyone else. A
 	// directory is for Dev or not from its first start on: see
-	// [issue.ErrTestStore] and [issue.ErrRealStore].
+	// [issue.ErrTestStore] and [issue.ErrRealStore]. With Dev, the default
+	// [issue.Options.BatchGap] is none.
 	Dev bool
 	// Shared starts without the directory's exclusive lock. Any number of such
 	// issuers share its keys, store and trust file, beside at most one other.
@@ -150,6 +151,7 @@ func withDevWitnesses(opts issue.Options, keys *keyfile.Dir) (issue.Options, err
 	if err != nil {
 		return opts, err
 	}
+	opts.BatchGap = cmp.Or(opts.BatchGap, issue.NoGap)
 	return issuetest.WithWitnesses(opts, authority, log), nil
 }
 
