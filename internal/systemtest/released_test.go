@@ -21,7 +21,7 @@ import (
 const release = "18c3e5a"
 
 // checkOutRelease returns a directory with the files of the release.
-func checkOutRelease(t *testing.T) string {
+func checkOutRelease(t testing.TB) string {
 	t.Helper()
 	packed, err := exec.Command("git", "-C", testenv.Root(), "archive", "--format=zip", "-0", release).Output()
 	if err != nil {
@@ -34,15 +34,22 @@ func checkOutRelease(t *testing.T) string {
 	return dir
 }
 
-func TestReleasedVerifierVerifiesNewProofs(t *testing.T) {
-	begin(t)
-	dir := checkOutRelease(t)
-	verifier := filepath.Join(dir, "proofkit.exe")
-	err := proctest.Build(dir, "proofkit", verifier)
+// buildReleased builds a command in the release's directory, and returns the program's path.
+func buildReleased(t testing.TB, dir, command string) string {
+	t.Helper()
+	program := filepath.Join(dir, command+".exe")
+	err := proctest.Build(dir, command, program)
 	if err != nil && strings.Contains(err.Error(), "GOPROXY=off") {
 		testenv.Missing(t, "the modules of commit "+release+" in the module cache")
 	}
 	ok(t, err)
+	return program
+}
+
+func TestReleasedVerifierVerifiesNewProofs(t *testing.T) {
+	begin(t)
+	dir := checkOutRelease(t)
+	verifier := buildReleased(t, dir, "proofkit")
 
 	// Every kind of call, one that is interrupted, one that is cut off, and one that is never sent.
 	tr := newTraffic(t, 11)

@@ -55,7 +55,7 @@ func begin(t *testing.T) {
 	ok(t, build())
 }
 
-func ok(t *testing.T, err error) {
+func ok(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -63,7 +63,7 @@ func ok(t *testing.T, err error) {
 }
 
 // run requires that a program exits with 0, and returns its standard output.
-func run(t *testing.T, program string, args ...string) []byte {
+func run(t testing.TB, program string, args ...string) []byte {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), proctest.Patience)
 	defer cancel()

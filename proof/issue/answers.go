@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
@@ -25,6 +26,9 @@ func (a answer) isPlain() bool { return bytes.HasPrefix(a.data, []byte("{")) }
 
 func answerName(batch *batchRow, kind string) string { return batch.id() + "." + kind }
 
+// gzipWriters saves allocating 800 KB for each answer.
+var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // packAnswer returns the stored form of a batch's witness.
 func packAnswer(batch *batchRow, kind string, witness any) ([]byte, error) {
 	text, err := jsonio.Marshal(witness)
@@ -32,7 +36,9 @@ func packAnswer(batch *batchRow, kind string, witness any) ([]byte, error) {
 		return nil, err
 	}
 	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
+	w := gzipWriters.Get().(*gzip.Writer)
+	defer gzipWriters.Put(w)
+	w.Reset(&packed)
 	w.Name = answerName(batch, kind)
 	_, err = w.Write(text)
 	err = errors.Join(err, w.Close())
