@@ -11,6 +11,7 @@ import (
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/retry"
+	"github.com/proofkit/proofkit/internal/stack"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
@@ -159,6 +160,7 @@ func (in *Intent) Seal(ctx context.Context, o Outcome) (*proof.Proof, error) {
 }
 
 func (in *Intent) seal(o Outcome) {
+	stack.Grow()
 	i := in.issuer
 	defer i.admitted.Done()
 	defer i.inFlight.remove(in)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/stack"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
@@ -155,6 +156,7 @@ func (c *call) roundTrip() (*http.Response, error) {
 
 // run is the whole course of a call.
 func (c *call) run() {
+	stack.Grow()
 	err := recorder.Catch(c.begin)
 	if err != nil {
 		c.end()

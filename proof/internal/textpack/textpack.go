@@ -54,6 +54,14 @@ var phrases = [...]string{
 	`/v1/chat/completions`, `/v1/messages`, `/v1/responses`, `txn_`, `unverified`, `did:web:`,
 }
 
+// phrasesByFirstByte has the numbers of the phrases that start with each byte, in order.
+var phrasesByFirstByte = func() (index [256][]byte) {
+	for n, phrase := range phrases {
+		index[phrase[0]] = append(index[phrase[0]], byte(n))
+	}
+	return index
+}()
+
 var errDamaged = errors.New("a packed text is not well formed")
 
 // A Context is what the texts of one proof are likely to repeat. A text is
@@ -76,9 +84,9 @@ func (c Context) Append(dst []byte, text string) []byte {
 
 // appendCode appends one code for the start of text, and returns how many bytes it encodes.
 func (c Context) appendCode(dst []byte, text string) ([]byte, int) {
-	for n := range phrases {
-		if phrases[n][0] == text[0] && strings.HasPrefix(text, phrases[n]) {
-			return append(dst, firstPhrase+byte(n)), len(phrases[n])
+	for _, n := range phrasesByFirstByte[text[0]] {
+		if strings.HasPrefix(text, phrases[n]) {
+			return append(dst, firstPhrase+n), len(phrases[n])
 		}
 	}
 	if c.Host != "" && strings.HasPrefix(text, c.Host) {
