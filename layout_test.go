@@ -11,7 +11,7 @@ const modulePath = "github.com/proofkit/proofkit"
 
 // layers is the import order of docs/architecture.md, lowest first.
 var layers = [][]string{
-	{"commit/canon", "commit/merkle", "commit/digest", "check", "signature", "quorum"},
+	{"commit/canon", "commit/merkle", "commit/digest", "check", "signature", "quorum", "kms"},
 	{"commit", "proof/exchange", "tsa", "rekor", "tsa/tsatest", "rekor/rekortest"},
 	{"trust"},
 	{"anchor"},
@@ -67,9 +67,10 @@ func isBanned(path, dep string) bool {
 		return path != modulePath+"/proof/issue/statedir"
 	case hasPrefix(dep, "github.com/prometheus/"):
 		return path != modulePath+"/metrics"
+	case hasPrefix(dep, "google.golang.org/protobuf"): // it comes with the KMS and Prometheus clients
+		return !slices.Contains([]string{"/kms", "/metrics", "/proof/issue/statedir"}, strings.TrimPrefix(path, modulePath))
 	case path == modulePath: // a program that only verifies
-		return hasPrefix(dep, "database/sql", "google.golang.org/protobuf",
-			modulePath+"/tsa/tsatest", modulePath+"/rekor/rekortest")
+		return hasPrefix(dep, "database/sql", modulePath+"/tsa/tsatest", modulePath+"/rekor/rekortest")
 	}
 	return false
 }
@@ -93,5 +94,22 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 	if want := len(slices.Concat(layers...)); public != want {
 		t.Errorf("found %d public packages, want %d", public, want)
+	}
+}
+
+func TestVerifyingProgramsLinkNoProtobuf(t *testing.T) {
+	for program, platform := range map[string][]string{
+		"./cmd/proofkit":     nil,
+		"./examples/web/...": {"GOOS=js", "GOARCH=wasm"},
+	} {
+		list := exec.CommandContext(t.Context(), "go", "list", "-deps", program)
+		list.Env = append(list.Environ(), platform...)
+		out, err := list.Output()
+		if err != nil || !strings.Contains(string(out), modulePath+"/proof\n") {
+			t.Fatalf("listing what %s links: %v", program, err)
+		}
+		if strings.Contains(string(out), "protobuf") {
+			t.Errorf("%s links protobuf", program)
+		}
 	}
 }

@@ -14,14 +14,15 @@ import (
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/remotekey"
 	"github.com/proofkit/proofkit/run"
 	"github.com/proofkit/proofkit/signature"
 )
 
 // SignOptions are the inputs of signing other than the body.
 type SignOptions struct {
-	// Key is an Ed25519 key. To use a file from certverify keygen, pass its first
-	// PEM block to [crypto/x509.ParsePKCS8PrivateKey].
+	// Key is an Ed25519 key. Package kms opens one in a file or in a KMS. A signer
+	// that is not a key in memory gets 10 seconds, and its signature is verified.
 	Key crypto.Signer
 	// ServedRows and Transcript are hashed as streams. One may be nil if the body
 	// names that file already. If both say what a file is, they must agree.
@@ -49,7 +50,11 @@ func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
 // reformats the body and fills in "files". Unknown members, at any depth,
 // and the digits of numbers are kept.
 func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error) {
-	key, err := signature.PublicKeyOf(opts.Key)
+	signer, err := remotekey.Guard(ctx, opts.Key)
+	if err != nil {
+		return nil, err
+	}
+	key, err := signature.PublicKeyOf(signer)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +86,7 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if err := d.body.Files.Transcript.fill(ctx, transcript); err != nil {
 		return nil, fmt.Errorf("transcript: %w", err)
 	}
-	data, err := d.write(opts.Key)
+	data, err := d.write(signer)
 	if err != nil {
 		return nil, err
 	}

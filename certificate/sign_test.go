@@ -50,7 +50,7 @@ func TestSignRefuses(t *testing.T) {
 		"another file":     func(_ *body, o *options) { o.ServedRows = strings.NewReader("other") },
 		"disk error":       func(_ *body, o *options) { o.Transcript = unread },
 		"no signing key":   func(_ *body, o *options) { o.Key = nil },
-		"would not verify": func(_ *body, o *options) { o.Key = wrongKey{certtest.Key(1)} },
+		"does not verify under its public key": func(_ *body, o *options) { o.Key = wrongKey{certtest.Key(1)} },
 	} {
 		c, _ := verify(t, signRaw(t, plainBody, ""), certificate.Options{})
 		opts := options{Key: certtest.Key(1)}

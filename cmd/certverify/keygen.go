@@ -1,13 +1,10 @@
 package main
 
 import (
-	"context"
-	"crypto"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/signature"
 )
@@ -25,11 +22,11 @@ PEM, mode 0600), and print its public key and fingerprint. No file is ever overw
 			if err := createFile(path, 0o600, keyfile.Ed25519.Generate); err != nil {
 				return err
 			}
-			signer, err := readKey(cmd.Context(), path)
+			signer, err := keyfile.Ed25519.ReadFile(path, nil)
 			if err != nil {
 				return err
 			}
-			key, _ := signature.PublicKeyOf(signer) // readKey returns only Ed25519 keys
+			key, _ := signature.PublicKeyOf(signer) // it was read as an Ed25519 key
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "public key   %s\nfingerprint  %s\n", key, key.Fingerprint())
 			return err
 		},
@@ -37,16 +34,4 @@ PEM, mode 0600), and print its public key and fingerprint. No file is ever overw
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to create")
 	_ = cmd.MarkFlagRequired("output") // the flag exists
 	return cmd
-}
-
-func readKey(ctx context.Context, path string) (crypto.Signer, error) {
-	data, err := cli.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("--key: %w", err)
-	}
-	key, err := keyfile.Ed25519.Parse(path, data, cli.PasswordPrompt(ctx))
-	if err != nil {
-		return nil, fmt.Errorf("--key: %s: %w", path, err)
-	}
-	return key, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/keyfile"
+	"github.com/proofkit/proofkit/kms"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/tsa"
 )
@@ -46,6 +47,7 @@ that no call was edited or left out. One that is failed or malformed is refused.
 
 KEY is an Ed25519 private key from 'certverify keygen', openssl or ssh-keygen. If it
 is encrypted, its password is read from ` + keyfile.PasswordVariable + ` or asked for.
+KEY may also be a KMS reference, SCHEME://NAME, for the plug-in sigstore-kms-SCHEME.
 
 The body is signed byte for byte, so do not let an editor or Git reformat the
 certificate. Prefer -o to a redirection, which some shells write as UTF-16.
@@ -71,7 +73,7 @@ unless you name others. They see only a hash, and a log entry is permanent.`,
 	}
 	addRunFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.key, "key", "", "the `file` of the signing key")
+	flags.StringVar(&f.key, "key", "", "the signing `key`: a file, or a KMS reference such as hashivault://NAME")
 	flags.StringVarP(&f.output, "output", "o", "", "a `file` to create, in place of standard output")
 	flags.BoolVar(&f.anchor, "anchor", false, "add a timestamp and a log entry")
 	flags.StringArrayVar(&f.tsaURLs, "tsa", nil,
@@ -88,9 +90,9 @@ func (f *signFlags) sign(cmd *cobra.Command, bodyFile string) (data []byte, err 
 	if err != nil {
 		return nil, err
 	}
-	key, err := readKey(cmd.Context(), f.key)
+	key, err := kms.SigningKey(cmd.Context(), f.key, cli.PasswordPrompt(cmd.Context()))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--key: %w", err)
 	}
 	body, err := cli.ReadFile(bodyFile)
 	if err != nil {

@@ -44,6 +44,7 @@ func mcpCommand() *cobra.Command {
 			return err
 		},
 	}
+	addKeyFlags(cmd, &opts.Keys)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the server's name is the server's
 	flags.StringVar(&runName, "run", "", "join the open run of this `name`, or begin one")

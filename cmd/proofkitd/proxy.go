@@ -59,6 +59,7 @@ func proxyCommand() *cobra.Command {
 	}
 	f.register(cmd, "127.0.0.1:8080")
 	addLocationFlags(cmd, &f.Location)
+	addKeyFlags(cmd, &f.Keys)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.upstreams, "upstream", nil,
 		"the base `URL` of the API; repeat it as /PREFIX=URL for more. The proxy calls no other")

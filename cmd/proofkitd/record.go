@@ -58,6 +58,7 @@ func recordCommand() *cobra.Command {
 			return &cli.ExitError{Code: cmp.Or(result.Code, 2), Err: err}
 		},
 	}
+	addKeyFlags(cmd, &opts.State.Keys)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // what follows the agent's name is the agent's
 	flags.VarP(&output, "output", "o", "the run `file` to write, with mode 0600")

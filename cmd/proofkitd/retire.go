@@ -23,6 +23,10 @@ func retireCommand() *cobra.Command {
 give it. Nothing more is signed with the key, and its server moves to a new one without a
 restart. The key's window closes once all that it signed has a witness, so its proofs stay valid.
 
+A key from --key or --rekor-key stops at every replica that shares it, and each opens that name
+again for the next one. So first rotate it in its KMS, or replace its file: without a new signing
+key, calls are refused. This command itself needs no key.
+
 With --force, for a stolen key, the window closes now. A proof of that key that gets no
 witness within 15 minutes will then never verify.`,
 		Example: `  proofkitd retire --state state key-3f9a61c07be2d458

@@ -89,7 +89,7 @@ func runsEndCommand() *cobra.Command {
 with that name begin a new run. The name of the run of calls that name no run and no agent is "".
 
 A running server does the work, and cuts off the run's calls after its --stop-timeout. With no
-server, this command signs with the keys in --state and asks the witnesses of its last start.`,
+server, this command signs with the keys of --state and asks the witnesses of its last start.`,
 		Example: `  proofkitd runs end --state state nightly-eval`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -99,6 +99,7 @@ server, this command signs with the keys in --state and asks the witnesses of it
 		},
 	}
 	addLocationFlags(cmd, &opts.Location)
+	addKeyFlags(cmd, &opts.Keys)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if opts.Location == (statedir.Location{}) {
 			return errNoLocation

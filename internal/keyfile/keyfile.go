@@ -54,9 +54,18 @@ func Load[T any](d *Dir, name string, generate func() ([]byte, error), parse fun
 			return secret, err
 		}
 	}
+	return read(path, parse)
+}
+
+// ReadFile returns the key in the file at path. See [Kind.Parse].
+func (kind Kind) ReadFile(path string, ask PasswordFunc) (crypto.Signer, error) {
+	return read(path, func(data []byte) (crypto.Signer, error) { return kind.Parse(path, data, ask) })
+}
+
+func read[T any](path string, parse func([]byte) (T, error)) (secret T, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return secret, err
+		return secret, fmt.Errorf("the key file cannot be read: %w", err)
 	}
 	defer file.Close()
 	text, err := jsonio.ReadAll(jsonio.TextReader(file), jsonio.MaxDocument)
@@ -94,10 +103,12 @@ func (d *Dir) Key(name string, kind Kind) (crypto.Signer, error) {
 	})
 }
 
-// Keys returns an issuer's two keys.
-func (d *Dir) Keys() (signing, rekor crypto.Signer, err error) {
-	signing, err = d.Key(Signing, Ed25519)
-	if err == nil {
+// Keys returns an issuer's two keys: those that it is given, and the directory's in place of a nil one.
+func (d *Dir) Keys(signing, rekor crypto.Signer) (_, _ crypto.Signer, err error) {
+	if signing == nil {
+		signing, err = d.Key(Signing, Ed25519)
+	}
+	if rekor == nil && err == nil {
 		rekor, err = d.Key(Rekor, P256)
 	}
 	return signing, rekor, err
@@ -108,7 +119,7 @@ func (d *Dir) Keys() (signing, rekor crypto.Signer, err error) {
 // another process, it returns that.
 func (d *Dir) Next(retired crypto.Signer) (crypto.Signer, error) {
 	name := Signing
-	kind := kindOf(retired)
+	kind := KindOf(retired.Public())
 	if kind == P256 {
 		name = Rekor
 	}

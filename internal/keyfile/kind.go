@@ -20,11 +20,12 @@ const (
 	P256    Kind = "ECDSA P-256"
 )
 
-func kindOf(key crypto.PrivateKey) Kind {
+// KindOf returns the kind of a public key, or "" if it is neither.
+func KindOf(key crypto.PublicKey) Kind {
 	switch key := key.(type) {
-	case ed25519.PrivateKey:
+	case ed25519.PublicKey:
 		return Ed25519
-	case *ecdsa.PrivateKey:
+	case *ecdsa.PublicKey:
 		if key.Curve == elliptic.P256() {
 			return P256
 		}

@@ -68,10 +68,10 @@ func (kind Kind) parse(path string, data []byte, ask PasswordFunc) (_ crypto.Sig
 	if err != nil {
 		return nil, "", err
 	}
-	if kindOf(key) != kind {
+	signer, ok := key.(crypto.Signer)
+	if !ok || KindOf(signer.Public()) != kind {
 		return nil, "", fmt.Errorf("it holds %s, not an %s key", describe(key), kind)
 	}
-	signer := key.(crypto.Signer)
 	if !matchesPublic(signer, public) {
 		return nil, "", errors.New("its private and public halves do not match: " +
 			"either it is damaged, or its PUBLIC KEY block is of another key and must be removed")

@@ -266,7 +266,7 @@ func FuzzKeyFile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, kind := range kinds {
-			if key, err := kind.Parse("key", text, nil); err == nil && kindOf(key) != kind {
+			if key, err := kind.Parse("key", text, nil); err == nil && KindOf(key.Public()) != kind {
 				t.Errorf("a %T passed for an %s key", key, kind)
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/internal/child"
+	"github.com/proofkit/proofkit/proof/issue/statedir"
 	"github.com/proofkit/proofkit/proof/proofmcp"
 	"github.com/proofkit/proofkit/run"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	// Dir is the state directory, and Dev says that its witnesses run in this process.
 	Dir string
 	Dev bool
+	// Keys names the keys to use in place of those of the directory.
+	Keys statedir.Keys
 	// Logger must not write to standard output.
 	Logger *slog.Logger
 }

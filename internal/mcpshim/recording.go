@@ -58,7 +58,7 @@ type recording struct {
 }
 
 func startRecording(ctx context.Context, opts Options, above *statedir.HeldRun) (*recording, error) {
-	state := statedir.Options{Location: statedir.Location{Dir: opts.Dir}, Dev: opts.Dev, Shared: true}
+	state := statedir.Options{Location: statedir.Location{Dir: opts.Dir}, Dev: opts.Dev, Shared: true, Keys: opts.Keys}
 	state.Issuer.Logger = opts.Logger
 	issuer, err := statedir.Start(ctx, state)
 	if err != nil {

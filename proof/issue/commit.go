@@ -69,6 +69,9 @@ func (i *Issuer) signAndCommit(e *entry) (err error) {
 		k := i.signing.current.Load()
 		if e.isProof() && e.key != k {
 			p, packed, err := proof.SealPacked(e.ID, e.facts, i.watched(k), k.id)
+			if errors.Is(err, errKeyRotated) {
+				continue
+			}
 			if errors.Is(err, errSigner) {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
@@ -13,14 +12,13 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/internal/flight"
+	"github.com/proofkit/proofkit/internal/remotekey"
 	"github.com/proofkit/proofkit/signature"
 )
 
 const (
 	// healthTimeout bounds [Issuer.Health].
 	healthTimeout = 1500 * time.Millisecond
-	// signTimeout bounds one signature of a signer that is not local.
-	signTimeout = 10 * time.Second
 	// signerFresh is how long a signature shows that the signer works.
 	signerFresh = time.Second
 	// recoveryProbe is how many bytes a store that has failed must take before it
@@ -88,14 +86,17 @@ func (i *Issuer) Health(ctx context.Context) error {
 
 func (i *Issuer) probe() error {
 	if i.health.signer.err() != nil || time.Since(time.UnixMilli(i.health.signedAt.Load())).Abs() > signerFresh {
-		if _, err := signature.Sign(i.watched(i.signing.current.Load()), []byte(keyProbe)); err != nil {
+		_, err := signature.Sign(i.watched(i.signing.current.Load()), []byte(keyProbe))
+		if err != nil && !errors.Is(err, errKeyRotated) {
 			return err
 		}
 	}
 	return i.signAndCommit(&entry{ctx: i.running, kind: healthProbe})
 }
 
-// A watchedSigner is the signing key as the issuer uses it: each signature updates its health.
+// A watchedSigner is a key as the issuer uses it. It follows a rotation, and each
+// signature of the signing key updates the issuer's health. The Rekor key does not,
+// since its failure delays only the log entries.
 type watchedSigner struct {
 	*key
 	issuer *Issuer
@@ -103,38 +104,24 @@ type watchedSigner struct {
 
 func (i *Issuer) watched(k *key) crypto.Signer { return watchedSigner{k, i} }
 
-func (s watchedSigner) Public() crypto.PublicKey { return s.public }
+func (s watchedSigner) Public() crypto.PublicKey { return s.guarded.Public() }
 
-func (s watchedSigner) Sign(random io.Reader, message []byte, opts crypto.SignerOpts) (sig []byte, err error) {
-	if local, ok := s.signer.(ed25519.PrivateKey); ok {
-		sig, err = local.Sign(random, message, opts)
-	} else {
-		sig, err = s.signRemotely(random, message, opts)
+func (s watchedSigner) Sign(random io.Reader, data []byte, opts crypto.SignerOpts) ([]byte, error) {
+	i := s.issuer
+	sig, err := s.guarded.Sign(random, data, opts)
+	s.failing.Store(err != nil)
+	if errors.Is(err, remotekey.ErrWrongKey) {
+		err = errors.Join(err, i.followRotation(i.running, s.key))
+	}
+	if err != nil && s.slot.current.Load() != s.key {
+		return nil, fmt.Errorf("%w: %w", errSigner, errKeyRotated)
 	}
 	if err != nil {
-		err = fmt.Errorf("%w: %w", errSigner, err)
+		err = fmt.Errorf("%w: %s: %w", errSigner, s.id, err)
 	}
-	s.issuer.health.signer.report(s.issuer.log, "the signer", err)
-	s.issuer.health.signedAt.Store(time.Now().UnixMilli())
+	if s.slot == &i.signing {
+		i.health.signer.report(i.log, "the signer", err)
+		i.health.signedAt.Store(time.Now().UnixMilli())
+	}
 	return sig, err
-}
-
-// signRemotely guards against a KMS that hangs, or that has rotated the key behind its name.
-func (s watchedSigner) signRemotely(random io.Reader, message []byte, opts crypto.SignerOpts) ([]byte, error) {
-	var sig []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		sig, err = s.signer.Sign(random, message, opts)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		if err == nil && (len(sig) != ed25519.SignatureSize || !s.verifier.Verify(message, signature.Signature(sig))) {
-			err = fmt.Errorf("its signature does not verify under %s", s.id)
-		}
-		return sig, err
-	case <-time.After(signTimeout):
-		return nil, fmt.Errorf("it has not answered in %v", signTimeout)
-	}
 }

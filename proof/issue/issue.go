@@ -92,13 +92,12 @@ type Issuer struct {
 	// Store serves the proofs and the key history, also after Close.
 	*Store
 
-	opts     Options
-	log      *slog.Logger
-	client   *anchor.Client
-	process  *process
-	keyDirID string // names opts.KeyDir in the key history
-	signing  keySlot
-	logging  keySlot
+	opts    Options
+	log     *slog.Logger
+	client  *anchor.Client
+	process *process
+	signing keySlot
+	logging keySlot
 
 	queue    chan *entry
 	health   health
@@ -140,12 +139,7 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.KeyDir != "" {
-		if err := i.loadKeyDir(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if err := cmp.Or(i.signing.load(signingKey, i.opts.Key), i.logging.load(rekorKey, i.opts.RekorKey)); err != nil {
+	if err := i.loadKeys(ctx); err != nil {
 		return nil, err
 	}
 	err = i.write(ctx, i.register)
@@ -176,10 +170,8 @@ func (i *Issuer) register(q queries) error {
 	if err := q.addTrust(witnesses, i.opts.TestWitnesses); err != nil {
 		return err
 	}
-	for _, slot := range []*keySlot{&i.signing, &i.logging} {
-		if err := q.registerKey(slot.current.Load(), i.keyDirID); err != nil {
-			return err
-		}
+	if err := i.addKeys(q, i.signing.current.Load(), i.logging.current.Load()); err != nil {
+		return err
 	}
 	if err := i.process.join(q); err != nil {
 		return err

@@ -14,17 +14,30 @@ import (
 	"github.com/proofkit/proofkit/internal/privatefile"
 )
 
-// loadKeyDir fills in the keys of the options from their KeyDir. It generates a
-// missing key only if the store has never had a key from that directory.
-func (i *Issuer) loadKeyDir(ctx context.Context) (err error) {
+// loadKeyDir fills in the keys that the options lack from their KeyDir. It generates
+// a missing key only if the store has never had a key from that directory.
+func (i *Issuer) loadKeyDir(ctx context.Context) error {
 	dir := &keyfile.Dir{Path: i.opts.KeyDir, AskPassword: i.opts.KeyPassword}
-	i.keyDirID, err = keyDirID(dir.Path, i.db.Postgres())
+	id, err := keyDirID(dir.Path, i.db.Postgres())
 	if err != nil {
 		return err
 	}
-	if !dir.Has(keyfile.Signing) || !dir.Has(keyfile.Rekor) {
+	missing := false
+	next := func(_ context.Context, retired crypto.Signer) (crypto.Signer, error) { return dir.Next(retired) }
+	use := func(slot *keySlot, file string) {
+		slot.dirID = id
+		slot.next = next
+		missing = missing || !dir.Has(file)
+	}
+	if i.opts.Key == nil {
+		use(&i.signing, keyfile.Signing)
+	}
+	if i.opts.RekorKey == nil {
+		use(&i.logging, keyfile.Rekor)
+	}
+	if missing {
 		known, err := read(ctx, i.Store, func(q queries) (sql.NullBool, error) {
-			return q.knowsKeyDir(i.keyDirID, remainingKey(dir))
+			return q.knowsKeyDir(id, remainingKey(dir))
 		})
 		if err != nil {
 			return err
@@ -37,8 +50,7 @@ func (i *Issuer) loadKeyDir(ctx context.Context) (err error) {
 	if err := privatefile.MakeDir(dir.Path); err != nil {
 		return fmt.Errorf("the key directory: %w", err)
 	}
-	i.opts.NextKey = func(_ context.Context, retired crypto.Signer) (crypto.Signer, error) { return dir.Next(retired) }
-	i.opts.Key, i.opts.RekorKey, err = dir.Keys()
+	i.opts.Key, i.opts.RekorKey, err = dir.Keys(i.opts.Key, i.opts.RekorKey)
 	return err
 }
 

@@ -38,20 +38,26 @@ type Options struct {
 	// replaced. After that, a missing or damaged key is an error. Give each
 	// replica a directory of its own.
 	//
-	// For keys that are kept elsewhere, as in a KMS, set the next three instead.
+	// For a key that is kept elsewhere, or that replicas share, set Key or
+	// RekorKey. If only one is set, KeyDir holds the other.
 	KeyDir string
 	// KeyPassword returns the password of an encrypted key file in KeyDir. It is
 	// called each time that the file is read, unless the environment variable
 	// PROOFKIT_KEY_PASSWORD is set. A key that replaces a retired one gets the same
 	// password; any other that the issuer generates is not encrypted.
 	KeyPassword func(path string) ([]byte, error)
-	// Key is the Ed25519 key that signs proofs.
+	// Key is the Ed25519 key that signs proofs. Package kms opens one in a KMS.
+	//
+	// A signer that is not a key in memory gets 10 seconds, and each signature is
+	// verified under the public key that it had at the start. If it fails and has
+	// the method Latest(context.Context) (crypto.Signer, error), the issuer calls
+	// that to see whether the key was rotated, and if so moves to the new one.
 	Key crypto.Signer
-	// RekorKey is the ECDSA P-256 key that signs log entries.
+	// RekorKey is the ECDSA P-256 key that signs log entries. It is guarded as Key is.
 	RekorKey crypto.Signer
-	// NextKey returns a key of the same type in place of one that was retired,
-	// at the start or later. If it is nil, the work of a retired key fails with
-	// [ErrKeyRetired].
+	// NextKey returns a key of the same type in place of a Key or RekorKey that
+	// was retired, at the start or later. If it is nil, the signer's method Latest
+	// is called. With neither, the work of a retired key fails with [ErrKeyRetired].
 	NextKey func(ctx context.Context, retired crypto.Signer) (crypto.Signer, error)
 
 	// TSAURLs are the timestamp authorities, in the order in which they are
@@ -107,7 +113,7 @@ func (o Options) complete() (Options, error) {
 		return o, fmt.Errorf("the batch size is %d, want 1 to %d", o.BatchSize, maxBatch)
 	case o.BatchAge < 0 || o.FirstPause < 0 || o.StopTimeout < 0 || o.BatchGap < 0 && o.BatchGap != NoGap:
 		return o, errors.New("the batch age, the batch gap, the first pause and the stop timeout cannot be negative")
-	case o.KeyDir != "" && (o.Key != nil || o.RekorKey != nil || o.NextKey != nil):
+	case o.KeyDir != "" && (o.Key != nil && o.RekorKey != nil || o.Key == nil && o.RekorKey == nil && o.NextKey != nil):
 		return o, errors.New("KeyDir takes the place of Key, RekorKey and NextKey: leave those out")
 	}
 	o.Name = cmp.Or(o.Name, defaultName)

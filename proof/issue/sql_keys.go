@@ -16,10 +16,14 @@ import (
 
 // registerKey adds k to the history unless it is there, and notes its directory.
 // It comes before k signs anything, so no witness can be earlier than the key's window.
-func (q queries) registerKey(k *key, dirID string) error {
+func (q queries) registerKey(k *key) error {
 	return q.tx.Row(`INSERT INTO issuer_keys (kid, public_der, valid_from, key_dir) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (kid) DO UPDATE SET key_dir = excluded.key_dir RETURNING seq`,
-		k.id, k.der, time.Now().UnixMilli(), dirID).Scan(&k.seq)
+		k.id, k.der, time.Now().UnixMilli(), k.slot.dirID).Scan(&k.seq)
+}
+
+func (q queries) hasKey(keyID string) (bool, error) {
+	return sqlstore.Value[bool](q.tx, `SELECT count(*) > 0 FROM issuer_keys WHERE kid = $1`, keyID)
 }
 
 // checkKey returns [ErrKeyRetired] if a key may no longer sign.

@@ -26,12 +26,19 @@ import (
 // If a witness was configured several times, the latest start decides its
 // window. So to stop trusting one, start with it retired in [Options.Trust].
 func (s *Store) Trust(ctx context.Context) (trust.Trust, error) {
-	history, historyErr := s.History(ctx)
-	files, err := read(ctx, s, queries.trustFiles)
-	if err := cmp.Or(historyErr, err); err != nil {
+	return read(ctx, s, func(q queries) (trust.Trust, error) { return q.trust(s.name) })
+}
+
+func (q queries) trust(issuerName string) (trust.Trust, error) {
+	history, err := q.history()
+	if err != nil {
 		return trust.Trust{}, err
 	}
-	all := trust.Trust{Issuers: []trust.Issuer{{Name: s.name, History: history}}}
+	files, err := q.trustFiles()
+	if err != nil {
+		return trust.Trust{}, err
+	}
+	all := trust.Trust{Issuers: []trust.Issuer{{Name: issuerName, History: history}}}
 	var ownAuthorities, ownLogs bool
 	for _, file := range files {
 		t, err := trust.Parse(file)

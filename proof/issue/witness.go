@@ -143,7 +143,7 @@ func (i *Issuer) obtain(ctx context.Context, kind witnessKind, j *job) error {
 
 // propose gives j its stored proposal, which k signs unless another replica was first.
 func (i *Issuer) propose(ctx context.Context, kind witnessKind, j *job, k *key) error {
-	signed, err := kind.propose(k.signer, j.root)
+	signed, err := kind.propose(i.watched(k), j.root)
 	if err != nil {
 		return err
 	}

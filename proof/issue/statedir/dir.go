@@ -23,6 +23,7 @@ import (
 // The files of a state directory, apart from the issuer's two keys.
 const (
 	identityFile     = "state.json"
+	keysFile         = "key-names.json"
 	lockFile         = "lock"
 	storeFile        = "proofs.db"
 	trustFile        = "trust.json"
@@ -153,7 +154,7 @@ func isOpenDir(entry fs.DirEntry) bool {
 
 func isOurs(name string) bool {
 	return strings.HasPrefix(name, storeFile) || slices.Contains([]string{
-		identityFile, lockFile, privatefile.WriteLock, trustFile, witnessesFile,
+		identityFile, keysFile, lockFile, privatefile.WriteLock, trustFile, witnessesFile,
 		keyfile.Signing, keyfile.Rekor, devAuthorityFile, devLogKeyFile,
 	}, name)
 }

@@ -1,13 +1,13 @@
 // Package statedir runs an issuer in a state directory, as proofkitd does. The
-// directory holds the private keys, the SQLite store unless another database is
+// directory holds the private keys and the SQLite store, unless others are
 // named, and a trust file that verifies the store's proofs.
 //
 // Use [Start] to issue, and [OpenStore] to read proofs or retire a key beside a
 // running issuer. With [Options.Shared], any number of processes issue from one
 // directory. Both open a directory that an earlier release wrote.
 //
-// Unlike package issue, this package links the SQLite and PostgreSQL drivers
-// and the in-process witnesses of [Options.Dev].
+// Unlike package issue, this package links the SQLite and PostgreSQL drivers,
+// package kms and the in-process witnesses of [Options.Dev].
 package statedir
 
 import (
@@ -52,6 +52,8 @@ type Options struct {
 	// issuers share its keys, store and trust file, beside at most one other.
 	// One that names no witnesses takes those of the directory's last start.
 	Shared bool
+	// Keys names the keys to use in place of the directory's own.
+	Keys Keys
 	// Issuer has the remaining options. Start sets their DB, KeyDir and TrustFile.
 	Issuer issue.Options
 }
@@ -77,6 +79,11 @@ func Start(ctx context.Context, opts Options) (*Issuer, error) {
 		return nil, err
 	}
 	i := &Issuer{dir: dir(opts.Dir)}
+	// This comes first, so that a wrong name leaves no directory behind.
+	opts.Keys, err = i.dir.openKeys(ctx, opts.Keys, &opts.Issuer)
+	if err != nil {
+		return nil, err
+	}
 	i.unlock, err = i.dir.claim(ctx, opts.Shared, opts.Issuer.Logger)
 	if err != nil {
 		return nil, err
@@ -101,7 +108,7 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 	// The keys are generated before the store, so a directory with a store must have them.
 	keys := &keyfile.Dir{Path: opts.Dir, AskPassword: opts.Issuer.KeyPassword}
 	keys.Fresh = id == nil && !keys.Has(storeFile)
-	signing, _, err := keys.Keys()
+	signing, _, err := keys.Keys(opts.Issuer.Key, opts.Issuer.RekorKey)
 	if err == nil && opts.Dev {
 		keys.Fresh = id == nil // a failed first start without Dev may have left an empty store
 		opts.Issuer, err = withDevWitnesses(opts.Issuer, keys)
@@ -118,7 +125,9 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 		return err
 	}
 	opts.Issuer.DB = i.db
-	opts.Issuer.KeyDir = opts.Dir
+	if opts.Issuer.Key == nil || opts.Issuer.RekorKey == nil {
+		opts.Issuer.KeyDir = opts.Dir
+	}
 	opts.Issuer.TrustFile = d.path(trustFile)
 	i.Issuer, err = issue.New(ctx, opts.Issuer)
 	if err != nil {
@@ -128,10 +137,13 @@ func (i *Issuer) start(ctx context.Context, opts Options, where database.Address
 	if !opts.Dev {
 		err = d.saveWitnesses(ctx, &opts.Issuer)
 	}
+	if err == nil && opts.Keys != (Keys{}) {
+		err = d.writeJSON(ctx, keysFile, opts.Keys)
+	}
 	if err != nil || id != nil {
 		return err
 	}
-	first, _ := signature.PublicKeyOf(signing) // it was parsed as an Ed25519 key
+	first, _ := signature.PublicKeyOf(signing) // the issuer has accepted it
 	return d.writeJSON(ctx, identityFile, identity{opts.Dev, first})
 }
 
