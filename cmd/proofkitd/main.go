@@ -24,6 +24,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(recordCommand(), mcpCommand(), proxyCommand(),
 		exportCommand(), runsCommand(), retireCommand(), registryCommand())
+	cli.BindEnv(root, "yes", "force")
 	return root
 }
 

@@ -89,10 +89,14 @@ func (f *serverFlags) logger(cmd *cobra.Command) *slog.Logger {
 	if f.verbose {
 		options.Level = slog.LevelDebug
 	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 	if f.logJSON {
-		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+	if names := cli.Variables(cmd); names != nil {
+		log.Info("flags from the environment", "variables", strings.Join(names, ","))
+	}
+	return log
 }
 
 // parseAddress reads the address of a flag. With no host, that is on loopback.

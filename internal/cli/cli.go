@@ -85,7 +85,7 @@ func Run(ctx context.Context, root *cobra.Command) int {
 			return &ExitError{Code: exitWrongCall}
 		}
 	}
-	err := root.ExecuteContext(ctx)
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
@@ -101,7 +101,11 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		code = why.Verdict.ExitCode()
 	}
 	if err != nil {
-		root.PrintErrf("%s: %s\n", root.Name(), message(err))
+		text := message(err)
+		if code == exitWrongCall {
+			text += blameVariables(cmd, text)
+		}
+		root.PrintErrf("%s: %s\n", root.Name(), text)
 	}
 	return code
 }
