@@ -330,7 +330,7 @@ func (c *call) cut(cause error) {
 	}
 }
 
-func (c *call) isDone() bool { return isClosed(c.done) }
+func (c *call) isDone() bool { return recorder.IsClosed(c.done) }
 
 // storeError returns the failure to store the proof or its bodies, if the call is over and there was one.
 func (c *call) storeError() *StoreError {
@@ -345,13 +345,4 @@ func (c *call) storeError() *StoreError {
 		return nil
 	}
 	return &StoreError{ID: c.record.ID(), Status: c.status, Sealed: c.result.Proof != nil, Err: err}
-}
-
-func isClosed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
 }

@@ -158,7 +158,7 @@ func (c *servedCall) callerLeft() bool { return errors.Is(c.request.Context().Er
 
 // bodyUnread reports whether the request has a body that was not read to its end.
 func (c *servedCall) bodyUnread() bool {
-	return c.upload != nil && (!isClosed(c.upload.done) || !isEOF(c.upload.err))
+	return c.upload != nil && (!recorder.IsClosed(c.upload.done) || !isEOF(c.upload.err))
 }
 
 // begin reads a short request body, and stores the intent. It returns the body that the handler is to read.

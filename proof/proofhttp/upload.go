@@ -81,7 +81,7 @@ func (u *upload) readUpTo(limit int64) {
 	defer u.buffers.Put(buffer)
 	u.reading.Lock()
 	defer u.reading.Unlock()
-	for limit > 0 && !isClosed(u.done) {
+	for limit > 0 && !recorder.IsClosed(u.done) {
 		n, _ := u.readSource(buffer) // its error is kept in u.err
 		limit -= int64(n)
 	}
@@ -171,7 +171,7 @@ func (u *upload) drainIfUnread() {
 }
 
 func (u *upload) drain() {
-	if isClosed(u.done) {
+	if recorder.IsClosed(u.done) {
 		return
 	}
 	u.draining.Do(func() {
@@ -186,7 +186,7 @@ func (u *upload) drain() {
 
 // wait returns once the body is finished. It is called when the upstream has no more to say.
 func (u *upload) wait() {
-	if !isClosed(u.done) {
+	if !recorder.IsClosed(u.done) {
 		timer := time.AfterFunc(drainTime, u.drain) // in case the base transport never closes its attempt
 		defer timer.Stop()
 		<-u.done

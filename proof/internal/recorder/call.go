@@ -267,7 +267,7 @@ func (c *Call) documents(outcome Outcome, bodiesLost bool) issue.Outcome {
 		response.Redirect = outcome.Redirect
 		response.Truncated = c.response.truncated
 		// A digest of bytes that nobody has would make the caller's honest copy look false.
-		if !bodiesLost || !isClosed(outcome.Abandoned) {
+		if !bodiesLost || !IsClosed(outcome.Abandoned) {
 			response.BodyDigest = c.response.digest
 		}
 	}

@@ -72,7 +72,7 @@ func (c *Collector) Proofs() proof.List {
 func (c *Collector) expect(collected <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.expected = append(slices.DeleteFunc(c.expected, isClosed), collected)
+	c.expected = append(slices.DeleteFunc(c.expected, IsClosed), collected)
 }
 
 func (c *Collector) add(p *proof.Proof) {
@@ -81,7 +81,8 @@ func (c *Collector) add(p *proof.Proof) {
 	c.proofs = append(c.proofs, p)
 }
 
-func isClosed(signal <-chan struct{}) bool {
+// IsClosed reports whether a channel that is only ever closed has been.
+func IsClosed(signal <-chan struct{}) bool {
 	select {
 	case <-signal:
 		return true
