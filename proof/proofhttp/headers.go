@@ -55,6 +55,15 @@ func upstreamHeader(header http.Header) http.Header {
 	return header
 }
 
+// nameProof puts the id of a proof in a response's header, where a page of another origin can read it too.
+func nameProof(header http.Header, id string) {
+	header.Set(ProofHeader, id)
+	if header.Get("Access-Control-Allow-Origin") != "" {
+		const expose = "Access-Control-Expose-Headers"
+		header.Set(expose, strings.Join(append(header[expose], ProofHeader), ", "))
+	}
+}
+
 // isUnusualCoding reports whether an item of Accept-Encoding names a coding that
 // not everyone can decompress who has to check the response against its proof.
 func isUnusualCoding(item string) bool {

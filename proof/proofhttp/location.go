@@ -41,7 +41,12 @@ func (l locationRewriter) rewrite(response *http.Response) (origin string) {
 	if !named.IsAbs() { // the client would resolve it against the proxy, and so call something else
 		response.Header.Set("Location", l.absolute(named, location))
 	}
-	if response.StatusCode/100 != 3 {
+	return redirectOrigin(response.StatusCode, location)
+}
+
+// redirectOrigin returns the origin of a Location as a proof records it, if status is that of a redirect.
+func redirectOrigin(status int, location *url.URL) string {
+	if status/100 != 3 {
 		return ""
 	}
 	return strings.ToValidUTF8(safetext.Clip(exchange.Origin(location), maxOrigin), "\ufffd")

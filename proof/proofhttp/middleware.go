@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
@@ -112,18 +111,19 @@ func (m *middleware) targetOf(asked *url.URL) *url.URL {
 
 // redirectOf returns the origin that a redirect names, if that is not the public one.
 func (m *middleware) redirectOf(status int, header http.Header) string {
-	if status/100 != 3 {
+	text := header.Get("Location")
+	if text == "" {
 		return ""
 	}
-	location, err := parseLocation(header.Get("Location"))
+	named, err := parseLocation(text)
 	if err != nil {
 		return ""
 	}
-	origin := exchange.Origin(m.base.ResolveReference(location))
-	if origin == exchange.Origin(m.base) {
+	location := m.base.ResolveReference(named)
+	if exchange.Origin(location) == exchange.Origin(m.base) {
 		return ""
 	}
-	return strings.ToValidUTF8(safetext.Clip(origin, maxOrigin), "\ufffd")
+	return redirectOrigin(status, location)
 }
 
 // answerError answers as the proxy does when it has no response to pass on.

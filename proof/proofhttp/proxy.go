@@ -184,11 +184,7 @@ func (f *forward) modifyResponse(response *http.Response) error {
 	if failure := f.call.storeError(); failure != nil {
 		return failure
 	}
-	response.Header.Set(ProofHeader, f.call.record.ID()) // in case the upstream's Connection header named it
-	if response.Header.Get("Access-Control-Allow-Origin") != "" {
-		const expose = "Access-Control-Expose-Headers"
-		response.Header.Set(expose, strings.Join(append(response.Header[expose], ProofHeader), ", "))
-	}
+	nameProof(response.Header, f.call.record.ID()) // again, in case the upstream's Connection header named it
 	return nil
 }
 

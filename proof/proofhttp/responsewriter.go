@@ -349,14 +349,6 @@ func (w *responseWriter) abort() {
 	w.failWrites()
 }
 
-// nameProof puts the id of a proof in a response's header, where a page of another origin can read it too.
-func nameProof(header http.Header, id string) {
-	header.Set(ProofHeader, id)
-	if header.Get("Access-Control-Allow-Origin") != "" {
-		header.Add("Access-Control-Expose-Headers", ProofHeader)
-	}
-}
-
 func replaceHeader(header, with http.Header) {
 	clear(header)
 	maps.Copy(header, with)
