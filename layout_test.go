@@ -12,7 +12,7 @@ const modulePath = "github.com/proofkit/proofkit"
 // layers is the import order of docs/architecture.md, lowest first.
 var layers = [][]string{
 	{"commit/canon", "commit/merkle", "commit/digest", "check", "signature", "quorum", "kms"},
-	{"commit", "proof/exchange", "tsa", "rekor", "tsa/tsatest", "rekor/rekortest"},
+	{"commit", "proof/exchange", "proof/event", "tsa", "rekor", "tsa/tsatest", "rekor/rekortest"},
 	{"trust"},
 	{"anchor"},
 	{"proof"},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/database"
+	"github.com/proofkit/proofkit/metrics"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 	"github.com/proofkit/proofkit/proof/proofhttp"
@@ -111,7 +112,7 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 	}
 	log := f.logger(cmd)
 	f.Issuer.Logger = log
-	f.Issuer.StopTimeout = max(f.stopTimeout, time.Nanosecond) // to the issuer, zero means its default
+	f.Issuer.StopTimeout = max(f.stopTimeout, time.Nanosecond)      // to the issuer, zero means its default
 	if f.Issuer.BatchGap == 0 && cmd.Flags().Changed("batch-gap") { // to the issuer, zero means its default
 		f.Issuer.BatchGap = issue.NoGap
 	}
@@ -131,6 +132,12 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 			return fmt.Errorf("--keep-bodies: %w", err)
 		}
 	}
+	if f.endpoint != nil {
+		f.Issuer.Observer, err = metrics.NewObserver(f.endpoint)
+		if err != nil {
+			return err
+		}
+	}
 	var public net.Listener
 	if f.proofsListen != "" {
 		public, err = listen("--proofs-listen", f.proofsListen)
@@ -141,6 +148,11 @@ func (f *proxyFlags) run(cmd *cobra.Command) (err error) {
 	}
 
 	return f.withIssuer(cmd.Context(), func(issuer *issue.Issuer) error {
+		if f.endpoint != nil {
+			if err := metrics.RegisterStore(f.endpoint, issuer); err != nil {
+				return err
+			}
+		}
 		transport.Issuer = issuer
 		proxy, err := proofhttp.NewMultiProxy(upstreams, transport, log)
 		if err != nil {

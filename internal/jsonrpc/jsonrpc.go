@@ -59,6 +59,8 @@ type Message struct {
 	// Method and Name are valid UTF-8, and are cut after 512 bytes. Name is
 	// params.name or, for a resource or if there is none, params.uri without its user info, query and fragment.
 	Method, Name string
+	// Traceparent is params._meta.traceparent, where MCP carries the trace context. It is cut likewise.
+	Traceparent string
 }
 
 // An ID is the id of a request or of its response.
@@ -107,9 +109,12 @@ func Scan(text *io.SectionReader) (messages []Message, isArray bool, err error) 
 
 // members are where the values that matter are. The span of a missing one is zero.
 type members struct {
-	version, id, method, name, uri Span
-	answers                        bool // it has a result or an error
+	version, id, method Span
+	paramMembers
+	answers bool // it has a result or an error
 }
+
+type paramMembers struct{ name, uri, traceparent Span }
 
 // message consumes one value.
 func (s *scanner) message() Message {
@@ -123,7 +128,7 @@ func (s *scanner) message() Message {
 		case "method":
 			found.method = s.skip()
 		case "params":
-			found.name, found.uri = s.params()
+			found.paramMembers = s.params()
 		case "result", "error":
 			found.answers = true
 			s.skip()
@@ -150,21 +155,37 @@ func (s *scanner) message() Message {
 	if hasMethod {
 		m.Method = safetext.Clip(method, maxText)
 		m.Name = safetext.Clip(s.name(method, found), maxText)
+		traceparent, _ := s.text(found.traceparent)
+		m.Traceparent = safetext.Clip(traceparent, maxText)
 	}
 	return m
 }
 
-func (s *scanner) params() (name, uri Span) {
+func (s *scanner) params() (found paramMembers) {
 	s.object(func(member string) {
-		value := s.skip()
 		switch member {
 		case "name":
-			name = value
+			found.name = s.skip()
 		case "uri":
-			uri = value
+			found.uri = s.skip()
+		case "_meta":
+			found.traceparent = s.traceparent(s.skip())
+		default:
+			s.skip()
 		}
 	})
-	return name, uri
+	return found
+}
+
+// traceparent looks into a value that was skipped, so that nothing in it can change how its message is read.
+func (s *scanner) traceparent(meta Span) (found Span) {
+	inner := newScanner(meta.In(s.source))
+	inner.object(func(member string) {
+		if value := inner.skip(); member == "traceparent" {
+			found = Span{meta.Start + value.Start, meta.Start + value.End}
+		}
+	})
+	return found
 }
 
 // userInfo matches a URI up to the end of its user info. Unlike net/url, it takes URIs of any scheme's making.

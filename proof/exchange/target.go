@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/safetext"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	minCredential = 20
 	// hashPrefix starts a segment that is recorded as its hash.
 	hashPrefix = "sha256:"
+	// maxLogged is the most of a target that a log line holds.
+	maxLogged = 512
 )
 
 // Target returns u as a [Request] records it: without user info, query and fragment.
@@ -39,6 +42,20 @@ func Target(u, base *url.URL) string {
 	target := url.URL{Scheme: u.Scheme, Opaque: u.Opaque, Host: u.Host, RawPath: strings.Join(segments, "/")}
 	target.Path, _ = url.PathUnescape(target.RawPath) // an escaped path is valid
 	return target.String()
+}
+
+// TargetForLog returns a recorded target as a log may show it. A proof hides its target, and
+// a log does not, so here every segment that looks like a credential is replaced by its hash.
+// A long target is cut.
+func TargetForLog(target string) string {
+	const firstSegment = 3 // after "scheme:", "" and the host
+	parts := strings.Split(target, "/")
+	for i, part := range parts {
+		if hashed, ok := hashCredential(part); ok && i >= firstSegment && !strings.HasPrefix(part, hashPrefix) {
+			parts[i] = hashed
+		}
+	}
+	return safetext.Clip(strings.Join(parts, "/"), maxLogged)
 }
 
 // hashCredential returns the hash of an escaped segment, if that looks like a credential.

@@ -10,6 +10,7 @@ import (
 	"github.com/proofkit/proofkit/internal/retry"
 	"github.com/proofkit/proofkit/internal/sqlstore"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/event"
 )
 
 const (
@@ -171,6 +172,7 @@ func (i *Issuer) gather(ctx context.Context, expected int) []*entry {
 
 // commitGroup stores a group in one transaction, and notes whether the store works.
 func (i *Issuer) commitGroup(ctx context.Context, group []*entry) error {
+	began := time.Now()
 	err := i.retryPassingFaults(ctx, func() error {
 		err := i.changeOpenBatch(ctx, func(q queries, open *openBatch) error { return i.storeGroup(q, open, group) })
 		for _, e := range group {
@@ -183,6 +185,7 @@ func (i *Issuer) commitGroup(ctx context.Context, group []*entry) error {
 	}
 	if ctx.Err() == nil {
 		i.health.store.report(i.log, "the store", err)
+		i.observe(func(o event.Observer) { o.Committed(time.Since(began), err) })
 	}
 	return err
 }

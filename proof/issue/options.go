@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/anchor"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
@@ -102,6 +103,8 @@ type Options struct {
 
 	// Logger, if not nil, logs batches, keys and errors. It gets no secrets.
 	Logger *slog.Logger
+	// Observer, if not nil, hears of calls, commits and witnesses. Package metrics has one.
+	Observer event.Observer
 
 	poll time.Duration // if not zero, the poll interval, for tests that span hours
 }

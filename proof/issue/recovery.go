@@ -107,7 +107,7 @@ func (i *Issuer) sealInterrupted(ctx context.Context, intent proof.Packed) error
 		return nil
 	}
 	if err == nil {
-		i.log.WarnContext(ctx, "sealed a call as interrupted", "id", intent.ID)
+		i.reportInterrupted(ctx, intent.ID, facts)
 	}
 	return err
 }

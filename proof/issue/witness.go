@@ -11,6 +11,7 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/proof/event"
 )
 
 const (
@@ -26,6 +27,8 @@ const (
 type witnessKind struct {
 	// label names it in logs and errors.
 	label string
+	// event names it to an observer, and in [Stats].
+	event event.Witness
 	// propose, if not nil, signs the request with the Rekor key. The result is
 	// stored, so that every attempt and every replica sends the same bytes.
 	propose func(crypto.Signer, digest.Hash) ([]byte, error)
@@ -42,6 +45,7 @@ func witnessKinds() map[string]witnessKind {
 	return map[string]witnessKind{
 		"stamp": {
 			label: "timestamp",
+			event: event.Timestamp,
 			obtain: func(ctx context.Context, c *anchor.Client, j *job) (any, time.Time, error) {
 				return c.Timestamp(ctx, j.root)
 			},
@@ -50,6 +54,7 @@ func witnessKinds() map[string]witnessKind {
 		},
 		"entry": {
 			label:   "log entry",
+			event:   event.LogEntry,
 			propose: anchor.Propose,
 			obtain: func(ctx context.Context, c *anchor.Client, j *job) (any, time.Time, error) {
 				return c.Submit(ctx, j.proposal)
@@ -100,6 +105,9 @@ func (i *Issuer) attempt(ctx context.Context, kind witnessKind, j *job) error {
 		}
 	}
 	err := i.obtain(ctx, kind, j)
+	if ctx.Err() == nil && !errors.Is(err, errJobGone) {
+		i.observe(func(o event.Observer) { o.WitnessAsked(kind.event, err) })
+	}
 	if err != nil && !errors.Is(err, errJobGone) {
 		return errors.Join(fmt.Errorf("%s: %w", j.id(), err), i.write(ctx, takeLease))
 	}

@@ -101,7 +101,7 @@ func (s *sender) describe(req *http.Request, base *url.URL) (*recorder.Call, err
 	}
 	document := exchange.Request{Method: cmp.Or(req.Method, http.MethodGet), Target: exchange.Target(req.URL, base)}
 	if refusal := checkRequest(req); refusal != nil {
-		s.recorder.ReportRefusal(ctx, document.Target, refusal)
+		s.recorder.ReportRefusal(ctx, document.Target, traceparentOf(req), refusal)
 		return nil, refusal
 	}
 	if req.Host != req.URL.Host {
@@ -111,11 +111,12 @@ func (s *sender) describe(req *http.Request, base *url.URL) (*recorder.Call, err
 		document.Query = new(digest.Sum([]byte(req.URL.RawQuery)))
 	}
 	return s.recorder.Admit(ctx, recorder.Description{
-		Request: document,
-		Seller:  req.URL.Hostname(),
-		Buyer:   ownerOf(req.Header, s.ownerHeader),
-		Agent:   req.Header.Get(IdentityHeader),
-		Run:     req.Header.Get(RunHeader),
+		Request:     document,
+		Seller:      req.URL.Hostname(),
+		Buyer:       ownerOf(req.Header, s.ownerHeader),
+		Agent:       req.Header.Get(IdentityHeader),
+		Run:         req.Header.Get(RunHeader),
+		Traceparent: traceparentOf(req),
 	})
 }
 

@@ -62,16 +62,6 @@ func (e *StoreError) summary() string {
 		"but %s could not be stored", e.Status, lost)
 }
 
-// The reasons for which an HTTP call is refused, beside the recorder's own.
-const (
-	connectRefused    recorder.Reason = "connect_refused"
-	upgradeRefused    recorder.Reason = "upgrade_refused"
-	invalidTarget     recorder.Reason = "invalid_target"
-	noUpstream        recorder.Reason = "no_upstream"
-	requestBrokeOff   recorder.Reason = "request_broke_off"
-	bodyTooCompressed recorder.Reason = "body_too_compressed"
-)
-
 var (
 	errNoIssuer     = errors.New("proofhttp: the Transport has no Issuer")
 	errStalled      = errors.New("the call stalled: no byte moved within the time limit")

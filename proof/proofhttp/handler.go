@@ -13,6 +13,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 	"github.com/proofkit/proofkit/proof/issue"
 )
@@ -262,7 +263,7 @@ func (h *Handler) checkRecording(ctx context.Context) error {
 	}
 	if h.Issuer != nil {
 		if err := h.Issuer.Health(ctx); err != nil {
-			return &recorder.Refusal{Reason: recorder.StoreUnavailable, Err: err}
+			return &recorder.Refusal{Reason: event.StoreUnavailable, Err: err}
 		}
 	}
 	return nil

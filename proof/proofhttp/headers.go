@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
 
@@ -14,11 +15,11 @@ import (
 func checkRequest(req *http.Request) *recorder.Refusal {
 	switch {
 	case req.Method == http.MethodConnect:
-		return recorder.Refuse(connectRefused, "a CONNECT tunnel cannot be proved")
+		return recorder.Refuse(event.ConnectRefused, "a CONNECT tunnel cannot be proved")
 	case needsUpgrade(req.Header):
-		return recorder.Refuse(upgradeRefused, "an upgraded connection cannot be proved")
+		return recorder.Refuse(event.UpgradeRefused, "an upgraded connection cannot be proved")
 	case len(req.Header[RunHeader]) > 1:
-		return recorder.Refuse(recorder.InvalidCall, "the header "+RunHeader+" is given more than once")
+		return recorder.Refuse(event.InvalidCall, "the header "+RunHeader+" is given more than once")
 	}
 	return nil
 }
@@ -74,6 +75,8 @@ func isUnusualCoding(item string) bool {
 	}
 	return true
 }
+
+func traceparentOf(req *http.Request) string { return req.Header.Get("Traceparent") }
 
 func formatOf(header http.Header) recorder.Format {
 	media := mediaType(header)

@@ -35,7 +35,7 @@ func (l locationRewriter) rewrite(response *http.Response) (origin string) {
 		response.Header.Set("Location", local.String())
 		return ""
 	}
-	if named.Host != "" && l.isProxy(named.Host) {
+	if named.Host != "" && l.isProxy(named) {
 		return ""
 	}
 	if !named.IsAbs() { // the client would resolve it against the proxy, and so call something else
@@ -76,8 +76,12 @@ func (l locationRewriter) absolute(named, location *url.URL) string {
 	return exchange.Target(location, l.upstream.url) + suffix.String()
 }
 
-// isProxy reports whether host is the one at which the client reached the proxy.
-func (l locationRewriter) isProxy(host string) bool {
+// isProxy reports whether a URL names the host at which the client reached the proxy.
+func (l locationRewriter) isProxy(named *url.URL) bool {
 	forwarded, _, _ := strings.Cut(l.request.Header.Get("X-Forwarded-Host"), ",")
-	return strings.EqualFold(host, l.request.Host) || strings.EqualFold(host, strings.TrimSpace(forwarded))
+	if strings.EqualFold(named.Host, strings.TrimSpace(forwarded)) {
+		return true
+	}
+	// A proxy that serves TLS itself is not what answers plain HTTP at its host.
+	return strings.EqualFold(named.Host, l.request.Host) && (l.request.TLS == nil || named.Scheme != "http")
 }

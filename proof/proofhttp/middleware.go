@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
@@ -87,8 +88,8 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // admit takes a request as a call to the public URL, or refuses it.
 func (m *middleware) admit(r *http.Request) (*recorder.Call, error) {
 	if r.URL.Opaque != "" || r.URL.Path == "*" {
-		refusal := recorder.Refuse(invalidTarget, "the request target is not a path")
-		m.sender.recorder.ReportRefusal(r.Context(), "", refusal)
+		refusal := recorder.Refuse(event.InvalidTarget, "the request target is not a path")
+		m.sender.recorder.ReportRefusal(r.Context(), "", traceparentOf(r), refusal)
 		return nil, refusal
 	}
 	public := r.WithContext(r.Context())
@@ -173,7 +174,7 @@ func (c *servedCall) begin() (io.ReadCloser, error) {
 	}
 	body, err := c.upload.open()
 	if err != nil {
-		return nil, c.record.Refuse(&recorder.Refusal{Reason: recorder.Overloaded, Err: err})
+		return nil, c.record.Refuse(&recorder.Refusal{Reason: event.Overloaded, Err: err})
 	}
 	c.upload.stopReplays()
 	return body, c.record.Begin()
@@ -185,7 +186,7 @@ func (c *servedCall) readAhead(length int64) *recorder.Refusal {
 		_ = c.response.SetReadDeadline(time.Now().Add(min(c.middleware.sender.stallTimeout, clientStallTimeout)))
 	}
 	// The server enforces the length, so a body of another length is one that an outer handler has replaced.
-	if refusal := c.upload.readAhead(length); refusal != nil && refusal.Reason != recorder.InvalidCall {
+	if refusal := c.upload.readAhead(length); refusal != nil && refusal.Reason != event.InvalidCall {
 		return refusal
 	}
 	_ = c.response.SetReadDeadline(time.Time{}) // not every writer has deadlines

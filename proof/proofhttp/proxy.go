@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proofkit/proofkit/proof/event"
+	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
 
@@ -98,8 +100,12 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.client.finish(aborted)
 	}()
 
-	if refusal := f.route(r); refusal != nil {
-		p.sender.recorder.ReportRefusal(r.Context(), "", refusal)
+	if refusal := cmp.Or(checkRequest(r), f.route(r)); refusal != nil {
+		target := ""
+		if f.target != nil {
+			target = exchange.Target(f.target, f.upstream.url)
+		}
+		p.sender.recorder.ReportRefusal(r.Context(), target, traceparentOf(r), refusal)
 		f.fail(f.client, r, refusal)
 	} else {
 		in := r.WithContext(r.Context())
@@ -124,21 +130,18 @@ type forward struct {
 
 // route finds the upstream and the target, or refuses the request.
 func (f *forward) route(r *http.Request) *recorder.Refusal {
-	if refusal := checkRequest(r); refusal != nil {
-		return refusal
-	}
 	asked := r.URL
 	if asked.Opaque != "" || asked.Path == "*" {
-		return recorder.Refuse(invalidTarget, "the request target is not a path")
+		return recorder.Refuse(event.InvalidTarget, "the request target is not a path")
 	}
 	if asked.Host != "" && !isLocalAddress(r) { // the absolute form, from a client that takes us for a forward proxy
 		if asked = f.proxy.upstreams.reverse(asked, nil); asked == nil {
-			return recorder.Refuse(invalidTarget, "the request names a URL that is in none of this proxy's upstreams")
+			return recorder.Refuse(event.InvalidTarget, "the request names a URL that is in none of this proxy's upstreams")
 		}
 	}
 	upstream, path := f.proxy.upstreams.route(escapedPath(asked))
 	if upstream == nil {
-		return recorder.Refuse(noUpstream, "the path starts with the prefix of no upstream")
+		return recorder.Refuse(event.NoUpstream, "the path starts with the prefix of no upstream")
 	}
 	f.upstream = upstream
 	f.target = upstream.urlOf(path, asked)
@@ -153,7 +156,11 @@ func isLocalAddress(r *http.Request) bool {
 	}
 	host, port, _ := net.SplitHostPort(local.String())
 	named := r.URL.Hostname()
-	return cmp.Or(r.URL.Port(), "80") == port && (named == host || strings.EqualFold(named, "localhost"))
+	defaultPort := "80"
+	if r.URL.Scheme == "https" {
+		defaultPort = "443"
+	}
+	return cmp.Or(r.URL.Port(), defaultPort) == port && (named == host || strings.EqualFold(named, "localhost"))
 }
 
 func (f *forward) rewrite(r *httputil.ProxyRequest) {
@@ -215,7 +222,7 @@ func (f *forward) explain(err error) *errorReply {
 	}
 	switch {
 	case errors.Is(err, recorder.ErrTooCompressed):
-		return refusalReply(&recorder.Refusal{Reason: bodyTooCompressed, Err: recorder.ErrTooCompressed})
+		return refusalReply(&recorder.Refusal{Reason: event.BodyTooCompressed, Err: recorder.ErrTooCompressed})
 	case errors.Is(err, errStalled):
 		return &errorReply{http.StatusBadGateway, "upstream_stalled", errStalled.Error()}
 	case errors.Is(err, errSwitched):
@@ -223,7 +230,7 @@ func (f *forward) explain(err error) *errorReply {
 	case errors.Is(err, errCutOff):
 		return &errorReply{http.StatusBadGateway, "cut_off", errCutOff.Error()}
 	case f.client.brokeOff():
-		return &errorReply{http.StatusBadRequest, string(requestBrokeOff), brokeOff}
+		return &errorReply{http.StatusBadRequest, string(event.RequestBrokeOff), brokeOff}
 	}
 	return &errorReply{http.StatusBadGateway, "upstream_unavailable", "the upstream gave no response"}
 }
@@ -234,17 +241,17 @@ func refusalReply(refusal *recorder.Refusal) *errorReply {
 		return &errorReply{http.StatusServiceUnavailable, reply.code, notCalled}
 	}
 	switch refusal.Reason {
-	case noUpstream:
+	case event.NoUpstream:
 		reply.status = http.StatusNotFound
-	case connectRefused:
+	case event.ConnectRefused:
 		reply.status = http.StatusMethodNotAllowed
-	case recorder.RunEnded:
+	case event.RunEnded:
 		reply.status = http.StatusGone
-	case bodyTooCompressed:
+	case event.BodyTooCompressed:
 		reply.status = http.StatusRequestEntityTooLarge
-	case recorder.TargetTooLong:
+	case event.TargetTooLong:
 		reply.status = http.StatusRequestURITooLong
-	case upgradeRefused:
+	case event.UpgradeRefused:
 		reply.status = http.StatusNotImplemented
 	}
 	return reply

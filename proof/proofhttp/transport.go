@@ -75,7 +75,8 @@ type Transport struct {
 	// MaxCalls limits the calls in flight; any more are refused. Zero means about
 	// a sixth of the process's limit on open files, and at most 10,000.
 	MaxCalls int
-	// Logger gets a line for each call, at debug level if it went well. Nil logs nothing.
+	// Logger gets a line for each call, at debug level if it went well, with its proof_id, its
+	// target, the trace_id of its traceparent header, and the request's context. Nil logs nothing.
 	Logger *slog.Logger
 
 	once   sync.Once

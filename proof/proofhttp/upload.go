@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
 
@@ -56,14 +57,14 @@ func (u *upload) readAhead(length int64) *recorder.Refusal {
 	defer u.mu.Unlock()
 	switch {
 	case errors.Is(u.err, recorder.ErrTooCompressed):
-		return &recorder.Refusal{Reason: bodyTooCompressed, Err: u.err}
+		return &recorder.Refusal{Reason: event.BodyTooCompressed, Err: u.err}
 	case u.err != nil && !isEOF(u.err):
-		return &recorder.Refusal{Reason: requestBrokeOff, Err: &brokenBodyError{u.err}}
+		return &recorder.Refusal{Reason: event.RequestBrokeOff, Err: &brokenBodyError{u.err}}
 	case u.size != length:
-		return recorder.Refuse(recorder.InvalidCall,
+		return recorder.Refuse(event.InvalidCall,
 			fmt.Sprintf("the request body does not have its stated length of %d bytes", length))
 	case u.spool == nil:
-		return recorder.Refuse(recorder.Overloaded, "there is no room to spool the request body")
+		return recorder.Refuse(event.Overloaded, "there is no room to spool the request body")
 	}
 	return nil
 }

@@ -44,7 +44,8 @@ type Options struct {
 	BodyDir string
 	// Server names the server in proofs, as "stdio:" and this, in at most 80 bytes. It must hold no secret.
 	Server string
-	// Logger, if not nil, logs calls that are refused or unanswered. It gets no message's content.
+	// Logger, if not nil, logs calls that are refused or unanswered, with the trace id
+	// of params._meta.traceparent. It gets nothing else of a message's content.
 	Logger *slog.Logger
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/jsonrpc"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
 
@@ -26,7 +27,7 @@ type errorObject struct {
 }
 
 type errorData struct {
-	Reason recorder.Reason `json:"proofkit"`
+	Reason event.Reason `json:"proofkit"`
 }
 
 // refusalOf returns the line that tells the sender of l why that was not passed

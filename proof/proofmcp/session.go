@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/proofkit/proofkit/internal/jsonrpc"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/internal/recorder"
 )
@@ -100,8 +101,8 @@ func (s *session) pass(l *line, from, to *side) error {
 // After an error the line must not be passed on.
 func (s *session) record(l *line, from, to *side) (begun []*call, err error) {
 	if err := l.scan(); err != nil {
-		refusal := &recorder.Refusal{Reason: recorder.InvalidCall, Err: err}
-		s.core.ReportRefusal(s.ctx, s.target, refusal)
+		refusal := &recorder.Refusal{Reason: event.InvalidCall, Err: err}
+		s.core.ReportRefusal(s.ctx, s.target, "", refusal)
 		return nil, refusal
 	}
 	answers := map[int]*call{} // by the index of the message
@@ -149,7 +150,8 @@ func (s *session) withdraw(begun []*call, answered map[int]*call) {
 // begin stores the intent of a message.
 func (s *session) begin(l *line, m jsonrpc.Message, from *side) (*call, error) {
 	admitted, err := s.core.Admit(s.ctx, recorder.Description{
-		Seller: s.target,
+		Seller:      s.target,
+		Traceparent: m.Traceparent,
 		Request: exchange.Request{
 			Method: method, Target: s.target,
 			RPC: &exchange.RPC{Direction: from.direction, Method: m.Method, Name: m.Name},
@@ -159,7 +161,7 @@ func (s *session) begin(l *line, m jsonrpc.Message, from *side) (*call, error) {
 		return nil, err
 	}
 	if err = l.copyTo(admitted.RequestBody(formatOf(m)), m); err != nil {
-		err = admitted.Refuse(&recorder.Refusal{Reason: recorder.BodiesUnavailable, Err: err})
+		err = admitted.Refuse(&recorder.Refusal{Reason: event.BodiesUnavailable, Err: err})
 	} else {
 		err = admitted.Begin()
 	}

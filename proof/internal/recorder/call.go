@@ -11,6 +11,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
 )
@@ -35,15 +36,18 @@ type Description struct {
 	Agent string
 	// Run is the name of the call's run. Empty leaves that to the context.
 	Run string
+	// Traceparent is the call's W3C trace context, unchecked. Its trace id goes to the log, not into the proof.
+	Traceparent string
 }
 
 // A Call is one call on its way to a proof. One goroutine takes it through its
 // steps; only Expect may be called from another.
 type Call struct {
-	recorder   *Recorder
-	ctx        context.Context // the caller's values, without its cancellation
-	facts      issue.Call
-	collectors []*Collector
+	recorder    *Recorder
+	ctx         context.Context // the caller's values, without its cancellation
+	facts       issue.Call
+	traceparent string
+	collectors  []*Collector
 
 	request, response *Body
 	intent            intent        // nil until Begin succeeds
@@ -56,7 +60,7 @@ type Call struct {
 func (r *Recorder) Admit(ctx context.Context, d Description) (*Call, error) {
 	caller := CallerOf(ctx)
 	c := &Call{
-		recorder: r, ctx: context.WithoutCancel(ctx),
+		recorder: r, ctx: context.WithoutCancel(ctx), traceparent: d.Traceparent,
 		facts: factsOf(d, caller), collectors: caller.collectors, collected: make(chan struct{}),
 	}
 	refusal := checkFacts(&c.facts)
@@ -91,26 +95,26 @@ func factsOf(d Description, caller Caller) issue.Call {
 func checkFacts(facts *issue.Call) *Refusal {
 	request := &facts.Request
 	if len(request.Method)+len(request.Target)+len(request.Host) > maxTarget {
-		return Refuse(TargetTooLong, "the method and URL, less its query, are longer than the limit of 32 KiB")
+		return Refuse(event.TargetTooLong, "the method and URL, less its query, are longer than the limit of 32 KiB")
 	}
 	if !utf8.ValidString(request.Method) || !utf8.ValidString(request.Host) {
-		return Refuse(InvalidCall, "the method or the host is not UTF-8")
+		return Refuse(event.InvalidCall, "the method or the host is not UTF-8")
 	}
 	for _, fact := range [...]string{facts.TransactionID, facts.Identity.Agent, facts.Identity.DIDResolutionStatus} {
 		if len(fact) > maxFact || !utf8.ValidString(fact) {
-			return Refuse(InvalidIdentity,
+			return Refuse(event.InvalidIdentity,
 				"an identity or transaction id is not UTF-8, or is longer than the limit of 8 KiB")
 		}
 	}
 	if facts.Identity.Verified && facts.Identity.Agent == "" {
-		return Refuse(InvalidIdentity, "an identity cannot be verified without an agent")
+		return Refuse(event.InvalidIdentity, "an identity cannot be verified without an agent")
 	}
 	return nil
 }
 
 // Refuse reports that the call, which has not begun, will not be made. It returns refusal.
 func (c *Call) Refuse(refusal *Refusal) error {
-	c.recorder.ReportRefusal(c.ctx, c.facts.Request.Target, refusal)
+	c.recorder.ReportRefusal(c.ctx, c.facts.Request.Target, c.traceparent, refusal)
 	return refusal
 }
 
@@ -139,7 +143,7 @@ func (c *Call) Begin() error {
 	directory := c.recorder.directory
 	if directory != nil {
 		if err := directory.prepare(c.request); err != nil {
-			return c.Refuse(&Refusal{Reason: BodiesUnavailable, Err: err})
+			return c.Refuse(&Refusal{Reason: event.BodiesUnavailable, Err: err})
 		}
 		c.facts.BodyDir = directory.path
 	}
@@ -160,11 +164,11 @@ func (c *Call) Begin() error {
 func refusalOf(err error) *Refusal {
 	switch {
 	case errors.Is(err, issue.ErrInvalidCall):
-		return &Refusal{Reason: InvalidCall, Err: err}
+		return &Refusal{Reason: event.InvalidCall, Err: err}
 	case errors.Is(err, issue.ErrRunEnded):
-		return &Refusal{Reason: RunEnded, Err: err}
+		return &Refusal{Reason: event.RunEnded, Err: err}
 	}
-	return &Refusal{Reason: StoreUnavailable, Err: err}
+	return &Refusal{Reason: event.StoreUnavailable, Err: err}
 }
 
 func (c *Call) describeRequestBody() {
@@ -241,7 +245,7 @@ func (c *Call) Seal(outcome Outcome) Result {
 			return keep(c.ctx, result.Proof, c.request.spool.Reader(), c.response.spool.Reader())
 		})
 	}
-	c.recorder.reportOutcome(c.ctx, c.ID(), &final, outcome.Cause, result)
+	c.reportOutcome(&final, outcome.Cause)
 	return *result
 }
 

@@ -21,6 +21,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/issue"
 )
 
@@ -58,6 +59,7 @@ type Recorder struct {
 	memory    *memory
 	tempDir   string
 	logger    *slog.Logger
+	observer  event.Observer // the issuer's, which may be nil
 	maxCalls  int
 	inFlight  atomic.Int64
 }
@@ -80,6 +82,7 @@ func New(opts Options) *Recorder {
 		return r
 	}
 	r.begin = beginStored(r.issuer)
+	r.observer = r.issuer.Observer()
 	r.directory = directoryOf(opts.Keep)
 	if r.directory != nil {
 		r.keep = nil
@@ -116,17 +119,17 @@ func (r *Recorder) takePlace() *Refusal {
 
 func (r *Recorder) checkRoom(calls int64) *Refusal {
 	if calls > int64(r.maxCalls) {
-		return &Refusal{Reason: Overloaded, Err: errors.New("the limit on calls in flight is reached")}
+		return &Refusal{Reason: event.Overloaded, Err: errors.New("the limit on calls in flight is reached")}
 	}
 	needed := calls * roomPerCall
 	if r.directory != nil {
 		if err := checkFreeSpace(r.directory.path, needed); err != nil {
-			return &Refusal{Reason: BodiesUnavailable, Err: err}
+			return &Refusal{Reason: event.BodiesUnavailable, Err: err}
 		}
 	}
 	if r.memory.available() < roomPerCall {
 		if err := checkFreeSpace(r.tempDir, needed); err != nil {
-			return &Refusal{Reason: Overloaded, Err: err}
+			return &Refusal{Reason: event.Overloaded, Err: err}
 		}
 	}
 	return nil
@@ -137,12 +140,12 @@ func (r *Recorder) checkRoom(calls int64) *Refusal {
 func (r *Recorder) Health(ctx context.Context) error {
 	if r.issuer != nil {
 		if err := r.issuer.Health(ctx); err != nil {
-			return &Refusal{Reason: StoreUnavailable, Err: err}
+			return &Refusal{Reason: event.StoreUnavailable, Err: err}
 		}
 	}
 	if r.directory != nil {
 		if err := r.directory.check(ctx); err != nil {
-			return &Refusal{Reason: BodiesUnavailable, Err: err}
+			return &Refusal{Reason: event.BodiesUnavailable, Err: err}
 		}
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/proof"
+	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
 )
@@ -106,7 +107,7 @@ func isSumOf(hash *digest.Hash, text string) bool {
 	return hash != nil && *hash == digest.Sum([]byte(text))
 }
 
-func reasonOf(err error) Reason {
+func reasonOf(err error) event.Reason {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Reason
 	}
@@ -143,8 +144,9 @@ func TestCloseSealsExactlyOnce(t *testing.T) {
 }
 
 func TestRefusedCallLeavesNothing(t *testing.T) {
-	for cause, want := range map[error]Reason{
-		issue.ErrInvalidCall: InvalidCall, issue.ErrRunEnded: RunEnded, issue.ErrClosed: StoreUnavailable,
+	for cause, want := range map[error]event.Reason{
+		issue.ErrInvalidCall: event.InvalidCall, issue.ErrRunEnded: event.RunEnded,
+		issue.ErrClosed: event.StoreUnavailable,
 	} {
 		r := newRig(t, true)
 		r.begin = func(context.Context, issue.Call) (intent, error) { return nil, cause }
@@ -224,7 +226,7 @@ func TestWithoutMemory(t *testing.T) {
 	if checkFreeSpace(r.tempDir, 1) == nil {
 		t.Skip("this system does not report free space")
 	}
-	if _, err := r.Admit(t.Context(), Description{}); reasonOf(err) != Overloaded {
+	if _, err := r.Admit(t.Context(), Description{}); reasonOf(err) != event.Overloaded {
 		t.Errorf("a new call got %v", err)
 	}
 	if checkFreeSpace(t.TempDir(), math.MaxInt64) == nil {

@@ -4,36 +4,25 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
+	"strings"
 
-	"github.com/proofkit/proofkit/internal/safetext"
+	"github.com/proofkit/proofkit/proof/event"
+	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
 )
 
-// Every call ends in exactly one of ReportRefusal and reportOutcome.
-
-// A Reason is why a call was refused, as a code for programs. A face may add its own.
-type Reason string
-
-// The reasons for which the recorder refuses a call.
-const (
-	StoreUnavailable  Reason = "store_unavailable"  // the intent could not be stored
-	BodiesUnavailable Reason = "bodies_unavailable" // the bodies could not be kept
-	Overloaded        Reason = "overloaded"         // the calls in flight leave no room for another
-	RunEnded          Reason = "run_ended"
-	InvalidCall       Reason = "invalid_call"
-	InvalidIdentity   Reason = "invalid_identity"
-	TargetTooLong     Reason = "target_too_long"
-)
+// Every call ends in exactly one of ReportRefusal and reportOutcome, which count it and log it.
 
 // A Refusal says that a call was not made.
 type Refusal struct {
-	Reason Reason
+	Reason event.Reason
 	// Err may be shown to a remote caller, unless the refusal is temporary.
 	Err error
 }
 
 // Refuse returns a refusal with a message.
-func Refuse(reason Reason, message string) *Refusal {
+func Refuse(reason event.Reason, message string) *Refusal {
 	return &Refusal{Reason: reason, Err: errors.New(message)}
 }
 
@@ -44,36 +33,33 @@ func (r *Refusal) Unwrap() error { return r.Err }
 
 // Temporary reports whether the fault is the recorder's, so that the same call may be taken later.
 func (r *Refusal) Temporary() bool {
-	return r.Reason == StoreUnavailable || r.Reason == BodiesUnavailable || r.Reason == Overloaded
+	return r.Reason == event.StoreUnavailable || r.Reason == event.BodiesUnavailable || r.Reason == event.Overloaded
 }
 
-// maxLogged is the most of a target that a log line holds.
-const maxLogged = 512
-
-// ReportRefusal reports a call that was refused. Target is empty if the call has none.
-func (r *Recorder) ReportRefusal(ctx context.Context, target string, refusal *Refusal) {
+// ReportRefusal reports a call that was refused. Target and traceparent are empty if the call has none.
+func (r *Recorder) ReportRefusal(ctx context.Context, target, traceparent string, refusal *Refusal) {
+	if r.observer != nil {
+		r.observer.CallRefused(refusal.Reason)
+	}
 	r.logger.LogAttrs(ctx, slog.LevelWarn, "call refused",
-		slog.String("target", safetext.Clip(target, maxLogged)),
+		slog.String("target", exchange.TargetForLog(target)), traceAttr(traceparent),
 		slog.String("code", string(refusal.Reason)), slog.Any("error", refusal.Err))
 }
 
-// reportOutcome reports a call that had begun.
-func (r *Recorder) reportOutcome(ctx context.Context, id string, final *issue.Outcome, cause string, result *Result) {
-	response := &final.Response
-	level, message := slog.LevelDebug, "proof issued"
-	switch {
-	case result.Err != nil && result.Proof == nil:
-		level, message = slog.LevelError, "the proof could not be stored"
-	case result.Err != nil || result.BodiesLost != nil:
-		level, message = slog.LevelError, "the bodies could not be kept"
-	case response.Unanswered != "":
-		level, message = slog.LevelWarn, "call unanswered"
+// reportOutcome reports a call that is sealed.
+func (c *Call) reportOutcome(final *issue.Outcome, cause string) {
+	r, result, response := c.recorder, c.result, &final.Response
+	outcome, level, message := classify(response, result)
+	if r.observer != nil {
+		r.observer.CallEnded(outcome)
 	}
-	if !r.logger.Enabled(ctx, level) {
+	if !r.logger.Enabled(c.ctx, level) {
 		return
 	}
 	attrs := []slog.Attr{
-		slog.String("proof_id", id), slog.String("target", safetext.Clip(final.Request.Target, maxLogged)),
+		slog.String("proof_id", c.ID()),
+		slog.String("target", exchange.TargetForLog(final.Request.Target)),
+		traceAttr(c.traceparent),
 	}
 	if response.Unanswered == "" {
 		attrs = append(attrs, slog.Int("status", response.Status), slog.Bool("truncated", response.Truncated))
@@ -83,5 +69,34 @@ func (r *Recorder) reportOutcome(ctx context.Context, id string, final *issue.Ou
 	if err := errors.Join(result.Err, result.BodiesLost); err != nil {
 		attrs = append(attrs, slog.Any("error", err))
 	}
-	r.logger.LogAttrs(ctx, level, message, attrs...)
+	r.logger.LogAttrs(c.ctx, level, message, attrs...)
+}
+
+// classify says how a call is counted and logged.
+func classify(response *exchange.Response, result *Result) (_ event.Outcome, _ slog.Level, message string) {
+	switch {
+	case result.Err != nil && result.Proof == nil:
+		return event.NotStored, slog.LevelError, "the proof could not be stored"
+	case result.Err != nil || result.BodiesLost != nil:
+		return event.BodiesLost, slog.LevelError, "the bodies could not be kept"
+	case response.Unanswered == exchange.NotSent:
+		return event.NotSent, slog.LevelWarn, "call unanswered"
+	case response.Unanswered != "":
+		return event.NoResponse, slog.LevelWarn, "call unanswered"
+	case response.Truncated:
+		return event.Truncated, slog.LevelDebug, "proof issued"
+	}
+	return event.Answered, slog.LevelDebug, "proof issued"
+}
+
+// traceparentForm is that of W3C Trace Context: a version, the trace id, a span id and flags.
+var traceparentForm = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(?:-|$)`)
+
+// traceAttr returns the trace id in a traceparent or, if there is none, the attribute that a log leaves out.
+func traceAttr(traceparent string) slog.Attr {
+	match := traceparentForm.FindStringSubmatch(traceparent)
+	if match == nil || strings.Trim(match[1], "0") == "" {
+		return slog.Attr{}
+	}
+	return slog.String("trace_id", match[1])
 }
