@@ -3,12 +3,10 @@ package run
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"iter"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/proofkit/proofkit/internal/jsonio"
@@ -91,75 +89,19 @@ func (l *lineLimiter) Read(p []byte) (n int, err error) {
 	return n, l.err
 }
 
-// A batch is the lines that one worker takes at once, since handing over each by itself would cost too much.
-type batch struct {
-	lines  []*line
-	weight int
-}
-
-func batches(lines iter.Seq[*line]) iter.Seq[batch] {
-	const fullWeight = 128 << 10
-	return func(yield func(batch) bool) {
-		var b batch
-		for l := range lines {
-			b.lines = append(b.lines, l)
-			b.weight += l.weight()
-			if b.weight >= fullWeight {
-				if !yield(b) {
-					return
-				}
-				b = batch{}
-			}
-		}
-		yield(b)
-	}
-}
-
 // eachLine runs work on the lines concurrently, and passes the results to use in
 // order. It stops at the first line with an error, and returns once nothing reads the file.
 func eachLine[T any](
 	ctx context.Context, workers int, lines iter.Seq[*line], work func(context.Context, *line) (T, error), use func(T),
 ) error {
-	ctx, cancel := context.WithCancel(ctx)
-	var reading sync.RWMutex
-	defer func() {
-		cancel()
-		reading.Lock()
-		defer reading.Unlock()
-	}()
-	inputs := func(yield func(batch) bool) {
-		reading.RLock()
-		defer reading.RUnlock()
-		if ctx.Err() == nil {
-			batches(lines)(yield)
+	workIfRead := func(ctx context.Context, l *line) (result T, err error) {
+		if l.Err != nil {
+			return result, malformedAt(l.place(), l.Err)
 		}
+		return work(ctx, l)
 	}
-	type outcome struct {
-		results []T
-		err     error
-	}
-	workBatch := func(ctx context.Context, b batch) (out outcome) {
-		reading.RLock()
-		defer reading.RUnlock()
-		for _, l := range b.lines {
-			if err := cmp.Or(ctx.Err(), l.Err); err != nil {
-				return outcome{out.results, malformedAt(l.place(), err)}
-			}
-			result, err := work(ctx, l)
-			if err != nil {
-				return outcome{out.results, err}
-			}
-			out.results = append(out.results, result)
-		}
-		return out
-	}
-	for out, err := range parallel.Map(ctx, workers, inputs, func(b batch) int { return b.weight }, workBatch) {
-		for _, result := range out.results {
-			use(result)
-		}
-		if err := cmp.Or(err, out.err); err != nil {
-			return err
-		}
-	}
-	return nil
+	return parallel.Each(ctx, workers, lines, (*line).weight, workIfRead, func(result T) error {
+		use(result)
+		return nil
+	})
 }

@@ -69,26 +69,27 @@ func (r *recordedBody) match(s side, body *exchange.Body) error {
 	if r.isExchange {
 		return body.MatchDigest(r.digest)
 	}
-	match := body.MatchRequest
-	if s == responseSide {
-		match = body.MatchResponse
+	// Most bodies match as they are, which is all that a request can do.
+	err := body.MatchRequest(r.hash, nil)
+	asArkForge := s == responseSide && errors.Is(err, exchange.ErrMismatch)
+	if asArkForge {
+		err = body.MatchResponse(r.hash, nil)
 	}
-	err := match(r.hash, nil)
 	switch {
 	case err != nil:
 		return err
 	case body.Lossy():
 		return fmt.Errorf("%w: it repeats a name, or has a number that JSON hashing rounds", errUncovered)
-	case s == responseSide && hasUnhashedAttestation(body, r.hash):
+	case asArkForge && hasAttestation(body):
 		return fmt.Errorf("%w: it has an _arkforge_attestation, which anyone can add", errUncovered)
 	}
 	return nil
 }
 
-// hasUnhashedAttestation reports whether a response has hash only without the member that ArkForge adds.
-func hasUnhashedAttestation(body *exchange.Body, hash digest.Hash) bool {
+// hasAttestation reports whether a response has the member that ArkForge adds after hashing it.
+func hasAttestation(body *exchange.Body) bool {
 	text, err := body.Canonical()
-	return err == nil && digest.Sum(text) != hash && bytes.Contains(text, []byte(`"_arkforge_attestation":`))
+	return err == nil && bytes.Contains(text, []byte(`"_arkforge_attestation":`))
 }
 
 // isInterrupted reports whether the recorder died during a call, and so may not have kept its bodies.

@@ -8,16 +8,14 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"reflect"
+	"runtime"
 	"time"
 
-	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/ctxio"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/parallel"
 	"github.com/proofkit/proofkit/internal/zipfile"
 	"github.com/proofkit/proofkit/proof"
-	"github.com/proofkit/proofkit/proof/exchange"
 )
 
 // ErrTooManyEntries says that the runs do not fit in one file. Write fewer, or leave out their bodies.
@@ -50,10 +48,6 @@ type Writer struct {
 	list    *checkpointList
 	written map[string]bool
 	err     error
-
-	// witnesses is those of the last proof that was written.
-	witnesses     anchor.Witnesses
-	witnessesJSON []byte
 }
 
 // NewWriter returns a writer of a run file. It buffers what it writes to out.
@@ -105,35 +99,26 @@ func (w *Writer) writeCheckpoint(p *proof.Proof) error {
 	if err != nil {
 		return err
 	}
-	return w.writeProof(public)
-}
-
-// writeProof writes one line. Most of it is the witnesses, which are encoded once for each batch.
-func (w *Writer) writeProof(public *proof.Proof) error {
-	line, err := public.WithWitnesses(anchor.Witnesses{}).MarshalJSON()
+	line, err := encodeLine(public)
 	if err != nil {
 		return err
 	}
-	if witnesses := public.Witnesses(); !reflect.DeepEqual(witnesses, w.witnesses) {
-		if w.witnessesJSON, err = jsonio.Marshal(witnesses); err != nil {
-			return err
-		}
-		w.witnesses = witnesses
+	return w.writeLine(line)
+}
+
+// encodeLine returns a proof as a line of a run file.
+func encodeLine(public *proof.Proof) ([]byte, error) {
+	line, err := public.MarshalJSON()
+	if len(line) >= jsonio.MaxDocument {
+		return nil, jsonio.TooLarge(jsonio.MaxDocument)
 	}
-	var rest []byte
-	if len(w.witnessesJSON) > len("{}") { // join the two objects
-		line[len(line)-1] = ','
-		rest = w.witnessesJSON[1:]
-	}
-	if len(line)+len(rest) >= jsonio.MaxDocument {
-		return jsonio.TooLarge(jsonio.MaxDocument)
-	}
-	for _, part := range [...][]byte{line, rest, []byte("\n")} {
-		if _, err := w.zip.Write(part); err != nil {
-			return err
-		}
-	}
-	return nil
+	return line, err
+}
+
+func (w *Writer) writeLine(line []byte) error {
+	_, _ = w.zip.Write(line) // the next write has its error
+	_, err := w.zip.Write([]byte("\n"))
+	return err
 }
 
 func (w *Writer) create(name string) error {
@@ -143,17 +128,9 @@ func (w *Writer) create(name string) error {
 	return w.zip.Create(name)
 }
 
-// A keptBodies is what is needed to write a step's bodies once the list of steps is complete.
-type keptBodies struct {
-	number      int64
-	proofID     string
-	dir         fs.FS
-	recorded    [len(sides)]recordedBody
-	interrupted bool
-}
-
 // WriteRun writes the steps of a run in the order of its tree, and then their
-// bodies. Each step opens every field but the buyer's fingerprint.
+// bodies. Each step opens every field but the buyer's fingerprint. It uses every
+// core, so the steps are drawn and the bodies opened in another goroutine.
 func (w *Writer) WriteRun(ctx context.Context, id string, steps iter.Seq2[StoredStep, error]) error {
 	return w.do(func() error {
 		if err := w.writeRun(ctx, id, steps); err != nil {
@@ -176,82 +153,73 @@ func (w *Writer) writeRun(ctx context.Context, id string, steps iter.Seq2[Stored
 	}
 	tree := newStepTree(w.list.byRun[id])
 	var kept []*keptBodies
-	for step, err := range steps {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return err
-		}
-		chainHash, err := w.writeStep(step)
-		if err != nil {
-			return fmt.Errorf("step %d: %w", tree.size()+1, err)
-		}
-		tree.add(chainHash)
-		if step.Proof != nil && step.Bodies != nil {
-			kept = append(kept, keptBodiesOf(tree.size(), step))
-		}
+	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), numbered(steps), numberedStep.weight, encodeStep,
+		func(step encodedStep) error {
+			tree.add(step.chainHash)
+			if step.kept != nil {
+				kept = append(kept, step.kept)
+			}
+			return w.writeLine(step.line)
+		})
+	if err != nil {
+		return err
 	}
 	if err := tree.check(); err != nil {
 		return err
 	}
-	promised := lastOf(w.list.byRun[id]).Bodies
-	for _, k := range kept {
-		for _, s := range sides {
-			if err := w.writeBody(ctx, id, k, s, promised); err != nil {
-				return fmt.Errorf("the %v of %s: %w", s, k.proofID, err)
+	return w.writeBodies(ctx, id, kept)
+}
+
+// A numberedStep is a step, or why it could not be had.
+type numberedStep struct {
+	StoredStep
+	number int64
+	err    error
+}
+
+// weight is that of a usual proof with its line.
+func (numberedStep) weight() int { return 16 << 10 }
+
+// numbered ends at the first error.
+func numbered(steps iter.Seq2[StoredStep, error]) iter.Seq[numberedStep] {
+	return func(yield func(numberedStep) bool) {
+		var number int64
+		for step, err := range steps {
+			number++
+			if !yield(numberedStep{step, number, err}) || err != nil {
+				return
 			}
 		}
 	}
-	return nil
 }
 
-func (w *Writer) writeStep(step StoredStep) (chainHash digest.Hash, err error) {
+type encodedStep struct {
+	line      []byte
+	chainHash digest.Hash
+	kept      *keptBodies // nil for a step with no place to look for bodies
+}
+
+func encodeStep(_ context.Context, step numberedStep) (encoded encodedStep, err error) {
+	if step.err != nil {
+		return encoded, step.err
+	}
 	if step.Proof == nil {
-		_, err := fmt.Fprintf(w.zip, "{\"withheld\":%q}\n", digest.Prefixed(step.Withheld))
-		return step.Withheld, err
+		line := fmt.Appendf(nil, `{"withheld":%q}`, digest.Prefixed(step.Withheld))
+		return encodedStep{line: line, chainHash: step.Withheld}, nil
 	}
 	public, err := step.Proof.PublicExcept("buyer_fingerprint")
-	if err != nil {
-		return digest.Hash{}, err
-	}
-	return digest.Hash(public.ChainHash()), w.writeProof(public)
-}
-
-func keptBodiesOf(number int64, step StoredStep) *keptBodies {
-	_, response, recorded := readSides(step.Proof.UnverifiedSides())
-	return &keptBodies{number, step.Proof.ID(), step.Bodies, recorded, isInterrupted(response)}
-}
-
-// writeBody writes a body if it is the recorded one.
-func (w *Writer) writeBody(ctx context.Context, run string, k *keptBodies, s side, promised bool) error {
-	recorded := k.recorded[s]
-	if recorded.hasNoDigest() {
-		return nil
-	}
-	const likelySize = 2 << 10
-	body, err := loadBody(s, recorded, likelySize, func() (io.ReadCloser, error) {
-		file, err := k.dir.Open(k.proofID + "." + s.String())
-		return ctxio.NewReader(ctx, file), err
-	})
 	if err == nil {
-		err = recorded.match(s, body.comparable())
+		encoded.line, err = encodeLine(public)
 	}
-	missing := errors.Is(err, fs.ErrNotExist)
-	overLimit := errors.Is(err, jsonio.ErrTooLarge) || errors.Is(err, jsonio.ErrTooDeep)
-	switch {
-	case missing && (!promised || k.interrupted || !recorded.isDue()):
-		return nil
-	case missing || overLimit || errors.Is(err, exchange.ErrMismatch) || errors.Is(err, errUncovered):
-		if w.OnBodyLeftOut != nil {
-			w.OnBodyLeftOut(k.proofID, fmt.Errorf("the %v body is left out: %w", s, err))
-		}
-		return nil
-	case err != nil:
-		return err
+	if err != nil {
+		return encoded, fmt.Errorf("step %d: %w", step.number, err)
 	}
-	if err := w.create(bodyName(run, k.number, s)); err != nil {
-		return err
+	encoded.chainHash = digest.Hash(public.ChainHash())
+	if step.Bodies != nil {
+		_, response, recorded := readSides(step.Proof.UnverifiedSides())
+		encoded.kept = &keptBodies{step.number, step.Proof.ID(), step.Bodies, recorded, isInterrupted(response)}
 	}
-	_, err = body.WriteTo(w.zip)
-	return err
+	return encoded, nil
 }
 
 // Close ends the file, which must show at least one run. It does not close the underlying writer.
