@@ -10,6 +10,7 @@ import (
 	"github.com/transparency-dev/merkle/rfc6962"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/internal/plural"
 )
 
 // A listed is a checkpoint in a run file.
@@ -92,7 +93,7 @@ func (t *stepTree) add(chainHash digest.Hash) {
 func (t *stepTree) check() error {
 	if largest := t.checkpoints[len(t.checkpoints)-1]; largest.Steps > t.size() {
 		return fmt.Errorf("a call is missing: checkpoint %d lists %s, and the file has %d%s",
-			largest.Number, count(largest.Steps, "step"), t.size(), t.firstDifference())
+			largest.Number, plural.Count(largest.Steps, "step"), t.size(), t.firstDifference())
 	}
 	if t.wrong != nil {
 		return fmt.Errorf("a call was replaced, added or moved: the steps are not those that checkpoint %d lists%s",
@@ -101,7 +102,7 @@ func (t *stepTree) check() error {
 	for _, c := range t.checkpoints {
 		if c.Ended != "" && c.Steps < t.size() {
 			return fmt.Errorf("a call was added: checkpoint %d ends the run after %s, and the file has %d",
-				c.Number, count(c.Steps, "step"), t.size())
+				c.Number, plural.Count(c.Steps, "step"), t.size())
 		}
 	}
 	return nil
@@ -118,13 +119,6 @@ func (t *stepTree) firstDifference() string {
 		return fmt.Sprintf("; the first difference is at step %d", t.wrong.Steps)
 	}
 	return fmt.Sprintf("; the first difference is in steps %d to %d", t.matched+1, t.wrong.Steps)
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // lastOf returns the checkpoint with the highest number.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/proof"
@@ -325,7 +326,7 @@ func (v *verification) refuseStrayBodies() error {
 		if b := r.folder.bodies[len(r.folder.bodies)-1]; b.step() > r.tree.size() {
 			return invalidEntry(bodyName(r.facts.ID, b.step(), b.side()),
 				"it is the body of no step: %s has %s, and the run's last checkpoint lists %d",
-				StepsName, count(r.tree.size(), "step"), r.last.Steps)
+				StepsName, plural.Count(r.tree.size(), "step"), r.last.Steps)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/internal/safetext"
 )
 
@@ -118,11 +119,11 @@ func (b *Builder) Headline() string {
 	case n == 0:
 		return "There is no document to check"
 	case verdict == check.VerdictFailed:
-		return fmt.Sprintf("%d of %s failed verification", b.tally.count(verdict), plural(n, "document"))
+		return fmt.Sprintf("%d of %s failed verification", b.tally.count(verdict), plural.Count(n, "document"))
 	case b.unchecked != "":
 		return "Not everything was checked"
 	}
-	return fmt.Sprintf("%d of %s verified", b.tally.count(check.VerdictVerified), plural(n, "document"))
+	return fmt.Sprintf("%d of %s verified", b.tally.count(check.VerdictVerified), plural.Count(n, "document"))
 }
 
 // only returns the description of the one document that the report is about, or nil.
@@ -172,7 +173,7 @@ func (b *Builder) limitSteps(s *section) {
 	if cut := len(s.steps) - len(kept); cut > 0 {
 		s.intro = append(s.intro, fmt.Sprintf("To keep this report usable, the timeline leaves out %d of the %s. "+
 			"All were checked, none that failed is left out, and the CSV report has a row for each.",
-			cut, plural(len(s.steps), "step")))
+			cut, plural.Count(len(s.steps), "step")))
 	}
 	s.steps = kept
 }

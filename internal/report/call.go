@@ -6,6 +6,7 @@ import (
 
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/commit/canon"
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
@@ -71,7 +72,7 @@ func rpcWords(request *exchange.Request, ofBody []string) string {
 	case request != nil && request.RPC != nil:
 		return request.RPC.String()
 	case len(ofBody) > 1:
-		return "a batch of " + plural(len(ofBody), "call") + ": " + strings.Join(ofBody, ", ")
+		return "a batch of " + plural.Count(len(ofBody), "call") + ": " + strings.Join(ofBody, ", ")
 	}
 	return strings.Join(ofBody, "")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 )
 
 func (d *description) describeCertificate(doc Document) {
@@ -125,7 +126,7 @@ func runRows(b *certificate.Body) []row {
 		rows = append(rows, row{label: "Invalid because", value: reason})
 	}
 	file := func(label string, f certificate.File) row {
-		return row{label: label, value: "sha256:" + f.SHA256.String(), remark: plural(f.Bytes, "byte"), literal: true}
+		return row{label: label, value: "sha256:" + f.SHA256.String(), remark: plural.Count(f.Bytes, "byte"), literal: true}
 	}
 	return append(rows, file("Served rows", b.Files.ServedRows), file("Transcript", b.Files.Transcript))
 }

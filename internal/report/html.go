@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 )
 
 const htmlStart = "<!doctype html>\n<html lang=\"en\" class=\"report-file\">"
@@ -278,7 +279,7 @@ func (h htmlWriter) excerpt(side string, e *excerpt) {
 	} else {
 		h.write("<figure>")
 	}
-	h.write("<figcaption><b>%s</b> verified, %s", side, plural(e.size, "byte"))
+	h.write("<figcaption><b>%s</b> verified, %s", side, plural.Count(e.size, "byte"))
 	h.optional("; <em>%s</em>", e.cut)
 	h.write("</figcaption>")
 	if e.text != "" {

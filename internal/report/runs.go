@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/run"
 )
 
@@ -56,7 +57,7 @@ func (d *description) answerRuns(r *check.Report) {
 		}
 	}
 	d.say(fmt.Sprintf("The file accounts for every call that the recorder listed: %s in %s.",
-		plural(steps, "step"), plural(runs, "run")),
+		plural.Count(steps, "step"), plural.Count(runs, "run")),
 		"None was added, changed or taken out since witnesses saw the list.")
 	if r.Check(check.NameCheckpoints).Supplied {
 		d.say("It is signed by the issuer whose keys you supplied as " + quote(r.Issuer) +
@@ -93,12 +94,12 @@ func runTitle(r check.Run) string {
 
 // runSentences describes a run. The map says of each run of its file whether it is shown.
 func runSentences(r check.Run, shown map[string]bool) []string {
-	size := "It has " + plural(r.Steps, "step") + "."
+	size := "It has " + plural.Count(r.Steps, "step") + "."
 	switch {
 	case !r.Shown:
 		size = fmt.Sprintf("It is only listed: the file shows none of its steps, of which it had %d.", r.Steps)
 	case r.Withheld > 0:
-		size = fmt.Sprintf("It has %s, with %d withheld.", plural(r.Steps, "step"), r.Withheld)
+		size = fmt.Sprintf("It has %s, with %d withheld.", plural.Count(r.Steps, "step"), r.Withheld)
 	}
 	sentences := []string{size + " " + endSentence(r.Ended)}
 	switch {
@@ -145,6 +146,6 @@ func otherRunsSentence(missing int64) string {
 		return "The checkpoints' numbers have no gap: " +
 			"between the first and the last, their store made none of any other run."
 	}
-	return "The numbers show that the file leaves out " + plural(missing, "checkpoint") +
+	return "The numbers show that the file leaves out " + plural.Count(missing, "checkpoint") +
 		" between its first and its last: other runs may have gone on at the same time."
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 )
 
 // A Tally counts reports by verdict and reason. The zero value is ready for use.
@@ -88,7 +89,7 @@ type total struct {
 
 // WriteText writes the counts, with the reasons under the names that --json gives them.
 func (t *Tally) WriteText(w io.Writer) error {
-	text := fmt.Appendf(nil, "\n%s\n%9d verified\n", plural(t.documents, "document"), t.count(check.VerdictVerified))
+	text := fmt.Appendf(nil, "\n%s\n%9d verified\n", plural.Count(t.documents, "document"), t.count(check.VerdictVerified))
 	for _, verdict := range []check.Verdict{
 		check.VerdictWaiting, check.VerdictIncomplete, check.VerdictFailed, check.VerdictMalformed,
 	} {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/internal/safetext"
 )
 
@@ -192,18 +193,13 @@ func sentence(detail string) string {
 
 func quote(name string) string { return strconv.Quote(safetext.Clip(name, maxName)) }
 
-func plural[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.FormatInt(int64(n), 10) + " " + noun
-}
-
 func timeWords(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 
 // durationWords rounds up to a unit that a reader can grasp.
 func durationWords(seconds int64) string {
-	inUnits := func(unit float64, name string) string { return plural(int64(math.Ceil(float64(seconds)/unit)), name) }
+	inUnits := func(unit float64, name string) string {
+		return plural.Count(int64(math.Ceil(float64(seconds)/unit)), name)
+	}
 	switch {
 	case seconds < 120:
 		return inUnits(1, "second")

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"io"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -47,9 +46,8 @@ func onStores(b *testing.B, benchmark func(b *testing.B, db *sql.DB, postgres bo
 	}
 }
 
-// versusVerify runs work on one core, with a store that has nothing in its caches.
+// versusVerify runs work with a store that has nothing in its caches. Pass -cpu 1,2 to see what a second core adds.
 func versusVerify(b *testing.B, db *sql.DB, work func(*issue.Store)) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	versus.Run(b, "verify", versus.Ed25519(storedCalls), storedCalls, func() {
 		work(must(issue.OpenStore(b.Context(), db)))
 	})
