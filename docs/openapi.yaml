@@ -13,7 +13,7 @@ info:
     Being served does not make a proof true: run it through `proofkit verify`.
 tags:
   - {name: issuer, description: "Proofs and keys. Pages on any origin may read all but the owner's view."}
-  - {name: registry, description: Certificates and their counts.}
+  - {name: registry, description: "Certificates and their counts. Pages on any origin may read the counts. A registry also serves them as a page at `/`, and has a `/healthz` of its own: see certificates.md."}
 security: []
 
 paths:
@@ -110,7 +110,7 @@ paths:
       tags: [registry]
       operationId: submitCertificate
       summary: Register a certificate, or change its visibility
-      description: The server checks `body_digest`, `receipt_body` and `signature`. A refusal writes nothing.
+      description: The server checks `body_digest`, `receipt_body` and `signature`, and refuses a witness that fails offline. A refusal writes nothing.
       security: [apiKey: []]
       parameters:
         - {name: visibility, in: query, schema: {$ref: "#/components/schemas/Visibility"}, description: "Without it, a new row is private and an old one is left alone."}
@@ -125,9 +125,10 @@ paths:
         "201": {description: It is new., content: *row}
         "400": {description: "`invalid_request`: `visibility` is wrong or repeated, the body broke off, or the account has opened its share of cells.", content: &registryError {application/json: {schema: {$ref: "#/components/schemas/RegistryError"}}}}
         "401": {$ref: "#/components/responses/Unauthorized"}
-        "403": {description: "`paid_plan_required`: the account's plan is not paid.", content: *registryError}
+        "403": {description: "`paid_plan_required`: the account's plan is not paid. `storage_limit_reached`: a new row would take the account over its storage limit.", content: *registryError}
         "409": {description: "`certificate_already_registered`: another account has the row.", content: *registryError}
-        "422": {description: "`certificate_unverifiable`: it does not verify, or is too large. `param` is the failure class.", content: *registryError}
+        "422": {description: "`certificate_unverifiable`: it does not verify, or is too large. `param` is the failure class, or the check of a witness.", content: *registryError}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/Internal"}
     get:
       tags: [registry]
@@ -142,6 +143,23 @@ paths:
         "400": {description: "`invalid_request`: `limit` is wrong, or `after` is not one of your rows.", content: *registryError}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "405": {$ref: "#/components/responses/RegistryMethod"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "500": {$ref: "#/components/responses/Internal"}
+
+  /v1/registry/certificates/{id}/file:
+    get:
+      tags: [registry]
+      operationId: getCertificateFile
+      summary: The file of one of your account's rows
+      security: [apiKey: []]
+      parameters:
+        - {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/Hex"}, description: The row's id.}
+      responses:
+        "200": {description: "The certificate, byte for byte as it was first sent. Save it without encoding its JSON again.", content: {application/json: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {description: "`not_found`: your account has no such row. Another account's row gets the same response as none.", content: *registryError}
+        "405": {$ref: "#/components/responses/RegistryMethod"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/Internal"}
 
   /v1/registry/cells:
@@ -149,10 +167,24 @@ paths:
       tags: [registry]
       operationId: listCells
       summary: The counts of each cell that has a listed row
+      parameters:
+        - {name: If-None-Match, in: header, schema: {type: string}, description: The ETag of an earlier response.}
       responses:
-        "200": {description: "The cells, by the bytes of window and then arms.", content: {application/json: {schema: {$ref: "#/components/schemas/Board"}}}}
+        "200":
+          description: The cells, by the bytes of window and then arms.
+          headers: &boardHeaders
+            ETag: {required: true, schema: {type: string}, description: The same on every replica.}
+            Access-Control-Allow-Origin: {required: true, schema: {type: string, enum: ["*"]}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Board"}}}
+        "304": {description: No cell has changed., headers: *boardHeaders}
         "405": {$ref: "#/components/responses/RegistryMethod"}
         "500": {$ref: "#/components/responses/Internal"}
+    options:
+      tags: [registry]
+      operationId: preflightCells
+      summary: CORS preflight
+      responses:
+        "204": {description: Any origin may send GET and HEAD.}
 
 components:
   securitySchemes:
@@ -170,6 +202,7 @@ components:
     StoreUnavailable: {description: "`store_unavailable`: the store could not be read. Try again.", headers: *retry, content: *issuerError}
     Unauthorized: {description: "`unauthorized`: there is no API key, or it is unknown.", headers: *challenge, content: *registryError}
     RegistryMethod: {description: "`method_not_allowed`: the request had another method.", headers: *allow, content: *registryError}
+    RateLimited: {description: "`rate_limited`: the account is over its rate limit. Wait for the seconds in Retry-After.", headers: *retry, content: *registryError}
     Internal: {description: "`internal_error`: the store or the authenticator failed. It is safe to send the request again.", content: *registryError}
 
   schemas:
@@ -403,13 +436,14 @@ components:
           items:
             type: object
             additionalProperties: false
-            required: [window, arms, listed, fingerprints, quorum, needs]
+            required: [window, arms, listed, fingerprints, accounts, quorum, needs]
             properties:
               window: *window
               arms: *arms
               listed: {type: integer, description: The listed certificates.}
               fingerprints: {type: integer, description: The distinct keys that signed them.}
-              quorum: {type: boolean, description: Whether both counts have reached `needs`.}
+              accounts: {type: integer, description: The distinct accounts that sent them. It plays no part in the quorum.}
+              quorum: {type: boolean, description: Whether `listed` and `fingerprints` have reached `needs`.}
               needs:
                 description: The thresholds themselves, not what is still lacking.
                 type: object
@@ -428,9 +462,9 @@ components:
           properties:
             code:
               type: string
-              enum: [invalid_request, unauthorized, paid_plan_required, not_found, method_not_allowed, certificate_already_registered, certificate_unverifiable, internal_error]
+              enum: [invalid_request, unauthorized, paid_plan_required, storage_limit_reached, rate_limited, not_found, method_not_allowed, certificate_already_registered, certificate_unverifiable, internal_error]
             message: {type: string}
             param:
-              description: The parameter at fault in a 400, the failure class in a 422, or empty.
+              description: The parameter at fault in a 400, the failure class or the check of a witness in a 422, or empty.
               type: string
-              enum: ["", visibility, after, limit, malformed, unsupported_version, too_large, body_digest, receipt_body, signature]
+              enum: ["", visibility, after, limit, malformed, unsupported_version, too_large, body_digest, receipt_body, signature, timestamp, transparency_log]

@@ -47,7 +47,10 @@ type Counts struct {
 type Standing struct {
 	Cell
 	Counts
-	Quorum bool `json:"quorum"`
+	// Accounts is how many distinct accounts of a registry sent the listed certificates.
+	// It plays no part in the rule. It is zero where that is unknown, as in a [Tally].
+	Accounts int  `json:"accounts,omitzero"`
+	Quorum   bool `json:"quorum"`
 	// Needs holds the thresholds themselves, not how many are still missing.
 	Needs Counts `json:"needs"`
 }

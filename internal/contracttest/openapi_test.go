@@ -189,13 +189,30 @@ func TestRegistryRoutes(t *testing.T) {
 		"GET /v1/registry/cells"
 	const bearer, lab = "Authorization: Bearer ", "Authorization: Bearer lab"
 	db := openDB(t)
-	c := newContract(t, registry.NewHandler(must(registry.OpenStore(t.Context(), db)), accounts{}, nil))
+	store := must(registry.OpenStore(t.Context(), db))
+	usual := registry.NewHandler(store, accounts{}, nil)
+	strict := registry.NewServer(store, registry.Options{Auth: accounts{}, RequestsPerMinute: 1, StorageBytes: 1})
+	c := newContract(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "Bearer limited" {
+			strict.ServeHTTP(w, r)
+		} else {
+			usual.ServeHTTP(w, r)
+		}
+	}))
 	first := sampleCertificate()
 	sample, _ := certificate.Verify(t.Context(), first, certificate.Options{})
 	sample.Body.Valid, sample.Body.ArmDeltas = false, nil
 	second := must(certificate.Sign(t.Context(), sample.Body, certificate.SignOptions{Key: prooftest.NewWorld().Key}))
 
+	filePath := "/v1/registry/certificates/" + sample.ID.String() + "/file"
+	file := "GET " + filePath
+
 	for _, k := range []call{
+		{target: submit, header: bearer + "limited", body: first, status: 403, code: "storage_limit_reached"},
+		{target: submit, header: bearer + "limited", body: first, status: 429, code: "rate_limited"},
+		{target: list, header: bearer + "limited", status: 429, code: "rate_limited"},
+		{target: file, header: bearer + "limited", status: 429, code: "rate_limited"},
+
 		{target: cells, status: 200},
 		{target: list, header: lab, status: 200},
 		{target: submit + "?visibility=listed", header: lab, body: first, status: 201},
@@ -203,6 +220,7 @@ func TestRegistryRoutes(t *testing.T) {
 		{target: submit + "?visibility=private", header: lab, body: second, status: 200},
 		{target: cells, status: 200},
 		{target: list + "?limit=1000", header: lab, status: 200},
+		{target: file, header: lab, status: 200},
 
 		{
 			target: submit + "?visibility=public", header: lab, body: first, invalid: true, status: 400,
@@ -215,9 +233,13 @@ func TestRegistryRoutes(t *testing.T) {
 		{target: list + "?after=x", header: lab, invalid: true, status: 400, code: "invalid_request"},
 		{target: list + "?after=" + sample.ID.String(), header: bearer + "rival", status: 400, code: "invalid_request"},
 		{target: list, header: bearer + "unknown", status: 401, code: "unauthorized"},
+		{target: file, header: bearer + "unknown", status: 401, code: "unauthorized"},
+		{target: file, header: bearer + "rival", status: 404, code: "not_found"},
 	} {
 		c.do(k)
 	}
+	etag := c.do(call{target: cells, status: 200}).header.Get("ETag")
+	c.do(call{target: cells, header: "If-None-Match: " + etag, status: 304})
 
 	next, _ := prooftest.ParseDoc(c.do(call{target: list + "?limit=1", header: lab, status: 200}).body)["next"].(string)
 	c.do(call{target: list + "?after=" + next, header: lab, status: 200})
@@ -245,12 +267,14 @@ func TestRegistryRoutes(t *testing.T) {
 	}
 
 	c.everyMethod("/v1/registry/certificates", lab)
+	c.everyMethod(filePath, lab)
 	c.everyMethod("/v1/registry/cells", "")
 	c.noRoute("/v1/registry/other", "RegistryError")
 
 	db.Close()
 	c.do(call{target: submit, header: lab, body: first, status: 500, code: "internal_error"})
 	c.do(call{target: list, header: lab, status: 500, code: "internal_error"})
+	c.do(call{target: file, header: lab, status: 500, code: "internal_error"})
 	c.do(call{target: cells, status: 500, code: "internal_error"})
 	c.covered("registry", "RegistryError")
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -27,13 +28,14 @@ func fill(b *testing.B, s *Store, rows int) {
 			SELECT CAST(10000000 + i AS TEXT), 'ada', 'listed', '{}' FROM n`, rows)
 		for i := 0; i < 1000 && err == nil; i++ {
 			err = count(tx, Row{Cell: quorum.Cell{Window: fmt.Sprint("window ", i%100), Arms: "a,b"},
-				Fingerprint: fmt.Sprint(i)}, rows/1000)
+				Account: "ada", Fingerprint: fmt.Sprint(i)}, rows/1000)
 		}
 		return err
 	}))
 }
 
-// BenchmarkCells should take at most twice as long at 1,000,000 rows as at 10,000.
+// BenchmarkCells should take at most twice as long at 1,000,000 rows as at 10,000,
+// both when the board is cached and when a write has changed it.
 func BenchmarkCells(b *testing.B) {
 	eachDatabase(b, func(b *testing.B, database func(testing.TB) sqltest.Database) {
 		for _, rows := range []int{10_000, 1_000_000} {
@@ -41,10 +43,17 @@ func BenchmarkCells(b *testing.B) {
 				s := newSite(b, database(b))
 				fill(b, s.store, rows)
 				certtest.Equal(b, s.cells()[99].Counts, quorum.Counts{Listed: rows / 100, Fingerprints: 10})
-				for b.Loop() {
-					if w := s.serve(http.MethodGet, cellsPath, "", nil); w.Code != http.StatusOK {
-						b.Fatal(w.Body)
-					}
+				for _, cached := range []bool{true, false} {
+					b.Run(fmt.Sprint("cached=", cached), func(b *testing.B) {
+						for b.Loop() {
+							if !cached {
+								s.handler.(*handler).cells.newest.Store(nil)
+							}
+							if w := s.serve(http.MethodGet, cellsPath, "", nil); w.Code != http.StatusOK {
+								b.Fatal(w.Body)
+							}
+						}
+					})
 				}
 			})
 		}
@@ -56,7 +65,7 @@ func BenchmarkSubmit(b *testing.B) {
 	c, report := certificate.Verify(b.Context(), certtest.Read(b, "certificate.json"), certificate.Options{})
 	certtest.NoError(b, report.Err())
 	eachDatabase(b, func(b *testing.B, database func(testing.TB) sqltest.Database) {
-		client := newSite(b, database(b)).as("ada")
+		client := newSiteWith(b, database(b), Options{RequestsPerMinute: math.MaxInt32}).as("ada")
 		files := make([][]byte, b.N)
 		for i := range files {
 			files[i] = signed(b, "", 1, func(body *certificate.Body) {

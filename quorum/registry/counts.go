@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -24,65 +25,123 @@ var errQuota = invalid("visibility", fmt.Sprintf(
 
 // Cells returns every cell with a listed row, in order. Its cost does not grow with the number of rows.
 func (s *Store) Cells(ctx context.Context) (cells []quorum.Standing, err error) {
-	err = s.db.Read(ctx, func(tx *sqlstore.Tx) error {
-		return tx.Each(func(rows *sql.Rows) error {
-			var cell quorum.Cell
-			var counts quorum.Counts
-			err := rows.Scan(&cell.Window, &cell.Arms, &counts.Listed, &counts.Fingerprints)
-			cells = append(cells, quorum.Judge(cell, counts))
+	cells, _, err = s.cells(ctx)
+	return cells, err
+}
+
+// cells returns the cells together with their version.
+func (s *Store) cells(ctx context.Context) (cells []quorum.Standing, version string, err error) {
+	err = s.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
+		if version, err = sqlstore.Value[string](tx, selectBoardVersion); err != nil {
 			return err
-		}, `SELECT run_window, arms, listed, fingerprints FROM registry_cells`)
+		}
+		var c quorum.Standing
+		return tx.Each(func(rows *sql.Rows) error {
+			err := rows.Scan(&c.Window, &c.Arms, &c.Listed, &c.Fingerprints, &c.Accounts)
+			cells = append(cells, judge(c))
+			return err
+		}, `SELECT run_window, arms, listed, fingerprints, accounts FROM registry_cells`)
 	})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	slices.SortFunc(cells, func(a, b quorum.Standing) int { return a.Compare(b.Cell) })
-	return cells, nil
+	return cells, version, nil
+}
+
+// judge fills in the quorum of a cell whose counts are set.
+func judge(c quorum.Standing) quorum.Standing {
+	judged := quorum.Judge(c.Cell, c.Counts)
+	judged.Accounts = c.Accounts
+	return judged
+}
+
+const selectBoardVersion = `SELECT board_version FROM registry_state`
+
+// boardVersion returns a value that changes whenever a cell does.
+func (s *Store) boardVersion(ctx context.Context) (version string, err error) {
+	err = s.db.Read(ctx, func(tx *sqlstore.Tx) error { return tx.Row(selectBoardVersion).Scan(&version) })
+	return version, err
+}
+
+// newBoardVersion makes every server read the cells again. A counter could repeat after a restore.
+func newBoardVersion(tx *sqlstore.Tx) error {
+	_, err := tx.Exec(`UPDATE registry_state SET board_version = $1`, rand.Text())
+	return err
 }
 
 // cellKey is a hash because a cell's arms can be longer than PostgreSQL will index.
 // A window contains no line feed, so the separator is unambiguous.
 func cellKey(c quorum.Cell) string { return digest.Sum([]byte(c.Window + "\n" + c.Arms)).String() }
 
-// count adds change to the number of listed rows in a row's cell, and updates the cell's number of fingerprints.
+// count adds change to the number of listed rows in a row's cell, and updates the cell's other counts.
 func count(tx *sqlstore.Tx, row Row, change int) error {
 	cell := cellKey(row.Cell)
-	var ofSigner, ofCell int
-	if err := tx.Row(`INSERT INTO registry_signers (cell, fingerprint, listed) VALUES ($1, $2, $3)
-		ON CONFLICT (cell, fingerprint) DO UPDATE SET listed = registry_signers.listed + excluded.listed
-		RETURNING listed`, cell, row.Fingerprint, change).Scan(&ofSigner); err != nil {
+	fingerprints, err := countDistinct(tx, "registry_signers", "fingerprint", cell, row.Fingerprint, change)
+	if err != nil {
 		return err
 	}
-	fingerprints := min(ofSigner, 1) - min(ofSigner-change, 1)
-	err := tx.Row(`UPDATE registry_cells SET listed = listed + $1, fingerprints = fingerprints + $2
-		WHERE cell = $3 RETURNING listed`, change, fingerprints, cell).Scan(&ofCell)
+	accounts, err := countDistinct(tx, "registry_senders", "account", cell, row.Account, change)
+	if err != nil {
+		return err
+	}
+	if err := newBoardVersion(tx); err != nil {
+		return err
+	}
+	listed, err := sqlstore.Value[int](tx, `UPDATE registry_cells
+		SET listed = listed + $1, fingerprints = fingerprints + $2, accounts = accounts + $3
+		WHERE cell = $4 RETURNING listed`, change, fingerprints, accounts, cell)
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return createCell(tx, row, quorum.Counts{Listed: change, Fingerprints: fingerprints})
-	case err != nil || ofCell > 0:
+	case errors.Is(err, sql.ErrNoRows) && change > 0:
+		counts := quorum.Counts{Listed: change, Fingerprints: fingerprints}
+		return createCell(tx, row.Account, quorum.Standing{Cell: row.Cell, Counts: counts, Accounts: accounts})
+	case errors.Is(err, sql.ErrNoRows): // the cell was deleted by SQL
+		return recount(tx)
+	case err != nil || listed > 0:
 		return err
 	}
 	_, err = tx.Exec(`DELETE FROM registry_cells WHERE cell = $1`, cell)
 	return err
 }
 
-// createCell adds the cell of a row, unless that exceeds the quota of the row's account.
-func createCell(tx *sqlstore.Tx, row Row, counts quorum.Counts) error {
-	shown, err := jsonio.Marshal(quorum.Judge(row.Cell, counts))
-	if err != nil {
+// countDistinct adds change to a cell's number of listed rows that have one value in a
+// column. It returns how the cell's number of distinct values changes: by -1, 0 or 1.
+func countDistinct(tx *sqlstore.Tx, table, column, cell, value string, change int) (int, error) {
+	listed, err := sqlstore.Value[int](tx, fmt.Sprintf(`INSERT INTO %[1]s (cell, %[2]s, listed) VALUES ($1, $2, $3)
+		ON CONFLICT (cell, %[2]s) DO UPDATE SET listed = %[1]s.listed + excluded.listed
+		RETURNING listed`, table, column), cell, value, change)
+	if err == nil && listed <= 0 {
+		_, err = tx.Exec(fmt.Sprintf(`DELETE FROM %s WHERE cell = $1 AND %s = $2`, table, column), cell, value)
+	}
+	return min(listed, 1) - min(listed-change, 1), err
+}
+
+// createCell adds a cell, unless that exceeds the quota of the account that opens it.
+func createCell(tx *sqlstore.Tx, opener string, c quorum.Standing) error {
+	if err := tx.Insert(cellsTable, [][]any{cellValues(opener, c)}); err != nil {
 		return err
 	}
-	var used int
-	const sumSizes = `SELECT coalesce(sum(size), 0) FROM registry_cells WHERE opener = $1`
-	if err := tx.Row(sumSizes, row.Account).Scan(&used); err != nil {
-		return err
-	}
-	if used+len(shown) > cellQuota {
+	used, err := sqlstore.Value[int](tx, `SELECT sum(size) FROM registry_cells WHERE opener = $1`, opener)
+	if err == nil && used > cellQuota {
 		return errQuota
 	}
-	_, err = tx.Exec(`INSERT INTO registry_cells (cell, run_window, arms, listed, fingerprints, opener, size)
-		VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		cellKey(row.Cell), []byte(row.Window), []byte(row.Arms), counts.Listed, counts.Fingerprints,
-		row.Account, len(shown))
 	return err
+}
+
+const cellsTable = "registry_cells (cell, run_window, arms, listed, fingerprints, accounts, opener, size)"
+
+// cellValues returns a row of [cellsTable].
+func cellValues(opener string, c quorum.Standing) []any {
+	shown, _ := jsonio.Marshal(judge(c)) // strings and numbers always encode
+	return []any{
+		cellKey(c.Cell), []byte(c.Window), []byte(c.Arms), c.Listed, c.Fingerprints, c.Accounts, opener, len(shown),
+	}
+}
+
+// addUsage changes what an account has stored, and returns its bytes.
+func addUsage(tx *sqlstore.Tx, account string, rows int, bytes int64) (int64, error) {
+	return sqlstore.Value[int64](tx, `INSERT INTO registry_usage (account, row_count, bytes) VALUES ($1, $2, $3)
+		ON CONFLICT (account) DO UPDATE
+		SET row_count = registry_usage.row_count + excluded.row_count, bytes = registry_usage.bytes + excluded.bytes
+		RETURNING bytes`, account, rows, bytes)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,9 +44,22 @@ type site struct {
 
 func newSite(t testing.TB, d sqltest.Database) *site {
 	t.Helper()
+	return newSiteWith(t, d, Options{})
+}
+
+// newSiteWith also checks that each request has an outcome that metrics expect.
+func newSiteWith(t testing.TB, d sqltest.Database, opts Options) *site {
+	t.Helper()
 	store, err := OpenStore(t.Context(), d.Open(t))
 	certtest.NoError(t, err)
-	handler := NewHandler(store, byName{}, nil)
+	outcomes := Outcomes()
+	opts.Auth = byName{}
+	opts.OnRequest = func(e Event) {
+		if !slices.Contains(outcomes[e.Route], e.Outcome) {
+			t.Errorf("Outcomes lacks %+v", e)
+		}
+	}
+	handler := NewServer(store, opts)
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return &site{t, store, handler, server.URL}
@@ -78,12 +92,12 @@ func (s *site) cells() []quorum.Standing {
 	return cells
 }
 
-func (s *site) wantCounts(listed, fingerprints int, reached bool) {
+func (s *site) wantCounts(listed, fingerprints, accounts int, reached bool) {
 	s.t.Helper()
 	certtest.Equal(s.t, s.cells(), []quorum.Standing{{
-		Cell:   quorum.Cell{Window: "2023-01-01/2023-03-31", Arms: "masked,shifted,true_date"},
-		Counts: quorum.Counts{Listed: listed, Fingerprints: fingerprints},
-		Quorum: reached, Needs: quorum.Counts{Listed: 5, Fingerprints: 3},
+		Cell:     quorum.Cell{Window: "2023-01-01/2023-03-31", Arms: "masked,shifted,true_date"},
+		Counts:   quorum.Counts{Listed: listed, Fingerprints: fingerprints},
+		Accounts: accounts, Quorum: reached, Needs: quorum.Counts{Listed: 5, Fingerprints: 3},
 	}})
 }
 

@@ -6,205 +6,186 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/proofkit/proofkit/certificate"
-	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/trust"
 )
 
-const (
-	maxPageRows = 100
-	// maxDiscarded is how much of a refused upload is read and dropped. Many
-	// clients finish sending before they read the response, and would otherwise miss it.
-	maxDiscarded = 8 << 20
-)
+// maxDiscarded is how much of a refused upload is read and dropped. Many
+// clients finish sending before they read the response, and would otherwise miss it.
+const maxDiscarded = 8 << 20
 
 var (
 	errNoKey = newError(http.StatusUnauthorized, CodeUnauthorized,
 		"send a valid API key as Authorization: Bearer KEY; a browser session is not accepted")
-	errUnpaid   = newError(http.StatusForbidden, CodePaidPlanRequired, "only an account on a paid plan may submit")
-	errNoRoute  = newError(http.StatusNotFound, CodeNotFound, "the routes are "+certificatesPath+" and "+cellsPath)
+	errNoRoute = newError(http.StatusNotFound, CodeNotFound,
+		"the routes are "+certificatesPath+", "+certificatesPath+"/ID/file and "+cellsPath)
 	errMethod   = newError(http.StatusMethodNotAllowed, CodeMethodNotAllowed, "this route does not take that method")
 	errInternal = newError(http.StatusInternalServerError, CodeInternal,
 		"the registry could not complete the request; it is safe to send it again")
 )
 
-type handler struct {
-	store  *Store
-	auth   Authenticator
-	logger *slog.Logger
+// Options configure [NewServer].
+type Options struct {
+	// Auth says who is calling. If it is nil, each route that needs a key answers 401.
+	Auth Authenticator
+	// Logger, if not nil, gets each write, each refusal and the cause of each failure, and never an API key.
+	Logger *slog.Logger
+	// RequestsPerMinute limits each account's requests to this handler, which may
+	// all come at once. Unless it is positive, it is [DefaultRequestsPerMinute].
+	RequestsPerMinute int
+	// StorageBytes limits the size of each account's files and rows in the
+	// store. Unless it is positive, it is [DefaultStorageBytes].
+	StorageBytes int64
+	// Trust has the keys that a certificate's witnesses are checked against, offline.
+	Trust trust.Trust
+	// OnRequest, if not nil, is called after each request, concurrently. It must not block.
+	OnRequest func(Event)
 }
 
-// NewHandler returns the handler of these routes, to mount at [Prefix]:
+type handler struct {
+	store        *Store
+	auth         Authenticator
+	logger       *slog.Logger
+	onRequest    func(Event)
+	witnesses    *anchor.Verifier
+	rates        *rateLimiter
+	storageLimit int64
+	cells, page  *boardCache
+}
+
+// NewServer returns the handler of these routes. Mount it at "/", or at [Prefix] for the API alone.
 //
 //	POST /v1/registry/certificates?visibility=listed|private
 //	GET  /v1/registry/certificates?after=ID&limit=N
+//	GET  /v1/registry/certificates/ID/file
 //	GET  /v1/registry/cells
+//	GET  /         the cells as a page
+//	GET  /healthz  200 while the store and the authenticator work
 //
-// With a nil auth, every caller gets 401. The logger, if not nil, gets the cause of
-// each 500. The handler limits the size of requests; the server must set timeouts.
+// The handler limits the size of requests; the [http.Server] must set timeouts.
+func NewServer(store *Store, opts Options) http.Handler {
+	return &handler{
+		store:        store,
+		auth:         opts.Auth,
+		logger:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		onRequest:    opts.OnRequest,
+		witnesses:    anchor.NewVerifier(opts.Trust, true, nil),
+		rates:        newRateLimiter(cmp.Or(max(opts.RequestsPerMinute, 0), DefaultRequestsPerMinute)),
+		storageLimit: cmp.Or(max(opts.StorageBytes, 0), DefaultStorageBytes),
+		cells:        newBoardCache(store, jsonFormat()),
+		page:         newBoardCache(store, pageFormat()),
+	}
+}
+
+// NewHandler is [NewServer] with the default limits. Auth and logger may be nil, as in [Options].
 func NewHandler(store *Store, auth Authenticator, logger *slog.Logger) http.Handler {
-	return &handler{store, auth, cmp.Or(logger, slog.New(slog.DiscardHandler))}
+	return NewServer(store, Options{Auth: auth, Logger: logger})
+}
+
+// An exchange is a request, with what has been learned of it for the log.
+type exchange struct {
+	*http.Request
+	w http.ResponseWriter
+
+	route, outcome string
+	caller         Caller
+	id             digest.Hash
+	visibility     Visibility
+	refusal        *Error
+	cause          error // of a failure of the server's own
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	err := h.route(w, r)
-	if err == nil {
-		return
-	}
-	apiErr, ok := errors.AsType[*Error](err)
-	if !ok {
-		apiErr = errInternal
-		if r.Context().Err() == nil {
-			h.logger.ErrorContext(r.Context(), "registry request failed", "path", r.URL.Path, "error", err)
+	start := time.Now()
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	x := &exchange{Request: r, w: w, route: routeOther, outcome: outcomeOK}
+	err := h.route(x)
+	if err != nil {
+		var ok bool
+		if x.refusal, ok = errors.AsType[*Error](err); !ok {
+			x.refusal = errInternal
+			x.cause = err
 		}
+		x.outcome = x.refusal.Code
 	}
-	if apiErr == errNoKey {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+	h.report(x, time.Since(start))
+	if x.refusal != nil {
+		x.refuse()
 	}
-	if r.Body != nil && r.ContentLength <= maxDiscarded && !strings.EqualFold(r.Header.Get("Expect"), "100-continue") {
-		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded)
-	}
-	_ = writeJSON(w, apiErr.Status, errorResponse{apiErr}) // strings always encode
 }
 
-func (h *handler) route(w http.ResponseWriter, r *http.Request) error {
-	get := r.Method == http.MethodGet || r.Method == http.MethodHead
-	switch path := r.URL.Path; {
-	case path == cellsPath && get:
-		cells, err := h.store.Cells(r.Context())
-		if err != nil {
-			return err
-		}
-		return writeJSON(w, http.StatusOK, cellsResponse{cells})
+func (h *handler) route(x *exchange) error {
+	rest, underCertificates := strings.CutPrefix(x.URL.Path, certificatesPath+"/")
+	id, last, _ := strings.Cut(rest, "/")
+	methods := []string{http.MethodGet, http.MethodHead}
+	var serve func(*exchange) error
+	switch path := x.URL.Path; {
+	case path == certificatesPath && x.Method == http.MethodPost:
+		x.route = routeSubmit
+		return h.submit(x)
+	case path == certificatesPath:
+		x.route = routeRows
+		methods = append(methods, http.MethodPost)
+		serve = h.list
+	case underCertificates && last == "file":
+		x.route = routeFile
+		serve = func(x *exchange) error { return h.file(x, id) }
 	case path == cellsPath:
-		w.Header().Set("Allow", "GET, HEAD")
-		return errMethod
-	case path != certificatesPath:
-		return errNoRoute
-	case get:
-		return h.list(w, r)
-	case r.Method == http.MethodPost:
-		return h.submit(w, r)
+		x.route = routeCells
+		methods = append(methods, http.MethodOptions)
+		serve = h.serveCells
+	case path == pagePath:
+		x.route = routePage
+		serve = h.servePage
+	case path == healthPath:
+		x.route = routeHealth
+		serve = h.health
 	default:
-		w.Header().Set("Allow", "GET, HEAD, POST")
+		return errNoRoute
+	}
+	if !slices.Contains(methods, x.Method) {
+		x.w.Header().Set("Allow", strings.Join(methods, ", "))
 		return errMethod
 	}
+	return serve(x)
 }
 
-func (h *handler) caller(r *http.Request) (Caller, error) {
+// admit sets the caller of x, and counts the request toward the rate limit of the caller's account.
+func (h *handler) admit(x *exchange) error {
 	if h.auth == nil {
-		return Caller{}, errNoKey
+		return errNoKey
 	}
-	caller, err := h.auth.Authenticate(r)
+	caller, err := h.auth.Authenticate(x.Request)
 	switch {
 	case errors.Is(err, ErrUnauthenticated), err == nil && caller.KeyID == "":
-		return Caller{}, errNoKey
+		return errNoKey
 	case err != nil:
 		// Not wrapped, so that an *Error inside it is not sent to the client.
-		return Caller{}, errors.New("authenticating: " + err.Error())
+		return errors.New("authenticating: " + err.Error())
 	}
-	return caller, cmp.Or(checkName("account", caller.Account), checkName("key_id", caller.KeyID))
-}
-
-func (h *handler) submit(w http.ResponseWriter, r *http.Request) error {
-	caller, err := h.caller(r)
-	if err != nil {
+	if err := cmp.Or(checkName("account", caller.Account), checkName("key_id", caller.KeyID)); err != nil {
 		return err
 	}
-	if !caller.Paid {
-		return errUnpaid
-	}
-	value, err := parameter(r, "visibility")
-	visibility := Visibility(value)
-	if err != nil || visibility != "" && visibility != Listed && visibility != Private {
-		return invalid("visibility", "visibility is listed or private, given once")
-	}
-	if r.ContentLength > certificate.MaxSize {
-		return unverifiable(certificate.ClassTooLarge, jsonio.TooLarge(certificate.MaxSize).Error())
-	}
-	file, err := io.ReadAll(io.LimitReader(r.Body, certificate.MaxSize+1))
-	if err != nil {
-		return invalid("", "the request's body could not be read to its end")
-	}
-	verified, report := certificate.Verify(r.Context(), file, certificate.Options{})
-	if report.Reason == check.ReasonCancelled {
-		return report.Err() // not a 422: the file may be sound
-	}
-	if verified == nil {
-		return unverifiable(report.FailureClass, report.Detail)
-	}
-	row, created, err := h.store.register(r.Context(), caller, verified, file, visibility)
-	switch {
-	case err != nil:
-		return err
-	case created:
-		return writeJSON(w, http.StatusCreated, row)
-	default:
-		return writeJSON(w, http.StatusOK, row)
-	}
+	x.caller = caller
+	return h.rates.take(caller.Account, time.Now())
 }
 
-func unverifiable(class, detail string) *Error {
-	return &Error{http.StatusUnprocessableEntity, CodeUnverifiable, detail, class}
-}
-
-func (h *handler) list(w http.ResponseWriter, r *http.Request) error {
-	caller, err := h.caller(r)
-	if err != nil {
-		return err
+// refuse sends the refusal.
+func (x *exchange) refuse() {
+	if x.refusal == errNoKey {
+		x.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	limit := maxPageRows
-	value, err := parameter(r, "limit")
-	if value != "" {
-		limit, err = strconv.Atoi(value)
+	if wait := x.refusal.RetryAfter; wait > 0 {
+		x.w.Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
 	}
-	if err != nil || limit < 1 {
-		return invalid("limit", "limit is a whole number of at least 1")
+	if x.Body != nil && x.ContentLength <= maxDiscarded && !strings.EqualFold(x.Header.Get("Expect"), "100-continue") {
+		_, _ = io.CopyN(io.Discard, x.Body, maxDiscarded)
 	}
-	var after *digest.Hash
-	value, err = parameter(r, "after")
-	if value != "" {
-		after = new(digest.Hash)
-		err = after.UnmarshalText([]byte(value))
-	}
-	if err != nil {
-		return errNoSuchRow
-	}
-	p, err := h.store.rows(r.Context(), caller.Account, after, min(limit, maxPageRows))
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, p)
-}
-
-// parameter returns a query parameter, or "" if it is absent. An empty,
-// repeated or unparsable one is an error, so that a typo cannot leave a row listed.
-func parameter(r *http.Request, name string) (string, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	switch values := query[name]; {
-	case err != nil || values == nil:
-		return "", err
-	case len(values) > 1 || values[0] == "":
-		return "", errors.New("empty or repeated")
-	default:
-		return values[0], nil
-	}
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, body T) error {
-	text, err := jsonio.Marshal(body)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(text, '\n')) // the client may have disconnected
-	return nil
+	_ = writeJSON(x.w, x.refusal.Status, errorResponse{x.refusal}) // strings always encode
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -30,7 +31,8 @@ func (s *site) wantNothingWritten() {
 	var written int
 	certtest.NoError(s.t, s.store.db.Read(s.t.Context(), func(tx *sqlstore.Tx) error {
 		return tx.Row(`SELECT (SELECT count(*) FROM registry_rows) + (SELECT count(*) FROM registry_files)
-			+ (SELECT count(*) FROM registry_cells) + (SELECT count(*) FROM registry_signers)`).Scan(&written)
+			+ (SELECT count(*) FROM registry_cells) + (SELECT count(*) FROM registry_signers)
+			+ (SELECT count(*) FROM registry_senders) + (SELECT count(*) FROM registry_usage)`).Scan(&written)
 	}))
 	certtest.Equal(s.t, written, 0)
 }
@@ -60,6 +62,10 @@ func TestRefusedRequests(t *testing.T) {
 		{"GET", "certificates?limit=1&limit=2", "ada", 400, "invalid_request", "limit"},
 		{"GET", "certificates?after=", "ada", 400, "invalid_request", "after"},
 		{"DELETE", "certificates", "ada", 405, "method_not_allowed", ""},
+		{"GET", "certificates/" + strings.Repeat("0", 64) + "/file", "", 401, "unauthorized", ""},
+		{"GET", "certificates/x/file", "ada", 404, "not_found", ""},
+		{"GET", "certificates/x/file/more", "ada", 404, "not_found", ""},
+		{"POST", "certificates/x/file", "ada", 405, "method_not_allowed", ""},
 		{"POST", "cells", "ada", 405, "method_not_allowed", ""},
 		{"GET", "leaderboard", "ada", 404, "not_found", ""},
 		{"POST", "certificates", "late outage", 500, "internal_error", ""},
@@ -174,7 +180,7 @@ func TestEach422MatchesTheVerifier(t *testing.T) {
 			certtest.Equal(t, report.FailureClass, class)
 			_, _, err := s.as("ada").Submit(t.Context(), []byte(file), Listed)
 			got, _ := errors.AsType[*Error](err)
-			certtest.Equal(t, got, &Error{422, "certificate_unverifiable", report.Detail, class})
+			certtest.Equal(t, got, &Error{Status: 422, Code: "certificate_unverifiable", Message: report.Detail, Param: class})
 		}
 		s.wantNothingWritten()
 	})
@@ -227,7 +233,7 @@ func TestCurl(t *testing.T) {
 		"account arm_deltas arms fingerprint id key_id positive_control registered_at valid visibility window")
 	certtest.Equal(t, s.serve(http.MethodGet, "/v1/registry/cells", "", nil).Body.String(),
 		`{"cells":[{"window":"2023-01-01/2023-03-31","arms":"masked,renamed,shifted,true_date",`+
-			`"listed":1,"fingerprints":1,"quorum":false,"needs":{"listed":5,"fingerprints":3}}]}`+"\n")
+			`"listed":1,"fingerprints":1,"accounts":1,"quorum":false,"needs":{"listed":5,"fingerprints":3}}]}`+"\n")
 }
 
 func TestClientSendsItsKeyOnlyToTheRegistry(t *testing.T) {
@@ -279,7 +285,9 @@ func FuzzHandler(f *testing.F) {
 	f.Add(true, "visibility=listed", file)
 	f.Add(true, "visibility=private", file[1:])
 	f.Add(false, "limit=1&after="+strings.Repeat("0", 64), []byte{})
-	s := newSite(f, sqltest.Database{Driver: "sqlite", DSN: ":memory:"})
+	store, err := OpenStore(f.Context(), sqltest.Database{Driver: "sqlite", DSN: ":memory:"}.Open(f))
+	certtest.NoError(f, err)
+	s := site{handler: NewServer(store, Options{Auth: byName{}, RequestsPerMinute: math.MaxInt32})}
 	f.Fuzz(func(t *testing.T, post bool, query string, body []byte) {
 		r, w := httptest.NewRequest(http.MethodGet, certificatesPath, bytes.NewReader(body)), httptest.NewRecorder()
 		r.URL.RawQuery = query
@@ -291,7 +299,7 @@ func FuzzHandler(f *testing.F) {
 		c, report := certificate.Verify(t.Context(), body, certificate.Options{})
 		switch {
 		case w.Code >= 500, !jsontext.Value(w.Body.Bytes()).IsValid(), post && w.Code < 300 && c == nil,
-			w.Code == 422 && !strings.Contains(w.Body.String(), `"param":"`+report.FailureClass+`"`):
+			w.Code == 422 && c == nil && !strings.Contains(w.Body.String(), `"param":"`+report.FailureClass+`"`):
 			t.Fatalf("%d %s", w.Code, w.Body)
 		}
 	})

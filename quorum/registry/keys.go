@@ -45,18 +45,11 @@ func AddKey(path, account string, paid bool) (apiKey string, entry KeyEntry, err
 	if err := checkName("account", account); err != nil {
 		return "", KeyEntry{}, err
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	unlock, err := privatefile.Lock(context.Background(), path+".lock", time.Minute)
-	if err != nil {
-		return "", KeyEntry{}, err
-	}
-	defer unlock() //nolint:errcheck // the key is saved by then, so it must be returned
 	apiKey = "pk_" + rand.Text()
 	entry = KeyEntry{"key_" + strings.ToLower(rand.Text()[:12]), account, digest.Sum([]byte(apiKey)), paid}
-	err = privatefile.Save(path, privatefile.Options{KeepPerm: true}, func(w io.Writer) error {
-		return writeKeys(w, path, entry)
+	err = editKeys(path, func(old keys) ([]jsonio.Raw, error) {
+		added, err := jsonio.Marshal(entry)
+		return append(old.texts, added), err
 	})
 	if err != nil {
 		return "", KeyEntry{}, err
@@ -64,18 +57,64 @@ func AddKey(path, account string, paid bool) (apiKey string, entry KeyEntry, err
 	return apiKey, entry, nil
 }
 
-// writeKeys writes the entries at path, with any members that the operator added, and then entry.
-func writeKeys(w io.Writer, path string, entry KeyEntry) error {
+// ListKeys returns the entries of the keys file at path, in order.
+func ListKeys(path string) ([]KeyEntry, error) {
+	k, err := readKeys(path)
+	return k.entries, err
+}
+
+// RevokeKey removes the entry with that key id from the keys file at path, and returns it.
+// If a file that was written by hand has several, it removes them all. It locks and
+// replaces the file as [AddKey] does. The account's rows stay.
+func RevokeKey(path, keyID string) (revoked []KeyEntry, err error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	err = editKeys(path, func(old keys) (kept []jsonio.Raw, err error) {
+		for i, entry := range old.entries {
+			if entry.KeyID == keyID {
+				revoked = append(revoked, entry)
+			} else {
+				kept = append(kept, old.texts[i])
+			}
+		}
+		if revoked == nil { // the id is not quoted, since it may be the API key itself
+			return nil, fmt.Errorf("keys file %s has no key with that id", path)
+		}
+		return kept, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return revoked, nil
+}
+
+// editKeys replaces the entries of the keys file at path with those that edit returns. A missing file has none.
+func editKeys(path string, edit func(old keys) ([]jsonio.Raw, error)) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	unlock, err := privatefile.Lock(context.Background(), path+".lock", time.Minute)
+	if err != nil {
+		return err
+	}
+	defer unlock() //nolint:errcheck // the file is saved by then, so a new key must be returned
 	old, err := readKeys(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	added, _ := jsonio.Marshal(entry) // strings and a boolean always encode
-	text, err := jsonio.Marshal(append(old.entries, added), jsonio.Indented)
-	if err == nil {
-		_, err = w.Write(append(text, '\n'))
+	entries, err := edit(old)
+	if err != nil {
+		return err
 	}
-	return err
+	text, err := jsonio.Marshal(entries, jsonio.Indented)
+	if err != nil {
+		return err
+	}
+	return privatefile.Save(path, privatefile.Options{KeepPerm: true}, func(w io.Writer) error {
+		_, err := w.Write(append(text, '\n'))
+		return err
+	})
 }
 
 // A KeyFile is an [Authenticator] that knows the bearer keys in a JSON array of
@@ -103,27 +142,43 @@ func (f *KeyFile) Authenticate(r *http.Request) (Caller, error) {
 	if !strings.EqualFold(scheme, "Bearer") || key == "" {
 		return Caller{}, ErrUnauthenticated
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !f.keys.isCurrent(f.path) {
-		keys, err := readKeys(f.path)
-		if err != nil {
-			return Caller{}, err
-		}
-		f.keys = keys
+	callers, err := f.callers()
+	if err != nil {
+		return Caller{}, err
 	}
 	// The lookup is by hash, so its timing tells nothing about a key.
-	caller, ok := f.keys.callers[digest.Sum([]byte(key))]
+	caller, ok := callers[digest.Sum([]byte(key))]
 	if !ok {
 		return Caller{}, ErrUnauthenticated
 	}
 	return caller, nil
 }
 
+// Check returns an error while the file is missing or broken.
+func (f *KeyFile) Check() error {
+	_, err := f.callers()
+	return err
+}
+
+// callers returns the owners of the keys by hash, and reads the file again if it has changed.
+func (f *KeyFile) callers() (map[digest.Hash]Caller, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.keys.isCurrent(f.path) {
+		keys, err := readKeys(f.path)
+		if err != nil {
+			return nil, err
+		}
+		f.keys = keys
+	}
+	return f.keys.callers, nil
+}
+
 // keys is one version of a keys file.
 type keys struct {
 	info    fs.FileInfo
-	entries []jsonio.Raw
+	entries []KeyEntry
+	texts   []jsonio.Raw // of the entries, with any members that the operator added
 	callers map[digest.Hash]Caller
 }
 
@@ -157,12 +212,11 @@ func (k *keys) parse(data []byte) error {
 	if err != nil || len(text) == 0 { // a file fresh from touch or mktemp has no keys yet
 		return err
 	}
-	var entries []KeyEntry
-	if err := cmp.Or(jsonio.Unmarshal(text, &entries), jsonio.Unmarshal(text, &k.entries)); err != nil {
+	if err := cmp.Or(jsonio.Unmarshal(text, &k.entries), jsonio.Unmarshal(text, &k.texts)); err != nil {
 		return err
 	}
-	k.callers = make(map[digest.Hash]Caller, len(entries))
-	for i, e := range entries {
+	k.callers = make(map[digest.Hash]Caller, len(k.entries))
+	for i, e := range k.entries {
 		err := cmp.Or(checkName("key_id", e.KeyID), checkName("account", e.Account))
 		if _, taken := k.callers[e.SHA256]; taken {
 			err = errors.New("key_sha256 repeats an earlier entry")

@@ -181,3 +181,24 @@ func TestAddKeyKeepsALinkAndTheMode(t *testing.T) {
 	certtest.Equal(t, len(kept.entries), 1)
 	certtest.Equal(t, kept.info.Mode(), 0o640)
 }
+
+func TestRevokeKeyKeepsTheOtherEntriesWhole(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "keys.json")
+	entry := func(id, digit string) string {
+		return `{"key_id":"` + id + `","account":"lab","key_sha256":"` + strings.Repeat(digit, 64) + `","note":"` + digit + `"}`
+	}
+	text := "\ufeff[" + entry("k1", "1") + ",\r\n" + entry("k2", "2") + "," + entry("k1", "3") + "]"
+	certtest.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	revoked, err := RevokeKey(path, "k1")
+	certtest.NoError(t, err)
+	certtest.Equal(t, len(revoked), 2)
+	saved, err := os.ReadFile(path)
+	certtest.NoError(t, err)
+	certtest.Equal(t, strings.Join(strings.Fields(string(saved)), ""), "["+entry("k2", "2")+"]")
+
+	_, err = RevokeKey(path, "k2")
+	certtest.NoError(t, err)
+	left, err := ListKeys(path)
+	certtest.NoError(t, err)
+	certtest.Equal(t, len(left), 0)
+}

@@ -2,12 +2,12 @@
 // toward a quorum. The server verifies each file, and then stores it as one
 // row. It publishes counts, and no ranking.
 //
-// To run one, mount [NewHandler] over a [Store] with your own [Authenticator],
-// or with a [KeyFile]. To use one, make a [Client].
+// To run one, mount [NewHandler] or [NewServer] over a [Store] with your own
+// [Authenticator], or with a [KeyFile]. To use one, make a [Client].
 //
-// The server checks body_digest, receipt_body and signature. It has neither
-// the served rows nor the transcript and checks no witness, so a listing
-// guarantees nothing about those.
+// The server checks body_digest, receipt_body and signature, and refuses a file
+// with a witness that fails offline. It has neither the served rows nor the
+// transcript and requires no witness, so a listing guarantees nothing about those.
 package registry
 
 import (
@@ -21,12 +21,14 @@ import (
 	"github.com/proofkit/proofkit/quorum"
 )
 
-// Prefix is the path prefix of all the routes.
+// Prefix is the path prefix of the routes of the API.
 const Prefix = "/v1/registry/"
 
 const (
 	certificatesPath = Prefix + "certificates"
 	cellsPath        = Prefix + "cells"
+	pagePath         = "/"
+	healthPath       = "/healthz"
 )
 
 // A Visibility says whether a row counts.
@@ -72,6 +74,7 @@ type Caller struct {
 }
 
 // An Authenticator tells the handler who is calling. The embedding service supplies it.
+// If it also has a method Check() error, as a [KeyFile] does, /healthz fails when that does.
 type Authenticator interface {
 	// Authenticate is called concurrently, and must not read the request's body.
 	// [ErrUnauthenticated] gets the caller a 401, and any other error a 500.
@@ -87,6 +90,8 @@ const (
 	CodeAlreadyRegistered = "certificate_already_registered" // 409
 	CodeUnauthorized      = "unauthorized"                   // 401
 	CodePaidPlanRequired  = "paid_plan_required"             // 403
+	CodeStorageLimit      = "storage_limit_reached"          // 403
+	CodeRateLimited       = "rate_limited"                   // 429; see RetryAfter
 	CodeInvalidRequest    = "invalid_request"                // 400; Param is the parameter, if one is at fault
 	CodeNotFound          = "not_found"                      // 404
 	CodeMethodNotAllowed  = "method_not_allowed"             // 405
@@ -99,6 +104,8 @@ type Error struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	Param   string `json:"param"`
+	// RetryAfter is how long to wait after a 429, in whole seconds.
+	RetryAfter time.Duration `json:"-"`
 }
 
 type errorResponse struct {
@@ -119,5 +126,5 @@ func newError(status int, code, message string) *Error {
 }
 
 func invalid(param, message string) *Error {
-	return &Error{http.StatusBadRequest, CodeInvalidRequest, message, param}
+	return &Error{Status: http.StatusBadRequest, Code: CodeInvalidRequest, Message: message, Param: param}
 }

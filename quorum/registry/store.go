@@ -18,7 +18,9 @@ import (
 
 // A row's record is its JSON as first written. That is ASCII, so any database
 // can store it whatever the certificate contains.
-var schema = sqlstore.Schema{Component: "registry", Migrations: []string{`
+//
+// The tables other than rows and files hold counts, which [recount] can rebuild from those two.
+var schema = sqlstore.Schema{Component: "registry", Finish: recount, Migrations: []string{`
 	CREATE TABLE registry_rows (
 		seq SERIAL_KEY, id TEXT NOT NULL UNIQUE, account TEXT NOT NULL, visibility TEXT NOT NULL, record TEXT NOT NULL);
 	CREATE INDEX registry_rows_account ON registry_rows (account, seq);
@@ -28,7 +30,14 @@ var schema = sqlstore.Schema{Component: "registry", Migrations: []string{`
 		listed BIGINT NOT NULL, fingerprints BIGINT NOT NULL, opener TEXT NOT NULL, size BIGINT NOT NULL);
 	CREATE INDEX registry_cells_opener ON registry_cells (opener, size);
 	CREATE TABLE registry_signers (
-		cell TEXT NOT NULL, fingerprint TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, fingerprint))`,
+		cell TEXT NOT NULL, fingerprint TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, fingerprint))`, `
+
+	ALTER TABLE registry_cells ADD COLUMN accounts BIGINT NOT NULL DEFAULT 0;
+	CREATE TABLE registry_senders (
+		cell TEXT NOT NULL, account TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, account));
+	CREATE TABLE registry_usage (account TEXT PRIMARY KEY, row_count BIGINT NOT NULL, bytes BIGINT NOT NULL);
+	CREATE TABLE registry_state (board_version TEXT NOT NULL, removed BIGINT NOT NULL);
+	INSERT INTO registry_state (board_version, removed) VALUES ('', 0)`,
 }}
 
 // maxPageBytes ends a page early, since one row can be as large as a certificate.
@@ -37,17 +46,29 @@ const maxPageBytes = 4 << 20
 var (
 	errOtherOwner = newError(http.StatusConflict, CodeAlreadyRegistered,
 		"another account has registered this certificate, and a certificate counts once")
-	errNoSuchRow = invalid("after", "after is not the id of one of your rows")
+	errNoSuchRow  = invalid("after", "after is not the id of one of your rows")
+	errNoSuchFile = newError(http.StatusNotFound, CodeNotFound, "that is not the id of one of your rows")
 )
 
 // A Store keeps a registry in SQLite or PostgreSQL. It is safe for concurrent
 // use, also by several processes. Rows are added only through the handler.
 type Store struct{ db *sqlstore.Store }
 
-// OpenStore sets up the registry's tables in db, which may hold others too.
-// The caller imports the driver and closes db.
+// OpenStore sets up or upgrades the registry's tables in db, which may hold others too.
+// If rows were deleted by SQL, it corrects the counts. The caller imports the driver and closes db.
 func OpenStore(ctx context.Context, db *sql.DB) (*Store, error) {
 	store, err := sqlstore.Open(ctx, db, schema)
+	if err != nil {
+		return nil, err
+	}
+	var stale bool
+	err = store.Read(ctx, func(tx *sqlstore.Tx) (err error) {
+		stale, err = countsAreStale(tx)
+		return err
+	})
+	if err == nil && stale {
+		err = store.Write(ctx, recount)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -66,51 +87,91 @@ func (s *Store) File(ctx context.Context, id digest.Hash) (file []byte, err erro
 	return file, err
 }
 
-// register inserts the row of a verified certificate or, if that exists, updates its visibility.
-func (s *Store) register(
-	ctx context.Context, caller Caller, c *certificate.Certificate, file []byte, wanted Visibility,
-) (row Row, created bool, err error) {
-	row = Row{
-		ID: c.ID, Account: caller.Account, KeyID: caller.KeyID, Fingerprint: c.PublicKey.Fingerprint(),
-		Cell: quorum.CellOf(c.Body.Window, c.Body.Arms), Valid: c.Body.Valid,
-		Visibility: cmp.Or(wanted, Private), RegisteredAt: time.Now().UTC().Truncate(time.Second),
-		ArmDeltas: c.Body.ArmDeltas, PositiveControl: c.Body.PositiveControl,
+// fileOf is [Store.File] for the row's owner alone.
+func (s *Store) fileOf(ctx context.Context, account string, id digest.Hash) (file []byte, err error) {
+	err = s.db.Read(ctx, func(tx *sqlstore.Tx) error {
+		return tx.Row(`SELECT file FROM registry_rows JOIN registry_files USING (id) WHERE id = $1 AND account = $2`,
+			id.String(), account).Scan(&file)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, errNoSuchFile
 	}
+	return file, err
+}
+
+// A submission is a verified certificate that a caller sent.
+type submission struct {
+	caller      Caller
+	certificate *certificate.Certificate
+	file        []byte
+	visibility  Visibility
+	// badWitness, if not nil, refuses the file. It can still unlist its row, which may predate the check.
+	badWitness error
+}
+
+// register inserts the row of a certificate or, if that exists, updates its visibility.
+// It returns the outcome for an [Event].
+func (s *Store) register(ctx context.Context, sub submission, storageLimit int64) (row Row, outcome string, err error) {
+	c := sub.certificate
 	// Writes run one at a time, so no other can come between this read and its write.
-	err = s.db.Write(ctx, func(tx *sqlstore.Tx) error {
-		var owner, visibility, record string
-		err := tx.Row(`SELECT account, visibility, record FROM registry_rows WHERE id = $1`, c.ID.String()).
-			Scan(&owner, &visibility, &record)
-		created = errors.Is(err, sql.ErrNoRows)
+	err = s.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
+		row, err = findRow(tx, c.ID)
+		isNew := errors.Is(err, sql.ErrNoRows)
+		isOwn := err == nil && row.Account == sub.caller.Account
 		switch {
-		case created:
-			return insert(tx, row, file)
-		case err != nil:
+		case err != nil && !isNew:
 			return err
-		case owner != caller.Account:
+		case sub.badWitness != nil && (!isOwn || sub.visibility != Private):
+			return sub.badWitness
+		case isNew:
+			outcome = outcomeCreated
+			row = Row{
+				ID: c.ID, Account: sub.caller.Account, KeyID: sub.caller.KeyID, Fingerprint: c.PublicKey.Fingerprint(),
+				Cell: quorum.CellOf(c.Body.Window, c.Body.Arms), Valid: c.Body.Valid,
+				Visibility: cmp.Or(sub.visibility, Private), RegisteredAt: time.Now().UTC().Truncate(time.Second),
+				ArmDeltas: c.Body.ArmDeltas, PositiveControl: c.Body.PositiveControl,
+			}
+			return insert(tx, row, sub.file, storageLimit)
+		case !isOwn:
 			return errOtherOwner
+		case sub.visibility == "" || sub.visibility == row.Visibility:
+			outcome = outcomeUnchanged
+			return nil
 		}
-		row, err = readRow(visibility, record)
-		if err != nil || wanted == "" || wanted == row.Visibility {
-			return err
-		}
-		row.Visibility = wanted
-		_, err = tx.Exec(`UPDATE registry_rows SET visibility = $1 WHERE id = $2`, string(wanted), c.ID.String())
+		row.Visibility = sub.visibility
+		_, err = tx.Exec(`UPDATE registry_rows SET visibility = $1 WHERE id = $2`, string(row.Visibility), c.ID.String())
 		if err != nil {
 			return err
 		}
-		if wanted == Listed {
+		if row.Visibility == Listed {
+			outcome = outcomeListed
 			return count(tx, row, +1)
 		}
+		outcome = outcomeUnlisted
 		return count(tx, row, -1)
 	})
-	return row, created, err
+	return row, outcome, err
 }
 
-func insert(tx *sqlstore.Tx, row Row, file []byte) error {
+func insert(tx *sqlstore.Tx, row Row, file []byte, storageLimit int64) error {
 	record, err := jsonio.Marshal(row)
 	if err != nil {
 		return err
+	}
+	// A file with no row means that the row was deleted by SQL, and may still be counted.
+	orphans, err := tx.Exec(`DELETE FROM registry_files WHERE id = $1`, row.ID.String())
+	if err == nil && orphans > 0 {
+		err = recountIfStale(tx)
+	}
+	if err != nil {
+		return err
+	}
+	used, err := addUsage(tx, row.Account, +1, int64(len(record)+len(file)))
+	if err != nil {
+		return err
+	}
+	if used > storageLimit {
+		return storageLimitReached(storageLimit)
 	}
 	if _, err := tx.Exec(`INSERT INTO registry_rows (id, account, visibility, record) VALUES ($1, $2, $3, $4)`,
 		row.ID.String(), row.Account, string(row.Visibility), string(record)); err != nil {
@@ -121,6 +182,16 @@ func insert(tx *sqlstore.Tx, row Row, file []byte) error {
 		return err
 	}
 	return count(tx, row, +1)
+}
+
+// findRow returns [sql.ErrNoRows] if no row has the id.
+func findRow(tx *sqlstore.Tx, id digest.Hash) (Row, error) {
+	var visibility, record string
+	err := tx.Row(`SELECT visibility, record FROM registry_rows WHERE id = $1`, id.String()).Scan(&visibility, &record)
+	if err != nil {
+		return Row{}, err
+	}
+	return readRow(visibility, record)
 }
 
 func readRow(visibility, record string) (row Row, err error) {
@@ -143,22 +214,34 @@ func (s *Store) rows(ctx context.Context, account string, after *digest.Hash, li
 				return err
 			}
 		}
-		size := 0
-		return tx.Each(func(rows *sql.Rows) error {
-			if len(p.Rows) == limit || size >= maxPageBytes {
-				p.Next = p.Rows[len(p.Rows)-1].ID.String()
-				return nil
-			}
-			var visibility, record string
-			if err := rows.Scan(&visibility, &record); err != nil {
-				return err
-			}
-			row, err := readRow(visibility, record)
-			p.Rows = append(p.Rows, row)
-			size += len(record)
-			return err
-		}, `SELECT visibility, record FROM registry_rows WHERE account = $1 AND seq > $2 ORDER BY seq LIMIT $3`,
-			account, seq, limit+1)
+		p, _, err = readPage(tx, account, seq, limit)
+		return err
 	})
 	return p, err
+}
+
+// readPage returns the rows that follow a seq, and the seq of the last. An empty account stands for all.
+func readPage(tx *sqlstore.Tx, account string, after int64, limit int) (p page, last int64, err error) {
+	where := `seq > $1`
+	args := []any{after, limit + 1}
+	if account != "" {
+		where += ` AND account = $3`
+		args = append(args, account)
+	}
+	size := 0
+	err = tx.Each(func(rows *sql.Rows) error {
+		if len(p.Rows) == limit || size >= maxPageBytes {
+			p.Next = p.Rows[len(p.Rows)-1].ID.String()
+			return nil
+		}
+		var visibility, record string
+		if err := rows.Scan(&last, &visibility, &record); err != nil {
+			return err
+		}
+		row, err := readRow(visibility, record)
+		p.Rows = append(p.Rows, row)
+		size += len(record)
+		return err
+	}, `SELECT seq, visibility, record FROM registry_rows WHERE `+where+` ORDER BY seq LIMIT $2`, args...)
+	return p, last, err
 }

@@ -30,18 +30,18 @@ func TestOneKeyCannotReachQuorum(t *testing.T) {
 		for i := range 5 {
 			s.submit(fmt.Sprint("account", i), signed(t, fmt.Sprint(i), 1), Listed, true)
 		}
-		s.wantCounts(5, 1, false)
+		s.wantCounts(5, 1, 5, false)
 		s.submit("ada", signed(t, "second", 2, func(b *certificate.Body) { slices.Reverse(b.Arms) }), Listed, true)
-		s.wantCounts(6, 2, false)
+		s.wantCounts(6, 2, 6, false)
 		third := signed(t, "third", 3, func(b *certificate.Body) { b.Valid = false })
 		if row := s.submit("ada", third, "", true); row.Valid || row.Visibility != Private {
 			t.Errorf("row = %+v, want a private one that is not valid", row)
 		}
-		s.wantCounts(6, 2, false)
+		s.wantCounts(6, 2, 6, false)
 		s.submit("ada", third, Listed, false)
-		s.wantCounts(7, 3, true)
+		s.wantCounts(7, 3, 6, true)
 		s.submit("ada", third, Private, false)
-		newSite(t, d).wantCounts(6, 2, false)
+		newSite(t, d).wantCounts(6, 2, 6, false)
 	})
 }
 
@@ -70,7 +70,7 @@ func TestOnlyVisibilityChanges(t *testing.T) {
 			certtest.Equal(t, s.submit("ada/second", resigned, v, false), want)
 			certtest.Equal(t, s.rows("ada"), []Row{want})
 			if want.Visibility == Listed {
-				s.wantCounts(1, 1, false)
+				s.wantCounts(1, 1, 1, false)
 			} else {
 				certtest.Equal(t, s.serve(http.MethodGet, cellsPath, "", nil).Body.String(), "{\"cells\":[]}\n")
 			}
@@ -97,7 +97,7 @@ func TestConflictRevealsNothing(t *testing.T) {
 		certtest.Equal(t, a.Body.String(), b.Body.String())
 		certtest.Equal(t, a.Header(), b.Header())
 		certtest.Equal(t, s.rows("eve"), nil)
-		s.wantCounts(1, 1, false)
+		s.wantCounts(1, 1, 1, false)
 		certtest.Equal(t, s.serve(http.MethodGet, certificatesPath+"?after="+listed.ID.String(), "eve", nil).Body.String(),
 			s.serve(http.MethodGet, certificatesPath+"?after="+digest.Hash{}.String(), "eve", nil).Body.String())
 	})
@@ -123,7 +123,7 @@ func TestAccountsRaceForOneCertificate(t *testing.T) {
 		slices.Sort(statuses)
 		certtest.Equal(t, statuses, append([]int{http.StatusCreated}, slices.Repeat([]int{http.StatusConflict}, 31)...))
 		certtest.Equal(t, len(sites[0].rows(fmt.Sprint("account", winner))), 1)
-		sites[1].wantCounts(1, 1, false)
+		sites[1].wantCounts(1, 1, 1, false)
 	})
 }
 
@@ -155,7 +155,11 @@ func TestCountsFollowTheRowsUnderRaces(t *testing.T) {
 					tally.Add(row.ID.String(), row.Cell, row.Fingerprint)
 				}
 			}
-			certtest.Equal(t, sites[1].cells(), tally.Standings())
+			want := tally.Standings()
+			for i := range want {
+				want[i].Accounts = 1
+			}
+			certtest.Equal(t, sites[1].cells(), want)
 		}
 	})
 }
@@ -191,7 +195,6 @@ func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
 		[]byte(`"\ud800","more":`+strings.Repeat("9", 5000)), 1)
 	odd, err := certificate.SignJSON(t.Context(), body, signOptions(1))
 	certtest.NoError(t, err)
-	odd = bytes.Replace(odd, []byte("{"), []byte(`{"transparency_log":7,"timestamp_authority":{"tsr_base64":"?"},`), 1)
 
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
@@ -249,7 +252,7 @@ func (s *site) insertCopies(row Row, n int) (rows []Row) {
 		for i := 0; i < n && err == nil; i++ {
 			row.ID = digest.Sum(fmt.Append(nil, i))
 			rows = append(rows, row)
-			err = insert(tx, row, []byte("{}"))
+			err = insert(tx, row, []byte("{}"), DefaultStorageBytes)
 		}
 		return err
 	}))

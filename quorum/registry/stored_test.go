@@ -17,9 +17,25 @@ func fileOf(content []byte) certificate.File {
 	return certificate.File{SHA256: digest.Sum(content), Bytes: int64(len(content))}
 }
 
-// The database in testdata must open, whole, in every later release, so it is
-// never regenerated. The JSON beside it is what its registry served.
-func TestStoredDatabaseOpensWhole(t *testing.T) {
+// loadSchema1 fills d with what the first release wrote, and returns the JSON of what its registry served.
+func loadSchema1(t *testing.T, d sqltest.Database) []byte {
+	read := func(name string) []byte {
+		content, err := os.ReadFile("testdata/" + name)
+		certtest.NoError(t, err)
+		return content
+	}
+	if d.Driver == "sqlite" {
+		certtest.NoError(t, os.WriteFile(d.DSN, read("schema-1.db"), 0o600))
+		return read("schema-1.json")
+	}
+	execSQL(t, d, string(read("schema-1-postgres.sql")))
+	return read("schema-1-postgres.json")
+}
+
+// The databases in testdata must open, whole, in every later release, so they are never regenerated.
+func TestStoredDatabaseOpensWhole(t *testing.T) { sqltest.Each(t, testStoredDatabase) }
+
+func testStoredDatabase(t *testing.T, d sqltest.Database) {
 	var want struct {
 		Rows []struct {
 			Row  Row              `json:"row"`
@@ -27,13 +43,10 @@ func TestStoredDatabaseOpensWhole(t *testing.T) {
 		} `json:"rows"`
 		Cells []quorum.Standing `json:"cells"`
 	}
-	text, err := os.ReadFile("testdata/schema-1.json")
+	err := jsonio.Read(loadSchema1(t, d), &want)
 	certtest.NoError(t, err)
-	certtest.NoError(t, jsonio.Read(text, &want))
-	stored, err := os.ReadFile("testdata/schema-1.db")
-	certtest.NoError(t, err)
-	d := sqltest.SQLite(t)
-	certtest.NoError(t, os.WriteFile(d.DSN, stored, 0o600))
+	want.Cells[0].Accounts = 2
+	want.Cells[1].Accounts = 1
 	s := newSite(t, d)
 
 	certtest.Equal(t, s.cells(), want.Cells)
@@ -57,9 +70,42 @@ func TestStoredDatabaseOpensWhole(t *testing.T) {
 	added := s.submit("ada", signed(t, "new", 1), Listed, true)
 	certtest.Equal(t, s.rows("ada"), append(rows[:3:3], added))
 	s.submit("bea", files[5], Private, false)
-	s.wantCounts(5, 2, false)
+	s.wantCounts(5, 2, 2, false)
 	s.submit("bea", files[4], Listed, false)
-	s.wantCounts(6, 3, true)
+	s.wantCounts(6, 3, 2, true)
+	s.wantRecountChangesNothing(d)
+}
+
+func TestUpgradeCorrectsTheCountsOfDeletedRows(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		loadSchema1(t, d)
+		execSQL(t, d, `DELETE FROM registry_rows WHERE account = 'bea'`)
+		newSite(t, d).wantCounts(3, 2, 1, false)
+	})
+}
+
+func TestAdminUpgradesOnlyToWrite(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		loadSchema1(t, d)
+		version := func() (version int) {
+			certtest.NoError(t, d.Open(t).QueryRow(`SELECT version FROM proofkit_schemas`).Scan(&version))
+			return version
+		}
+		admin := openAdmin(t, d)
+		var ids []digest.Hash
+		for row, err := range admin.Rows(t.Context(), "bea") {
+			certtest.NoError(t, err)
+			ids = append(ids, row.ID)
+		}
+		if d.Driver == "sqlite" {
+			certtest.NoError(t, admin.Backup(t.Context(), d.DSN+".copy"))
+		}
+		certtest.Equal(t, version(), 1)
+		_, err := admin.Remove(t.Context(), ids...)
+		certtest.NoError(t, err)
+		certtest.Equal(t, version(), 2)
+		newSite(t, d).wantCounts(3, 2, 1, false)
+	})
 }
 
 func TestOtherFileIsNoStore(t *testing.T) {
