@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/http"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/database"
+	"github.com/proofkit/proofkit/metrics"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
 
@@ -18,9 +18,27 @@ const (
 	keysUsage    = "the `file` that lists the hashes of the API keys"
 )
 
+var errNoKeysFlag = errors.New("--keys is required: the file that lists the hashes of the API keys")
+
+// registryLocation holds the flags that say where a registry keeps its keys and its rows.
+type registryLocation struct{ keys, db string }
+
+func (l *registryLocation) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.keys, "keys", "", keysUsage)
+	cmd.Flags().StringVar(&l.db, "db", "",
+		"a SQLite file or a PostgreSQL DSN (`FILE|DSN`; default: "+registryFile+" beside the keys file)")
+}
+
+func (l *registryLocation) database() (database.Address, error) {
+	return database.Parse(l.db, filepath.Join(filepath.Dir(l.keys), registryFile))
+}
+
 type registryFlags struct {
 	serverFlags
-	keys, db string
+	registryLocation
+	trust      cli.Path
+	rate       int
+	storageMiB int32
 }
 
 func registryCommand() *cobra.Command {
@@ -32,11 +50,13 @@ func registryCommand() *cobra.Command {
 
   POST /v1/registry/certificates?visibility=listed|private   register a file, byte for byte
   GET  /v1/registry/certificates                             the caller's own rows
+  GET  /v1/registry/certificates/ID/file                     the file of one of them
   GET  /v1/registry/cells                                    the counts; needs no key
-  GET  /healthz                                              200 while the database answers
+  GET  /                                                     the counts as a page
+  GET  /healthz                                              200 while the database and the keys file work
 
-The keys file is read again when it changes, so adding or removing a key needs no restart.
-The server speaks plain HTTP: beyond this machine, put TLS in front of it.`,
+The keys file is read again when it changes, so adding or revoking a key needs no restart.
+Beyond this machine, give --tls-cert and --tls-key, or put TLS in front of the server.`,
 		Example: `  proofkitd registry add-key --keys keys.json --account example-lab
   proofkitd registry --keys keys.json
   proofkitd registry --keys keys.json --listen 0.0.0.0:8080 --db postgres://registry@db.internal/registry`,
@@ -44,25 +64,44 @@ The server speaks plain HTTP: beyond this machine, put TLS in front of it.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.register(cmd, "127.0.0.1:8080")
-	cmd.Flags().StringVar(&f.keys, "keys", "", keysUsage)
-	cmd.Flags().StringVar(&f.db, "db", "",
-		"a SQLite file or a PostgreSQL DSN (`FILE|DSN`; default: "+registryFile+" beside the keys file)")
-	cmd.AddCommand(addKeyCommand())
+	f.addFlags(cmd)
+	cmd.Flags().IntVar(&f.rate, "account-rate", registry.DefaultRequestsPerMinute,
+		"how many `requests` a minute each account may send to this server")
+	cmd.Flags().Int32Var(&f.storageMiB, "account-storage", registry.DefaultStorageBytes>>20,
+		"how many `MiB` of files and rows each account may store")
+	cmd.Flags().Var(&f.trust, "trust", cli.TrustUsage)
+	cmd.AddCommand(addKeyCommand(), listKeysCommand(), revokeKeyCommand(),
+		registryRowsCommand(), registryRemoveCommand(), registryRecountCommand(), registryBackupCommand())
 	return cmd
 }
 
-func (f *registryFlags) run(cmd *cobra.Command) error {
-	if f.keys == "" {
-		return errors.New("--keys is required: the file that lists the hashes of the API keys")
+// options returns the server's options that the flags decide.
+func (f *registryFlags) options() (registry.Options, error) {
+	opts := registry.Options{RequestsPerMinute: f.rate, StorageBytes: int64(f.storageMiB) << 20}
+	switch {
+	case f.keys == "":
+		return opts, errNoKeysFlag
+	case f.rate < 1:
+		return opts, errors.New("--account-rate is at least 1 request a minute")
+	case f.storageMiB < 1:
+		return opts, errors.New("--account-storage is at least 1 MiB")
 	}
-	where, err := database.Parse(f.db, filepath.Join(filepath.Dir(f.keys), registryFile))
+	keys, err := registry.OpenKeyFile(f.keys)
+	if err != nil {
+		return opts, explainKeysError(f.keys, err)
+	}
+	opts.Auth = keys
+	opts.Trust, err = cli.LoadTrust(f.trust.String())
+	return opts, err
+}
+
+func (f *registryFlags) run(cmd *cobra.Command) error {
+	where, err := f.database()
 	if err != nil {
 		return err
 	}
-	keys, err := registry.OpenKeyFile(f.keys)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("there is no keys file %s: make one with 'proofkitd registry add-key'", f.keys)
-	} else if err != nil {
+	opts, err := f.options()
+	if err != nil {
 		return err
 	}
 	listener, err := listen("--listen", f.listen)
@@ -79,50 +118,12 @@ func (f *registryFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return where.Wrap(err)
 	}
-	log := f.logger(cmd)
-	log.Info("store opened", "store", where.String())
-
-	routes := http.NewServeMux()
-	routes.Handle("/", registry.NewHandler(store, keys, log))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		status := "ok"
-		if _, err := store.Cells(r.Context()); err != nil {
-			status = "store_unavailable"
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		fmt.Fprintf(w, "{\"status\":%q}\n", status)
-	})
-	return f.serve(cmd.Context(), log, service{"registry", listener, routes, shortCall})
-}
-
-func addKeyCommand() *cobra.Command {
-	var keys, account string
-	var unpaid bool
-	cmd := &cobra.Command{
-		Use:   "add-key --keys FILE --account NAME",
-		Short: "Make an API key, and print it once",
-		Long: `Make an API key for an account and print it. The keys file, which is created if needed,
-gets only its hash, so the key cannot be shown again. To revoke it, remove its entry.`,
-		Example: `  proofkitd registry add-key --keys keys.json --account example-lab`,
-		Args:    onlyFlags,
-	}
-	cmd.Flags().StringVar(&keys, "keys", "", keysUsage)
-	cmd.Flags().StringVar(&account, "account", "", "the `name` of the account that the key acts for")
-	cmd.Flags().BoolVar(&unpaid, "unpaid", false, "the key may list its account's rows, but not submit")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if keys == "" || account == "" {
-			return errors.New("--keys and --account are required")
-		}
-		key, entry, err := registry.AddKey(keys, account, !unpaid)
-		if err != nil {
+	if f.endpoint != nil {
+		if opts.OnRequest, err = metrics.RegisterRegistry(f.endpoint, store); err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), key); err != nil {
-			return err
-		}
-		cmd.PrintErrf("Added %s to %s. The key is stored nowhere, so keep it now.\n", entry.KeyID, keys)
-		return nil
 	}
-	return cmd
+	opts.Logger = f.logger(cmd)
+	opts.Logger.Info("store opened", "store", where.String())
+	return f.serve(cmd.Context(), opts.Logger, service{"registry", listener, registry.NewServer(store, opts), shortCall})
 }
