@@ -25,7 +25,7 @@ agent, with the numbers that would show that the model already knew the answers.
   certverify verify certificate.json --served-rows rows.jsonl --transcript transcript.txt
   certverify submit certificate.json --visibility listed --registry https://registry.example.com`,
 	}
-	root.AddCommand(verifyCommand(), keygenCommand(), signCommand(), submitCommand(), cellsCommand())
+	root.AddCommand(verifyCommand(), keygenCommand(), signCommand(), submitCommand(), rowsCommand(), cellsCommand())
 	cli.Main(root)
 }
 

@@ -128,6 +128,7 @@ func witnesses(ts *testscript.TestScript, _ bool, _ []string) {
 }
 
 // startRegistry starts a registry at $REGISTRY, with the API keys $ADA, $BEA and $FREE.
+// $STRICT_REGISTRY is a replica with the lowest limits.
 func startRegistry(t *testing.T, ts *testscript.TestScript) {
 	for _, account := range []string{"ADA", "BEA", "FREE"} {
 		key, _, err := registry.AddKey(ts.MkAbs("keys.json"), account, account != "FREE")
@@ -139,6 +140,8 @@ func startRegistry(t *testing.T, ts *testscript.TestScript) {
 	store, err := registry.OpenStore(t.Context(), sqltest.SQLite(t).Open(t))
 	ts.Check(err)
 	serve(ts, "REGISTRY", registry.NewHandler(store, keys, nil))
+	strict := registry.Options{Auth: keys, RequestsPerMinute: 1, StorageBytes: 1}
+	serve(ts, "STRICT_REGISTRY", registry.NewServer(store, strict))
 }
 
 // refused FILE CLASS checks that the registry and the command refuse a file with the same class.

@@ -3,11 +3,15 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/quorum"
 	"github.com/proofkit/proofkit/quorum/registry"
@@ -18,6 +22,8 @@ const (
 	keyVariable      = "CERTVERIFY_API_KEY"
 	registryVariable = "CERTVERIFY_REGISTRY"
 )
+
+var errNoAPIKey = errors.New("put your API key in the environment variable " + keyVariable)
 
 type registryFlags struct {
 	url    string
@@ -38,13 +44,26 @@ func (f *registryFlags) client() (*registry.Client, error) {
 	return &registry.Client{URL: url, APIKey: strings.TrimSpace(os.Getenv(keyVariable))}, nil
 }
 
+// refusalExit gives a registry's refusal the exit status 1. It returns any other error as it is.
+func refusalExit(err error) error {
+	refused, ok := errors.AsType[*registry.Error](err)
+	if !ok || refused.Status >= http.StatusInternalServerError {
+		return err
+	}
+	if refused.Code == registry.CodeUnauthorized {
+		err = fmt.Errorf("%s: the registry does not know the API key in %s", refused.Code, keyVariable)
+	}
+	return &cli.ExitError{Code: 1, Err: err}
+}
+
 func cellsCommand() *cobra.Command {
 	var f registryFlags
 	cmd := &cobra.Command{
 		Use:   "cells",
 		Short: "Show a registry's counts",
 		Long: `Show each cell (a window and a set of arms) with a listed certificate: how many it
-has, how many keys signed them, and whether that is a quorum. No API key is needed.`,
+has, how many keys signed them, how many accounts sent them, and whether that is a
+quorum. The accounts play no part in that rule. No API key is needed.`,
 		Example: "  certverify cells --registry https://registry.example.com",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -65,11 +84,15 @@ has, how many keys signed them, and whether that is a quorum. No API key is need
 			if len(cells) == 0 {
 				t.line("No certificate is listed.")
 			} else {
-				t.line("WINDOW\tARMS\tLISTED\tFINGERPRINTS\tQUORUM")
+				t.line("WINDOW\tARMS\tLISTED\tFINGERPRINTS\tACCOUNTS\tQUORUM")
 			}
 			for _, c := range cells {
-				t.line("%s\t%s\t%d (needs %d)\t%d (needs %d)\t%t",
-					c.Window, c.Arms, c.Listed, c.Needs.Listed, c.Fingerprints, c.Needs.Fingerprints, c.Quorum)
+				accounts := "-" // a registry of an earlier release does not say
+				if c.Accounts > 0 {
+					accounts = strconv.Itoa(c.Accounts)
+				}
+				t.line("%s\t%s\t%d (needs %d)\t%d (needs %d)\t%s\t%t",
+					c.Window, c.Arms, c.Listed, c.Needs.Listed, c.Fingerprints, c.Needs.Fingerprints, accounts, c.Quorum)
 			}
 			return t.print(cmd.OutOrStdout())
 		},
