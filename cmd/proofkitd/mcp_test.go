@@ -228,3 +228,16 @@ func TestMCPRefusesWrongCalls(t *testing.T) {
 		t.Error("a wrong call left a state directory")
 	}
 }
+
+func TestMCPLogsTheTraceOfAnUnansweredCall(t *testing.T) {
+	t.Parallel()
+	const traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
+	c := startMCP(t, nil, "read line", "--state", newState(t))
+	must(fmt.Fprintln(c.stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call",`+
+		`"params":{"_meta":{"traceparent":"00-`+traceID+`-00f067aa0ba902b7-01"},"name":"a"}}`))
+	c.exits(0)
+	log := c.stderr.String()
+	if !strings.Contains(log, "proof_id=prf_") || !strings.Contains(log, "target=stdio:sh trace_id="+traceID) {
+		t.Errorf("the log is %s", log)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = 2 * time.Minute
+	writeTimeout  = time.Minute
 	// shortCall bounds a whole request, and its answer, on routes that never stream.
 	shortCall = 20 * time.Second
 	// lastAnswer is the time that is left to tell a client that its request took too long.
@@ -175,7 +177,9 @@ func (f *serverFlags) runService(
 		BaseContext:       func(net.Listener) context.Context { return calls },
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelError),
+		ErrorLog:          stdlog.New(serverLog{log}, "", 0),
+		// In HTTP/2, a request's own deadline cannot end a write to a client that has stopped reading.
+		HTTP2: &http.HTTP2Config{WriteByteTimeout: writeTimeout},
 		// Go's own answer to "OPTIONS *" would wait for a body with no deadline.
 		DisableGeneralOptionsHandler: true,
 	}
@@ -204,6 +208,19 @@ func (f *serverFlags) runService(
 		server.Close()
 	}
 	return err
+}
+
+// A serverLog takes the messages of an [http.Server].
+type serverLog struct{ *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	message := strings.TrimSpace(string(line))
+	if strings.HasPrefix(message, "http: TLS handshake error") { // as from each TCP probe of a load balancer
+		l.Debug(message)
+	} else {
+		l.Error(message)
+	}
+	return len(line), nil
 }
 
 // limitRequests bounds reading a request, working on it, and writing its answer.

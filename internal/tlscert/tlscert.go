@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -110,6 +111,9 @@ func (p *Pair) read() (*tls.Certificate, error) {
 	return &certificate, nil
 }
 
+// indentation comes with PEM that is copied out of YAML.
+var indentation = regexp.MustCompile(`(?m)^[ \t]+`)
+
 // readBlocks returns the PEM blocks in a file whose type ends with kind.
 func readBlocks(path, kind string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -121,7 +125,7 @@ func readBlocks(path, kind string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := keytext.Blocks(text)
+	blocks, err := keytext.Blocks(indentation.ReplaceAll(text, nil))
 	if err != nil {
 		return nil, fmt.Errorf("%w: it is cut short, or in another format such as DER or PKCS #12", err)
 	}
