@@ -1,6 +1,7 @@
 package proofkit
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 
@@ -27,13 +28,20 @@ func (in *Input) isRunFile() bool { return in.RunFile != nil || zipfile.HasSigna
 // A document with no version is an old proof, or an envelope that holds a proof.
 func kindOf(document []byte) check.Kind {
 	var version specVersion
-	if text, err := jsonio.Text(document, jsonio.MaxBody); err == nil {
+	if text, err := jsonio.Text(document, jsonio.MaxBody); err == nil && mayNameCertificate(text) {
 		_ = json.Unmarshal(text, &version, jsonio.Lenient)
 	}
 	if strings.HasPrefix(string(version), "certificate/") {
 		return check.KindCertificate
 	}
 	return check.KindProof
+}
+
+// mayNameCertificate reports whether text has the word "certificate", or an escape that could spell
+// a letter of it. That rules out nearly every proof for a fifth of the cost of finding its version.
+func mayNameCertificate(text []byte) bool {
+	// The search starts at a letter that is no hex digit, and so is rare in a proof.
+	return bytes.Contains(text, []byte("rtificate")) || bytes.Contains(text, []byte(`\u00`))
 }
 
 // A specVersion reads itself from the top level of a document.

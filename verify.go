@@ -58,6 +58,7 @@ type Options struct {
 // A Verifier verifies documents, and caches the witnesses that it has checked.
 // It is safe for concurrent use.
 type Verifier struct {
+	parser       *proof.Parser
 	proofs       proof.Options
 	runs         run.Options
 	certificates certificate.Options
@@ -84,6 +85,7 @@ func NewVerifier(opts Options) (*Verifier, error) {
 	}
 	witnesses := anchor.NewVerifier(opts.Trust, opts.Offline, opts.HTTPClient)
 	v := &Verifier{
+		parser: proof.NewParser(),
 		proofs: proof.Options{
 			Issuers:                issuers,
 			Witnesses:              witnesses,
@@ -163,7 +165,7 @@ func (v *Verifier) readProof(ctx context.Context, in Input) (p *proof.Proof, err
 	if in.ID != "" {
 		p, err = v.issuers.fetch(ctx, in.ID)
 	} else {
-		p, err = proof.Parse(in.Document)
+		p, err = v.parser.Parse(in.Document)
 	}
 	if err != nil || in.Disclosure == nil {
 		return p, err

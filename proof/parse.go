@@ -1,16 +1,13 @@
 package proof
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/proofkit/proofkit/internal/filetype"
 	"github.com/proofkit/proofkit/internal/jsonio"
-	"github.com/proofkit/proofkit/internal/verdict"
 	"github.com/proofkit/proofkit/internal/web"
 	"github.com/proofkit/proofkit/proof/exchange"
 )
@@ -21,25 +18,7 @@ import (
 //
 // A proof is at most 1 MiB and 64 levels deep. An envelope is at most 32 MiB,
 // and the response body in it at most 1,000 levels deep.
-func Parse(data []byte) (*Proof, error) {
-	p, err := parse(data)
-	if err != nil {
-		return nil, verdict.Of(cmp.Or(filetype.Refuse(data), err))
-	}
-	return p, nil
-}
-
-func parse(data []byte) (*Proof, error) {
-	text, err := jsonio.Text(data, jsonio.MaxBody)
-	if err != nil {
-		return nil, err
-	}
-	p, wraps, err := parseRecord(text)
-	if err == nil && !wraps {
-		return p, nil
-	}
-	return parseOther(text, p, err)
-}
+func Parse(data []byte) (*Proof, error) { return new(Parser).Parse(data) }
 
 // parseOther reads an envelope. If text is none, it returns the outcome of
 // parseRecord, p and recordErr, or says what other kind of JSON it is.
@@ -61,23 +40,23 @@ func parseOther(text []byte, p *Proof, recordErr error) (*Proof, error) {
 	return nil, jsonio.Errorf(jsonio.ErrOtherDocument, "this is not a proof: it has no hashes.chain")
 }
 
-// parseRecord reads a bare proof, and reports whether it may hold another.
-func parseRecord(text []byte) (p *Proof, wraps bool, err error) {
+// parseRecord reads a bare proof.
+func parseRecord(text []byte) (*Proof, layout, error) {
 	if len(text) > jsonio.MaxDocument {
-		return nil, false, jsonio.TooLarge(jsonio.MaxDocument)
+		return nil, layout{}, jsonio.TooLarge(jsonio.MaxDocument)
 	}
 	if err := jsonio.CheckDepth(text); err != nil {
-		return nil, false, err
+		return nil, layout{}, err
 	}
-	p = new(Proof)
+	p := new(Proof)
 	doc := recordReader{record: &p.record}
 	if err := jsonio.Unmarshal(text, &doc); err != nil {
-		return nil, false, err
+		return nil, layout{}, err
 	}
 	if err := p.record.checkForm(); err != nil {
-		return nil, false, err
+		return nil, layout{}, err
 	}
-	return p, doc.wraps, nil
+	return p, doc.layout, nil
 }
 
 // An envelope is a proxy's answer, or a client's log with one under "result".
@@ -144,7 +123,7 @@ func (o *ifObject[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, o.value)
 }
 
-// A span is the place of a body in an envelope's text. It is zero for null.
+// A span is the place of a value in a text. It is zero for null. It reads itself as the body in an envelope.
 type span struct{ start, end int64 }
 
 func (s *span) UnmarshalJSONFrom(dec *jsontext.Decoder) error {

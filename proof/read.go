@@ -13,13 +13,24 @@ import (
 // A recordReader reads a record. The record's tags serve only to write it.
 type recordReader struct {
 	*record
+	layout
+}
+
+// A layout is what reading a record shows of its text.
+type layout struct {
 	// wraps is whether a member could hold another proof.
 	wraps bool
+	// witnesses is the places of the timestamp and of the log entry.
+	witnesses [2]span
 }
 
 func (r *recordReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	noteWrapping := func() { r.wraps = r.wraps || dec.PeekKind() == '{' }
-	return jsonio.Object(dec,
+	in := &jsonio.Reader{Dec: dec}
+	placed := func(into any, at *span) func() {
+		return func() { at.start, at.end = in.Placed(into) }
+	}
+	in.Object(nil,
 		jsonio.Optional("proof_id", &r.ID),
 		jsonio.Optional("spec_version", &r.Version),
 		jsonio.Optional("hashes", &r.Hashes),
@@ -29,8 +40,8 @@ func (r *recordReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		jsonio.Optional("arkforge_kid", &r.KeyID),
 		jsonio.Optional("disclosed", &r.Disclosed),
 		jsonio.Optional("batch_anchor", &r.Batch),
-		jsonio.Optional("timestamp_authority", &r.Witnesses.Timestamp),
-		jsonio.Optional("transparency_log", &r.Log),
+		jsonio.Optional("timestamp_authority", placed(&r.Witnesses.Timestamp, &r.witnesses[0])),
+		jsonio.Optional("transparency_log", placed(&r.Log, &r.witnesses[1])),
 
 		plainString("timestamp", &r.Timestamp),
 		plainString("upstream_timestamp", &r.UpstreamTimestamp),
@@ -60,6 +71,7 @@ func (r *recordReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 		jsonio.Optional("proof", noteWrapping),
 		jsonio.Optional("result", noteWrapping))
+	return in.Err
 }
 
 func (h *hashes) UnmarshalJSONFrom(dec *jsontext.Decoder) error {

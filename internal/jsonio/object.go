@@ -97,6 +97,15 @@ func (r *Reader) Value(into any) {
 	}
 }
 
+// Placed is [Reader.Value] for a member's value, and returns where that starts and ends
+// in the text. The decoder must hold the whole text, as it does under [Unmarshal].
+func (r *Reader) Placed(into any) (start, end int64) {
+	unread := r.Dec.UnreadBuffer()
+	start = r.Dec.InputOffset() + int64(len(unread)-len(bytes.TrimLeft(unread, ": \t\r\n")))
+	r.Value(into)
+	return start, r.Dec.InputOffset()
+}
+
 // store is [Reader.Value] for a value that is known not to be null.
 func (r *Reader) store(into any) {
 	switch into := into.(type) {
