@@ -55,19 +55,22 @@ func (t *table) verify(key, message []byte, sig Signature) bool {
 // addMultiple adds [scalar]P to sum. It writes the scalar in base 256 with digits from
 // -127 to 128. A scalar is below 2^253, so the last digit leaves no carry.
 func (t *table) addMultiple(sum *edwards25519.Point, scalar *edwards25519.Scalar) {
+	// All terms are copied before any is added, so that their cache misses overlap.
+	var terms [len(t)]edwards25519.Point
+	var digits [len(t)]int
 	carry := 0
 	for i, b := range scalar.Bytes() {
 		digit := int(b) + carry
-		carry = 0
-		if digit > 128 {
-			digit -= 256
-			carry = 1
-		}
+		carry = (digit + 127) >> 8
+		digits[i] = digit - carry<<8
+		terms[i] = t[i][max(digits[i], -digits[i], 1)-1]
+	}
+	for i, digit := range digits {
 		switch {
 		case digit > 0:
-			sum.Add(sum, &t[i][digit-1])
+			sum.Add(sum, &terms[i])
 		case digit < 0:
-			sum.Subtract(sum, &t[i][-digit-1])
+			sum.Subtract(sum, &terms[i])
 		}
 	}
 }
