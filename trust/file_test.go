@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/prooftest"
+	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/rekor"
@@ -24,16 +24,16 @@ import (
 	"github.com/proofkit/proofkit/tsa"
 )
 
-func must[T any](value T, err error) T { return prooftest.Must(value, err) }
+func must[T any](value T, err error) T { return pt.Must(value, err) }
 
 func text(t trust.Trust) string { return string(must(t.MarshalJSON())) }
 
 // everything returns a trust with each member that a file can have.
 func everything() trust.Trust {
-	t := prooftest.NewWorld().Trust()
+	t := pt.NewWorld().Trust()
 	builtIn := trust.Trust{}.Effective()
-	t.Authorities[0].Window = until(9)
-	t.Issuers[0].Keys[0].RetiredAt = until(9).RetiredAt.Add(-1)
+	t.Authorities[0].Window = pt.Until(9)
+	t.Issuers[0].Keys[0].RetiredAt = pt.Until(9).RetiredAt.Add(-1)
 	return trust.Trust{
 		Issuers:     append(t.Issuers, builtIn.Issuers...),
 		Authorities: append(t.Authorities, builtIn.Authorities...),
@@ -124,7 +124,7 @@ func TestParseRefuses(t *testing.T) {
 }
 
 // trustedRoot returns a file in Sigstore's format for the world's witnesses and an Ed25519 log.
-func trustedRoot(w *prooftest.World, uri, commonName string) []byte {
+func trustedRoot(w *pt.World, uri, commonName string) []byte {
 	encode := base64.StdEncoding.EncodeToString
 	key := func(key crypto.PublicKey) string { return encode(must(x509.MarshalPKIXPublicKey(key))) }
 	authority := w.Authority.Trust()
@@ -138,7 +138,7 @@ func trustedRoot(w *prooftest.World, uri, commonName string) []byte {
 }
 
 func TestTrustedRoot(t *testing.T) {
-	w := prooftest.NewWorld()
+	w := pt.NewWorld()
 	for _, test := range [][3]string{
 		{"https://tsa.test/api", "cn", "tsa.test"},
 		{"", "cn", "cn"},
@@ -146,13 +146,13 @@ func TestTrustedRoot(t *testing.T) {
 	} {
 		got := must(trust.Parse(trustedRoot(w, test[0], test[1])))
 		authority := got.Authorities[0]
-		if got.Issuers != nil || authority.Name != test[2] || authority.Window != until(8) ||
+		if got.Issuers != nil || authority.Name != test[2] || authority.Window != pt.Until(8) ||
 			len(authority.Certificates) != 1 || len(authority.Roots) != 1 ||
 			!authority.Roots[0].Equal(w.Authority.Trust().Roots[0]) {
 			t.Errorf("%q: got %s", test, text(got))
 		}
 		v1, v2 := got.Logs[0], got.Logs[1]
-		if v1.URL != "https://v1.test" || v1.Window != until(9) || !same(v1.Key, w.Log.Trust().Key) || v2.URL != "" {
+		if v1.URL != "https://v1.test" || v1.Window != pt.Until(9) || !same(v1.Key, w.Log.Trust().Key) || v2.URL != "" {
 			t.Errorf("the logs are %v", got.Logs)
 		}
 	}
@@ -201,7 +201,7 @@ func TestSigstoresTrustedRoot(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(text(everything())))
-	f.Add(trustedRoot(prooftest.NewWorld(), "https://tsa.test", ""))
+	f.Add(trustedRoot(pt.NewWorld(), "https://tsa.test", ""))
 	for file := range badFiles {
 		f.Add([]byte(file))
 	}

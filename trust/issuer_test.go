@@ -2,36 +2,16 @@ package trust_test
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
+	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
-
-func public(n byte) signature.PublicKey {
-	return must(signature.PublicKeyOf(ed25519.NewKeyFromSeed(bytes.Repeat([]byte{n}, 32))))
-}
-
-// until returns a window that ends on a day of January 2026.
-func until(day int) signature.Window {
-	return signature.Window{RetiredAt: time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC)}
-}
-
-func key(n byte, lastDay int) signature.Key {
-	return signature.Key{Public: public(n), Window: until(lastDay)}
-}
-
-func keys(keys ...signature.Key) signature.History { return signature.History{Keys: keys} }
-
-func issuer(name string, pins ...signature.Key) trust.Issuer {
-	return trust.Issuer{Name: name, URL: "https://" + name, History: keys(pins...)}
-}
 
 // documents answers in place of a network. What it does not hold is down.
 type documents map[string][]byte
@@ -45,7 +25,7 @@ func (d documents) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestIssuerAt(t *testing.T) {
-	did := must(keys(signature.Key{Public: public(1)}).DIDDocument("a"))
+	did := must(pt.History(signature.Key{Public: pt.PublicKey(1)}).DIDDocument("a"))
 	served := documents{
 		"https://a/.well-known/did.json": did,
 		"https://a/keys.json":            did,
@@ -72,13 +52,14 @@ func TestIssuerAt(t *testing.T) {
 }
 
 func TestWithIssuer(t *testing.T) {
-	base := trust.Trust{Issuers: append(make([]trust.Issuer, 0, 9), issuer("a"), trust.Issuer{Name: "file"})}
+	base := trust.Trust{Issuers: append(make([]trust.Issuer, 0, 9), pt.Issuer("a"), trust.Issuer{Name: "file"})}
 	for want, got := range map[string]trust.Trust{
-		"arkforge.tech,b":                    trust.Trust{}.WithIssuer(issuer("b")),
-		"a,file,b":                           base.WithIssuer(issuer("b")),
-		"a,file":                             base.WithIssuer(issuer("a")),
-		"a,file,c":                           base.WithIssuer(trust.Issuer{Name: "c"}),
-		"a,file,a (added),a (added) (added)": base.WithIssuer(issuer("a", key(1, 1))).WithIssuer(issuer("a", key(2, 2))),
+		"arkforge.tech,b": trust.Trust{}.WithIssuer(pt.Issuer("b")),
+		"a,file,b":        base.WithIssuer(pt.Issuer("b")),
+		"a,file":          base.WithIssuer(pt.Issuer("a")),
+		"a,file,c":        base.WithIssuer(trust.Issuer{Name: "c"}),
+		"a,file,a (added),a (added) (added)": base.WithIssuer(pt.Issuer("a", pt.Key(1, 1))).
+			WithIssuer(pt.Issuer("a", pt.Key(2, 2))),
 	} {
 		var names []string
 		for _, issuer := range got.Issuers {
@@ -91,7 +72,7 @@ func TestWithIssuer(t *testing.T) {
 }
 
 func TestNoHistoryIsReadOverPlainHTTP(t *testing.T) {
-	client := &http.Client{Transport: documents{"http://a/v1/pubkey": must(keys(key(1, 1)).PubkeyDocument())}}
+	client := &http.Client{Transport: documents{"http://a/v1/pubkey": must(pt.History(pt.Key(1, 1)).PubkeyDocument())}}
 	got, err := trust.Issuer{Name: "a", URL: "http://a"}.Refreshed(t.Context(), client)
 	if err == nil || len(got.Keys) > 0 {
 		t.Errorf("got %v, %v", got.Keys, err)
@@ -99,15 +80,15 @@ func TestNoHistoryIsReadOverPlainHTTP(t *testing.T) {
 }
 
 func TestWithNamedIssuer(t *testing.T) {
-	base := trust.Trust{Issuers: []trust.Issuer{issuer("a")}}
-	got, err := base.WithNamedIssuer(issuer("b"))
+	base := trust.Trust{Issuers: []trust.Issuer{pt.Issuer("a")}}
+	got, err := base.WithNamedIssuer(pt.Issuer("b"))
 	if err != nil || len(got.Issuers) != 2 || got.Issuers[1].Name != "b" || !got.Issuers[1].Added {
 		t.Errorf("got %v, %v", got.Issuers, err)
 	}
 	for want, refused := range map[string]trust.Issuer{
-		`the name "a" is already`:            {Name: "A", History: keys(key(1, 1))},
+		`the name "a" is already`:            {Name: "A", History: pt.History(pt.Key(1, 1))},
 		`already trusted under the name "a"`: {Name: "b", URL: "https://a"},
-		"name is missing":                    {History: keys(key(1, 1))},
+		"name is missing":                    {History: pt.History(pt.Key(1, 1))},
 	} {
 		if _, err := base.WithNamedIssuer(refused); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

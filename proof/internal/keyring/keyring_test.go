@@ -16,32 +16,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/proofkit/proofkit/internal/prooftest"
+	pt "github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/proof/internal/keyring"
 	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 )
 
-func must[T any](value T, err error) T { return prooftest.Must(value, err) }
-
-func public(n byte) signature.PublicKey {
-	return must(signature.PublicKeyOf(ed25519.NewKeyFromSeed(bytes.Repeat([]byte{n}, 32))))
-}
-
-// until returns a window that ends on a day of January 2026.
-func until(day int) signature.Window {
-	return signature.Window{RetiredAt: time.Date(2026, 1, day, 0, 0, 0, 0, time.UTC)}
-}
-
-func key(n byte, lastDay int) signature.Key {
-	return signature.Key{Public: public(n), Window: until(lastDay)}
-}
-
-func keys(keys ...signature.Key) signature.History { return signature.History{Keys: keys} }
-
-func issuer(name string, pins ...signature.Key) trust.Issuer {
-	return trust.Issuer{Name: name, URL: "https://" + name, History: keys(pins...)}
-}
+func must[T any](value T, err error) T { return pt.Must(value, err) }
 
 func added(i trust.Issuer) trust.Issuer {
 	return trust.Trust{Issuers: []trust.Issuer{}}.WithIssuer(i).Issuers[0]
@@ -89,7 +70,7 @@ func withRig(t *testing.T, issuers []trust.Issuer, test func(rig)) {
 func anyKey(signature.Key) bool { return true }
 
 func is(n byte) func(signature.Key) bool {
-	return func(k signature.Key) bool { return k.Public == public(n) }
+	return func(k signature.Key) bool { return k.Public == pt.PublicKey(n) }
 }
 
 func (r rig) first(ctx context.Context, n byte) (signer keyring.Signer) {
@@ -113,18 +94,18 @@ func (r rig) expect(n byte, want, asked string) {
 }
 
 func TestHistoryIsReadOnceAnHourAndOnlyNarrows(t *testing.T) {
-	for name, pins := range map[string][]signature.Key{"pinned": {key(1, 20)}, "live": nil} {
+	for name, pins := range map[string][]signature.Key{"pinned": {pt.Key(1, 20)}, "live": nil} {
 		t.Run(name, func(t *testing.T) {
-			withRig(t, []trust.Issuer{issuer("a", pins...)}, func(r rig) {
-				r.publish("a", keys(key(1, 15)))
+			withRig(t, []trust.Issuer{pt.Issuer("a", pins...)}, func(r rig) {
+				r.publish("a", pt.History(pt.Key(1, 15)))
 				r.expect(1, "a 15", "a")
-				r.publish("a", keys(key(1, 10)))
+				r.publish("a", pt.History(pt.Key(1, 10)))
 				time.Sleep(time.Hour)
 				r.expect(1, "a 15", "")
 				time.Sleep(time.Nanosecond)
 				r.expect(1, "a 10", "a")
-				undated := keys(signature.Key{Public: public(1)})
-				for _, later := range []signature.History{keys(key(1, 30)), undated, keys(key(2, 1)), {}} {
+				undated := pt.History(signature.Key{Public: pt.PublicKey(1)})
+				for _, later := range []signature.History{pt.History(pt.Key(1, 30)), undated, pt.History(pt.Key(2, 1)), {}} {
 					r.publish("a", later)
 					time.Sleep(time.Hour + 1)
 					r.expect(1, "a 10", "a")
@@ -135,10 +116,10 @@ func TestHistoryIsReadOnceAnHourAndOnlyNarrows(t *testing.T) {
 }
 
 func TestUnknownKeyAsksOnceAMinute(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("a", key(1, 20)), {Name: "no url"}}, func(r rig) {
-		r.publish("a", keys(key(1, 20)))
+	withRig(t, []trust.Issuer{pt.Issuer("a", pt.Key(1, 20)), {Name: "no url"}}, func(r rig) {
+		r.publish("a", pt.History(pt.Key(1, 20)))
 		r.expect(2, "", "a")
-		r.publish("a", keys(key(2, 9)))
+		r.publish("a", pt.History(pt.Key(2, 9)))
 		time.Sleep(time.Minute)
 		r.expect(2, "", "")
 		time.Sleep(time.Nanosecond)
@@ -150,14 +131,14 @@ func TestUnknownKeyAsksOnceAMinute(t *testing.T) {
 }
 
 func TestPinsDecideWhileTheIssuerIsDown(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
+	withRig(t, []trust.Issuer{pt.Issuer("a", pt.Key(1, 20))}, func(r rig) {
 		r.expect(1, "a 20", "a")
 		r.expect(1, "a 20", "")
 		r.expect(2, "", "")
 		if err := r.ring.HistoryErr(); err == nil || !strings.Contains(err.Error(), "history of a could not be read") {
 			t.Errorf("while it is down: %v", err)
 		}
-		r.publish("a", keys(key(2, 9)))
+		r.publish("a", pt.History(pt.Key(2, 9)))
 		time.Sleep(time.Minute)
 		r.expect(2, "a 9", "a")
 		if err := r.ring.HistoryErr(); err != nil {
@@ -167,23 +148,25 @@ func TestPinsDecideWhileTheIssuerIsDown(t *testing.T) {
 }
 
 func TestNoHistoryClaimsAPinnedKey(t *testing.T) {
-	issuers := []trust.Issuer{issuer("thief", key(3, 3)), issuer("owner", key(1, 20)), issuer("late", key(1, 30))}
+	issuers := []trust.Issuer{
+		pt.Issuer("thief", pt.Key(3, 3)), pt.Issuer("owner", pt.Key(1, 20)), pt.Issuer("late", pt.Key(1, 30)),
+	}
 	withRig(t, issuers, func(r rig) {
-		r.publish("thief", keys(key(1, 2), key(3, 3)))
+		r.publish("thief", pt.History(pt.Key(1, 2), pt.Key(3, 3)))
 		r.expect(3, "thief 3", "thief")
 		r.expect(1, "owner 20", "owner")
 		for signer := range r.ring.Signers(r.Context(), anyKey) {
-			if signer.Issuer.Name == "thief" && signer.Key == public(1) {
+			if signer.Issuer.Name == "thief" && signer.Key == pt.PublicKey(1) {
 				t.Error("a history has claimed a pinned key")
 			}
 		}
 	})
 	// Nor does a key id that it has a pin for let an issuer offer another's key.
-	named := func(n byte) signature.Key { return signature.Key{ID: "k", Public: public(n)} }
-	withRig(t, []trust.Issuer{issuer("thief", named(3)), issuer("owner", named(1))}, func(r rig) {
-		r.publish("thief", keys(named(1)))
+	named := func(n byte) signature.Key { return signature.Key{ID: "k", Public: pt.PublicKey(n)} }
+	withRig(t, []trust.Issuer{pt.Issuer("thief", named(3)), pt.Issuer("owner", named(1))}, func(r rig) {
+		r.publish("thief", pt.History(named(1)))
 		for signer := range r.ring.Signers(r.Context(), func(k signature.Key) bool { return k.ID == "k" }) {
-			if (signer.Issuer.Name == "owner") != (signer.Key == public(1)) {
+			if (signer.Issuer.Name == "owner") != (signer.Key == pt.PublicKey(1)) {
 				t.Errorf("%s offers %v", signer.Issuer.Name, signer.Key)
 			}
 		}
@@ -192,14 +175,14 @@ func TestNoHistoryClaimsAPinnedKey(t *testing.T) {
 
 // A key id does not say whose key it is, so every key that has it must be offered.
 func TestEveryMatchingKeyIsOffered(t *testing.T) {
-	named := func(n byte, id string) signature.Key { return signature.Key{ID: id, Public: public(n)} }
-	a := issuer("a", named(1, "other"), named(2, "k"), named(3, "k"))
-	withRig(t, []trust.Issuer{a, issuer("b", named(4, "k"))}, func(r rig) {
+	named := func(n byte, id string) signature.Key { return signature.Key{ID: id, Public: pt.PublicKey(n)} }
+	a := pt.Issuer("a", named(1, "other"), named(2, "k"), named(3, "k"))
+	withRig(t, []trust.Issuer{a, pt.Issuer("b", named(4, "k"))}, func(r rig) {
 		offered := func() map[int]bool {
 			found := map[int]bool{}
 			for signer := range r.ring.Signers(r.Context(), func(k signature.Key) bool { return k.ID == "k" }) {
 				for n := range byte(9) {
-					if signer.Key == public(n) {
+					if signer.Key == pt.PublicKey(n) {
 						found[int(n)] = true
 					}
 				}
@@ -207,7 +190,7 @@ func TestEveryMatchingKeyIsOffered(t *testing.T) {
 			return found
 		}
 		for n, want := range []string{"[2 3 4 5]", "[2 3 4 5 6]"} {
-			r.publish("b", keys(named(byte(5+n), "k")))
+			r.publish("b", pt.History(named(byte(5+n), "k")))
 			if got := fmt.Sprint(slices.Sorted(maps.Keys(offered()))); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}
@@ -218,16 +201,16 @@ func TestEveryMatchingKeyIsOffered(t *testing.T) {
 
 func TestAnAddedIssuerGetsNoKeyOfAnEarlierOne(t *testing.T) {
 	for name, thief := range map[string]trust.Issuer{
-		"by file": added(trust.Issuer{Name: "thief", History: keys(key(2, 1))}),
-		"by URL":  added(issuer("thief")),
+		"by file": added(trust.Issuer{Name: "thief", History: pt.History(pt.Key(2, 1))}),
+		"by URL":  added(pt.Issuer("thief")),
 	} {
-		for _, owner := range []trust.Issuer{issuer("owner", key(1, 20)), added(issuer("owner"))} {
+		for _, owner := range []trust.Issuer{pt.Issuer("owner", pt.Key(1, 20)), added(pt.Issuer("owner"))} {
 			withRig(t, []trust.Issuer{owner, thief}, func(r rig) {
-				r.publish("owner", keys(key(2, 20)))
-				r.publish("thief", keys(key(2, 1)))
+				r.publish("owner", pt.History(pt.Key(2, 20)))
+				r.publish("thief", pt.History(pt.Key(2, 1)))
 				signers := slices.Collect(r.ring.Signers(r.Context(), is(2)))
 				for _, signer := range signers {
-					if signer.Issuer.Name != "owner" || signer.Listings[0].Window != until(20) || signer.Pins != nil {
+					if signer.Issuer.Name != "owner" || signer.Listings[0].Window != pt.Until(20) || signer.Pins != nil {
 						r.Errorf("%s: %s has the key, valid %v", name, signer.Issuer.Name, signer.Listings[0].Window)
 					}
 				}
@@ -240,19 +223,19 @@ func TestAnAddedIssuerGetsNoKeyOfAnEarlierOne(t *testing.T) {
 }
 
 func TestANewKeyCannotBeClaimedWhileItsOwnersHistoryIsCached(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("owner", key(1, 20)), added(issuer("thief"))}, func(r rig) {
-		r.publish("owner", keys(key(1, 20)))
+	withRig(t, []trust.Issuer{pt.Issuer("owner", pt.Key(1, 20)), added(pt.Issuer("thief"))}, func(r rig) {
+		r.publish("owner", pt.History(pt.Key(1, 20)))
 		r.expect(1, "owner 20", "owner")
-		r.publish("owner", keys(key(2, 20)))
-		r.publish("thief", keys(key(2, 1)))
+		r.publish("owner", pt.History(pt.Key(2, 20)))
+		r.publish("thief", pt.History(pt.Key(2, 1)))
 		r.expect(2, "owner 20", "thief owner")
 	})
 }
 
 func TestAnAddedIssuersOwnKeyCostsOneRequestAnHourToEarlierOnes(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("first", key(1, 20)), added(issuer("added"))}, func(r rig) {
-		r.publish("first", keys(key(1, 20)))
-		r.publish("added", keys(key(2, 9), key(2, 5)))
+	withRig(t, []trust.Issuer{pt.Issuer("first", pt.Key(1, 20)), added(pt.Issuer("added"))}, func(r rig) {
+		r.publish("first", pt.History(pt.Key(1, 20)))
+		r.publish("added", pt.History(pt.Key(2, 9), pt.Key(2, 5)))
 		r.expect(2, "added 9", "added first")
 		time.Sleep(59 * time.Minute)
 		r.expect(2, "added 9", "")
@@ -272,10 +255,10 @@ func TestAFailedRequestIsRetriedAndForgetsNothing(t *testing.T) {
 	for retryAfter, wait := range map[string]time.Duration{
 		"": 30 * time.Second, "5": 30 * time.Second, "120": 2 * time.Minute, "86400": time.Hour,
 	} {
-		withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
+		withRig(t, []trust.Issuer{pt.Issuer("a", pt.Key(1, 20))}, func(r rig) {
 			r.retryAfter = retryAfter
 			r.expect(1, "a 20", "a")
-			r.publish("a", keys(key(1, 10), key(2, 9)))
+			r.publish("a", pt.History(pt.Key(1, 10), pt.Key(2, 9)))
 			time.Sleep(wait - 1)
 			r.expect(1, "a 20", "")
 			if r.first(r.Context(), 1).HistoryErr == nil {
@@ -293,8 +276,8 @@ func TestAFailedRequestIsRetriedAndForgetsNothing(t *testing.T) {
 }
 
 func TestACancelledLookupCachesNothing(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
-		r.publish("a", keys(key(1, 10)))
+	withRig(t, []trust.Issuer{pt.Issuer("a", pt.Key(1, 20))}, func(r rig) {
+		r.publish("a", pt.History(pt.Key(1, 10)))
 		cancelled, cancel := context.WithCancel(r.Context())
 		cancel()
 		if err := r.first(cancelled, 1).HistoryErr; !errors.Is(err, context.Canceled) {
@@ -305,8 +288,8 @@ func TestACancelledLookupCachesNothing(t *testing.T) {
 }
 
 func TestConcurrentCallersShareOneCall(t *testing.T) {
-	withRig(t, []trust.Issuer{issuer("a", key(1, 20))}, func(r rig) {
-		r.publish("a", keys(key(1, 10)))
+	withRig(t, []trust.Issuer{pt.Issuer("a", pt.Key(1, 20))}, func(r rig) {
+		r.publish("a", pt.History(pt.Key(1, 10)))
 		impatient, cancel := context.WithTimeout(r.Context(), time.Millisecond)
 		defer cancel()
 		if got := r.first(impatient, 1); got.HistoryErr == nil {
@@ -315,7 +298,7 @@ func TestConcurrentCallersShareOneCall(t *testing.T) {
 		var callers sync.WaitGroup
 		for range 50 {
 			callers.Go(func() {
-				if got := r.first(r.Context(), 1); got.Listings[0].Window != until(10) || got.HistoryErr != nil {
+				if got := r.first(r.Context(), 1); got.Listings[0].Window != pt.Until(10) || got.HistoryErr != nil {
 					t.Errorf("got %v", got.Listings)
 				}
 			})
@@ -329,11 +312,11 @@ func TestConcurrentCallersShareOneCall(t *testing.T) {
 
 func TestRekorKeys(t *testing.T) {
 	logKey := func(n byte) signature.RekorKey {
-		public := public(n)
+		public := pt.PublicKey(n)
 		return signature.RekorKey{Public: ed25519.PublicKey(public[:])}
 	}
 	history := func(n byte) signature.History {
-		return signature.History{Keys: []signature.Key{key(1, 20)}, RekorKeys: []signature.RekorKey{logKey(n)}}
+		return signature.History{Keys: []signature.Key{pt.Key(1, 20)}, RekorKeys: []signature.RekorKey{logKey(n)}}
 	}
 	withRig(t, []trust.Issuer{{Name: "a", URL: "https://a", History: history(4)}}, func(r rig) {
 		// expect wants the numbers of listings and of pins, and the hosts that were asked.
@@ -361,7 +344,7 @@ func TestOfflineKeyringAndBuiltInMark(t *testing.T) {
 	anySubmitter.RekorKeys = nil
 	renamed.Name = "other"
 	moved.URL = "https://other.test"
-	rekeyed.Keys = []signature.Key{key(1, 1)}
+	rekeyed.Keys = []signature.Key{pt.Key(1, 1)}
 	carried := must(trust.Parse(must(trust.Trust{}.Effective().MarshalJSON()))).Issuers
 	n := new(network)
 	for i, issuers := range [][]trust.Issuer{nil, carried, {renamed}, {moved}, {rekeyed}, {anySubmitter}} {
@@ -387,7 +370,7 @@ func TestNewRefuses(t *testing.T) {
 	for want, bad := range map[string]trust.Issuer{
 		"name is missing": {},
 		"must be https":   {Name: "a", URL: "http://issuer.test"},
-		"small order":     issuer("a", signature.Key{}),
+		"small order":     pt.Issuer("a", signature.Key{}),
 	} {
 		_, err := keyring.New(trust.Trust{Issuers: []trust.Issuer{bad}}, true, nil)
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -402,19 +385,21 @@ func TestArkForgeHashesBodiesUnderAnyName(t *testing.T) {
 		issuer trust.Issuer
 		want   bool
 	}{
-		"built in":     {arkForge, true},
-		"by one key":   {trust.Issuer{Name: "a", History: keys(key(1, 1), arkForge.Keys[1])}, true},
-		"by its URL":   {trust.Issuer{Name: "a", URL: "https://Trust.ArkForge.tech.:443/", History: keys(key(1, 1))}, true},
-		"by name only": {issuer(arkForge.Name, key(1, 1)), false},
-		"with no URL":  {trust.Issuer{Name: "a", History: keys(key(1, 1))}, false},
+		"built in":   {arkForge, true},
+		"by one key": {trust.Issuer{Name: "a", History: pt.History(pt.Key(1, 1), arkForge.Keys[1])}, true},
+		"by its URL": {
+			trust.Issuer{Name: "a", URL: "https://Trust.ArkForge.tech.:443/", History: pt.History(pt.Key(1, 1))}, true,
+		},
+		"by name only": {pt.Issuer(arkForge.Name, pt.Key(1, 1)), false},
+		"with no URL":  {trust.Issuer{Name: "a", History: pt.History(pt.Key(1, 1))}, false},
 	} {
 		ring := must(keyring.New(trust.Trust{Issuers: []trust.Issuer{test.issuer}}, true, nil))
 		if slices.Collect(ring.Signers(t.Context(), anyKey))[0].Issuer.HashesBodies != test.want {
 			t.Errorf("%s: HashesBodies is %v", name, !test.want)
 		}
 	}
-	withRig(t, []trust.Issuer{issuer("mirror")}, func(r rig) {
-		r.publish("mirror", keys(key(1, 1), arkForge.Keys[0]))
+	withRig(t, []trust.Issuer{pt.Issuer("mirror")}, func(r rig) {
+		r.publish("mirror", pt.History(pt.Key(1, 1), arkForge.Keys[0]))
 		if !r.first(r.Context(), 1).Issuer.HashesBodies {
 			r.Error("an issuer whose live history has ArkForge's key is not marked")
 		}
