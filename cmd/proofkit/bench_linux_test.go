@@ -2,15 +2,18 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/internal/versus"
@@ -90,16 +93,45 @@ func BenchmarkProcessOneFile(b *testing.B) {
 	})
 }
 
-// The goal is at most 2.2 times one signature, on one core.
+// The goals are at most one signature's time on one core, and 1/1.7 of that on two.
 func BenchmarkProcessManyProofs(b *testing.B) {
 	const proofs = 20_000
 	r := newRig(b)
 	r.writeProofs("proofs.jsonl", proofs)
-	versus.Run(b, "ed25519", versus.Ed25519(proofs), proofs, func() {
-		audit := r.audit("proofs.jsonl")
-		audit.Env = append(os.Environ(), "GOMAXPROCS=1")
-		r.run(audit)
-	})
+	on := func(cores string) func() {
+		return func() {
+			audit := r.audit("proofs.jsonl")
+			audit.Env = append(os.Environ(), "GOMAXPROCS="+cores)
+			r.run(audit)
+		}
+	}
+	b.Run("one-core", func(b *testing.B) { versus.Run(b, "ed25519", versus.Ed25519(proofs), proofs, on("1")) })
+	b.Run("two-cores", func(b *testing.B) { versus.Run(b, "one-core", on("1"), proofs, on("2")) })
+}
+
+// An audit holds one large envelope at a time, so its peak memory must not grow with their number.
+func BenchmarkProcessEnvelopes(b *testing.B) {
+	const size = jsonio.MaxBody - 1<<16
+	r := newRig(b)
+	for _, shape := range []struct{ name, element string }{
+		{"mixed", `{"id":1234567,"price":41.25,"note":"café \"quoted\"\n","tags":["a","b"],"open":true},`},
+		{"escapes", `"` + strings.Repeat("é", 1000) + `",`},
+	} {
+		b.Run(shape.name, func(b *testing.B) {
+			body := "[" + strings.Repeat(shape.element, size/len(shape.element)) + "0]"
+			proof := r.world.ProofOf("3.1", prooftest.Fields().With("response_hash", prooftest.HashJSON(body)))
+			line := append(prooftest.Envelope(proof, body).JSON(), '\n')
+			r.write("one.jsonl", line)
+			r.write("many.jsonl", bytes.Repeat(line, 8))
+			var one, many float64
+			for b.Loop() {
+				one = max(one, peakMemory(b, r.audit("one.jsonl")))
+				many = max(many, peakMemory(b, r.audit("many.jsonl")))
+			}
+			b.ReportMetric(many/(1<<20), "peak-MiB")
+			b.ReportMetric(many/one, "x-one-envelope")
+		})
+	}
 }
 
 // The goals are linear time, and at most 64 MiB and 100 bytes for each proof.

@@ -16,6 +16,7 @@ package canon
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -51,8 +52,7 @@ func Append(dst, text []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	dst, _, err = appendValid(dst, value, nil)
-	return dst, err
+	return appendValid(dst, value)
 }
 
 // Sum returns the SHA-256 hash of the canonical form of text. If the value is
@@ -72,12 +72,17 @@ func SumAndLoss(text []byte, omit ...string) (sum digest.Hash, lossy bool, err e
 	if err != nil {
 		return digest.Hash{}, false, err
 	}
-	var small [512]byte
-	form, lossy, err := appendValid(small[:0], value, omit)
+	w, err := write(value, omit)
+	defer w.release()
 	if err != nil {
 		return digest.Hash{}, false, err
 	}
-	return digest.Sum(form), lossy, nil
+	hasher := sha256.New()
+	for part := range w.parts {
+		hasher.Write(part)
+	}
+	hasher.Sum(sum[:0])
+	return sum, w.lossy, nil
 }
 
 // A validator is a decoder and its input, kept for reuse.
@@ -98,7 +103,9 @@ func validate(text []byte) ([]byte, error) {
 		return nil, errTooLarge
 	}
 	v := validators.Get().(*validator)
-	defer validators.Put(v)
+	if len(text) <= maxPooled { // a validator in the pool keeps its last text alive
+		defer validators.Put(v)
+	}
 	v.input = *bytes.NewBuffer(text)
 	v.decoder.Reset(&v.input, likeCPython...)
 	value, err := v.decoder.ReadValue()

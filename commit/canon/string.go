@@ -105,7 +105,7 @@ func appendUnescaped(dst, content []byte) []byte {
 // String returns the canonical form of s. Each byte that is not UTF-8 becomes U+FFFD.
 func String(s string) Value {
 	rest := strings.TrimLeftFunc(s, isPlain)
-	v := append(make(Value, 0, len(s)+len(`""`)), '"')
+	v := append(make(Value, 0, likelySize(s)+len(`""`)), '"')
 	v = append(v, s[:len(s)-len(rest)]...)
 	for _, r := range rest {
 		v = appendRune(v, r)

@@ -42,7 +42,7 @@ func (v *Value) set(value []byte, err error) error {
 	if err != nil {
 		return err
 	}
-	form, _, err := appendValid(make([]byte, 0, len(value)), value, nil)
+	form, err := appendValid(make([]byte, 0, len(value)), value)
 	if err == nil {
 		*v = form
 	}

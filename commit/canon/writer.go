@@ -49,37 +49,62 @@ const maxPooled = 4 << 20
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
 
-// appendValid appends the canonical form of a value that a decoder has read,
-// and reports whether that form loses information.
-func appendValid(dst, value []byte, omit []string) (out []byte, lossy bool, err error) {
+// appendValid appends the canonical form of a value that a decoder has read.
+func appendValid(dst, value []byte) ([]byte, error) {
 	if len(value) > maxSize {
-		return dst, false, errTooLarge
+		return dst, errTooLarge
 	}
 	if value[0] != '{' && value[0] != '[' {
-		out, _, lossy, err = appendScalar(slices.Grow(dst, len(value)), value)
+		out, _, _, err := appendScalar(slices.Grow(dst, likelySize(value)), value)
 		if err != nil {
-			return dst, false, err
+			return dst, err
 		}
-		return out, lossy, nil
+		return out, nil
 	}
+	w, err := write(value, nil)
+	defer w.release()
+	if err != nil {
+		return dst, err
+	}
+	dst = slices.Grow(dst, len(w.out))
+	for part := range w.parts {
+		dst = append(dst, part...)
+	}
+	return dst, nil
+}
+
+// likelySize returns the room to reserve for the canonical form of text. A large text is
+// worth a pass to allow for its escapes: growing the output would allocate it five times over.
+func likelySize[T string | []byte](text T) int {
+	size := len(text)
+	if size > maxPooled {
+		for i := range len(text) {
+			size += 2 * int(text[i]>>7) // what is not ASCII takes up to three times the room
+		}
+	}
+	return size
+}
+
+// write returns a writer that holds the canonical form of a value that a decoder
+// has read. The caller must release it.
+func write(value []byte, omit []string) (*writer, error) {
 	w := writers.Get().(*writer)
 	*w = writer{
-		out:     slices.Grow(w.out[:0], len(value)),
+		out:     slices.Grow(w.out[:0], likelySize(value)),
 		pieces:  w.pieces[:0],
 		members: w.members[:0],
 		names:   w.names[:0],
 		omit:    append(w.omit[:0], omit...),
 	}
 	w.cut()
-	_, err = w.value(value, 0, 0)
-	if err == nil {
-		dst = w.appendPieces(dst)
-	}
-	lossy = w.lossy
+	_, err := w.value(value, 0, 0)
+	return w, err
+}
+
+func (w *writer) release() {
 	if cap(w.out) <= maxPooled {
 		writers.Put(w)
 	}
-	return dst, lossy, err
 }
 
 // value writes the value at text[i], which is nested in depth arrays and
@@ -145,7 +170,7 @@ func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	w.names = appendUnescaped(w.names, text[i+1:end-1])
+	w.names = appendUnescaped(grow(w.names, end-i), text[i+1:end-1])
 	m.to = uint32(len(w.names))
 
 	w.out = append(w.out, ':')
@@ -156,7 +181,7 @@ func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
 	w.out = append(w.out, ',')
 	m.last = w.lastPiece()
 	if depth > 1 || !slices.Contains(w.omit, string(w.name(m))) {
-		w.members = append(grow(w.members), m)
+		w.members = append(grow(w.members, 1), m)
 	}
 	return end, nil
 }
@@ -200,28 +225,28 @@ func (w *writer) link(opening uint32, members []member) {
 // cut starts a new piece at the end of the output, and returns its number.
 func (w *writer) cut() uint32 {
 	n := uint32(len(w.pieces))
-	w.pieces = append(grow(w.pieces), piece{start: uint32(len(w.out)), next: n + 1})
+	w.pieces = append(grow(w.pieces, 1), piece{start: uint32(len(w.out)), next: n + 1})
 	return n
 }
 
 func (w *writer) lastPiece() uint32 { return uint32(len(w.pieces) - 1) }
 
-// appendPieces appends the output to dst in canonical order.
-func (w *writer) appendPieces(dst []byte) []byte {
-	dst = slices.Grow(dst, len(w.out))
+// parts yields the output in canonical order.
+func (w *writer) parts(yield func([]byte) bool) {
 	end := w.cut()
 	for i := uint32(0); i != end; i = w.pieces[i].next {
-		dst = append(dst, w.out[w.pieces[i].start:w.pieces[i+1].start]...)
+		if !yield(w.out[w.pieces[i].start:w.pieces[i+1].start]) {
+			return
+		}
 	}
-	return dst
 }
 
-// grow doubles a full slice. append grows a large one by only a quarter, and so copies more.
-func grow[T any](s []T) []T {
-	if len(s) < cap(s) {
+// grow doubles a slice that lacks room for n more. append grows a large one by only a quarter, and so copies more.
+func grow[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
 		return s
 	}
-	return slices.Grow(s, len(s)+1)
+	return slices.Grow(s, len(s)+n)
 }
 
 // appendScalar appends the string, number or literal at the start of text. It

@@ -14,7 +14,7 @@ const (
 	MaxAhead = 512
 	// maxAheadAlone is for a single worker, which has nothing to overlap: few enough to stay in the CPU's cache.
 	maxAheadAlone = 32
-	// MaxAheadBytes is exceeded only by one input that is larger by itself.
+	// MaxAheadBytes is exceeded only by one input that is larger by itself. No other is drawn during the work on it.
 	MaxAheadBytes = 16 << 20
 )
 
@@ -59,6 +59,10 @@ func Map[In, Out any](
 					todo <- j
 				case <-ctx.Done():
 					return
+				}
+				// Drawing the next input would hold a second one of any size, which could not be started.
+				if j.size == MaxAheadBytes {
+					receive(ctx, j.done)
 				}
 			}
 		}()

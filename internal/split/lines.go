@@ -133,16 +133,16 @@ func atMark(r *bufio.Reader) bool {
 }
 
 // readLine returns a copy of the next line, or of its start with bufio.ErrBufferFull.
-func readLine(r *bufio.Reader) (line []byte, err error) {
-	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull) && len(line) <= jsonio.MaxBody; {
-		var part []byte
-		part, err = r.ReadSlice('\n')
-		if len(line) > 0 && len(part) > cap(line)-len(line) {
-			line = slices.Grow(line, max(len(line), len(part))) // append alone grows a long line by only a quarter
+func readLine(r *bufio.Reader) ([]byte, error) {
+	parts := make([][]byte, 0, 1) // joined at the end, so that a long line has no spare capacity
+	for size := 0; ; {
+		part, err := r.ReadSlice('\n')
+		size += len(part)
+		if !errors.Is(err, bufio.ErrBufferFull) || size > jsonio.MaxBody {
+			return bytes.Join(append(parts, part), nil), err
 		}
-		line = append(line, part...)
+		parts = append(parts, bytes.Clone(part))
 	}
-	return line, err
 }
 
 func skipLine(r *bufio.Reader) (err error) {

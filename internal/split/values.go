@@ -128,6 +128,9 @@ func Values(r *bufio.Reader) iter.Seq[Piece] {
 					held.Place = "#" + strconv.Itoa(count+1)
 				}
 			}
+			if m.read > jsonio.MaxDocument {
+				*dec = jsontext.Decoder{} // frees its buffer while the document is in use
+			}
 			yield(held)
 			return
 		}
