@@ -3,12 +3,16 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
+	"github.com/proofkit/proofkit/internal/testenv"
 )
 
 // metrics returns the value of each series, by its name and labels.
@@ -34,6 +38,8 @@ func (s *server) metricIs(series string, want float64) {
 	})
 }
 
+var metricName = regexp.MustCompile(`^proofkit_(\w+?)(_bucket|_sum|_count)?(\{|$)`)
+
 func TestMetricsOfTheProxy(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db sqltest.Database) {
@@ -43,7 +49,11 @@ func TestMetricsOfTheProxy(t *testing.T) {
 		s := start(t, w.args(newState(t), echo(t), "--db", db.DSN, "--batch-size", "3", "--metrics-listen", ":0",
 			"--upstream", "/drop="+dropping, "--upstream", "/stream="+streamer(t, release))...)
 		before := s.metrics()
+		manual := string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "operating.md"))))
 		for series, value := range before {
+			if name := metricName.FindStringSubmatch(series)[1]; !strings.Contains(manual, "`"+name) {
+				t.Errorf("the manual lacks %s", name)
+			}
 			if (value != 0) != (series == "proofkit_store_up") {
 				t.Errorf("at the start, %s is %v", series, value)
 			}
