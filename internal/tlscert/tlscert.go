@@ -111,8 +111,8 @@ func (p *Pair) read() (*tls.Certificate, error) {
 	return &certificate, nil
 }
 
-// indentation comes with PEM that is copied out of YAML.
-var indentation = regexp.MustCompile(`(?m)^[ \t]+`)
+// lineStart matches any line ending with the indentation after it, as in PEM that is copied out of YAML.
+var lineStart = regexp.MustCompile(`(^|[\r\n])\s*`)
 
 // readBlocks returns the PEM blocks in a file whose type ends with kind.
 func readBlocks(path, kind string) ([]byte, error) {
@@ -125,7 +125,7 @@ func readBlocks(path, kind string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := keytext.Blocks(indentation.ReplaceAll(text, nil))
+	blocks, err := keytext.Blocks(lineStart.ReplaceAll(text, []byte("\n")))
 	if err != nil {
 		return nil, fmt.Errorf("%w: it is cut short, or in another format such as DER or PKCS #12", err)
 	}

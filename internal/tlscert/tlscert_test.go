@@ -42,6 +42,7 @@ func TestLoad(t *testing.T) {
 		"from Windows":  {windows(cert), windows(key), ""},
 		"UTF-16":        {utf16(windows(cert)[3:]), utf16(key), ""},
 		"indented":      {indented(cert), indented(key), ""},
+		"only CR":       {strings.ReplaceAll(cert, "\n", "\r"), key, ""},
 		"with comments": {"subject=CN=a\n\n" + cert + "\n\n", "Bag Attributes\n" + strings.TrimSpace(key), ""},
 		"in one file":   {key + cert, key + cert, ""},
 		"swapped":       {key, cert, "no PEM block of a CERTIFICATE"},
