@@ -3,6 +3,8 @@ package certificate
 import (
 	"bytes"
 	"cmp"
+	"fmt"
+	"iter"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -101,33 +103,46 @@ func textOf(data []byte) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
 }
 
-// checkRules checks the rules of the format that the Go types do not enforce.
+// checkRules returns the first of [Body.brokenRules].
 func (b *Body) checkRules() error {
-	if err := checkName("body.window", b.Window); err != nil {
-		return err
-	}
-	if len(b.Arms) == 0 {
-		return jsonio.Invalid("body.arms", "is empty, and a run has at least one arm")
-	}
-	seen := make(map[string]bool, len(b.Arms))
-	for _, arm := range b.Arms {
-		switch {
-		case arm == "":
-			return jsonio.Invalid("body.arms", "holds an empty name")
-		case strings.Contains(arm, ","):
-			return jsonio.Invalid("body.arms", "%s holds a comma", safetext.Quote(arm))
-		case seen[arm]:
-			return jsonio.Invalid("body.arms", "%s appears twice", safetext.Quote(arm))
-		}
-		if err := checkName("body.arms", arm); err != nil {
-			return err
-		}
-		seen[arm] = true
-	}
-	if b.Files.ServedRows.Bytes < 0 || b.Files.Transcript.Bytes < 0 {
-		return jsonio.Invalid("body.files", "gives a negative number of bytes")
+	for _, fault := range b.brokenRules() {
+		return fault
 	}
 	return nil
+}
+
+// brokenRules yields a path and an error for each breach of the format that the Go types allow.
+func (b *Body) brokenRules() iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		stopped := false
+		report := func(path string, fault error) { stopped = stopped || fault != nil && !yield(path, fault) }
+		report("body.window", checkName("body.window", b.Window))
+		if len(b.Arms) == 0 {
+			report("body.arms", jsonio.Invalid("body.arms", "is empty, and a run has at least one arm"))
+		}
+		seen := make(map[string]bool, len(b.Arms))
+		for n := 0; n < len(b.Arms) && !stopped; n++ {
+			if fault := checkArm(b.Arms[n], seen); fault != nil {
+				report(fmt.Sprint("body.arms.", n), fault)
+			}
+			seen[b.Arms[n]] = true
+		}
+		if b.Files.ServedRows.Bytes < 0 || b.Files.Transcript.Bytes < 0 {
+			report("body.files", jsonio.Invalid("body.files", "gives a negative number of bytes"))
+		}
+	}
+}
+
+func checkArm(arm string, seen map[string]bool) error {
+	switch {
+	case arm == "":
+		return jsonio.Invalid("body.arms", "holds an empty name")
+	case strings.Contains(arm, ","):
+		return jsonio.Invalid("body.arms", "%s holds a comma", safetext.Quote(arm))
+	case seen[arm]:
+		return jsonio.Invalid("body.arms", "%s appears twice", safetext.Quote(arm))
+	}
+	return checkName("body.arms", arm)
 }
 
 func checkName(path, name string) error {

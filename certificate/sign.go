@@ -29,14 +29,23 @@ type SignOptions struct {
 	ServedRows, Transcript io.Reader
 	// IssuedAt is the current time if zero.
 	IssuedAt time.Time
+	// Warn, if not nil, is told of each thing in the body that is allowed but looks
+	// like a mistake, such as a member "dateprobe" or a space after the window.
+	Warn func(warning string)
 }
 
 // Sign returns the bytes of a certificate file. Store and send them as they
 // are: any change to the body, even of white space, invalidates the signature.
-// It refuses a body that [Verify] would refuse, and a transcript that is a run
-// file which would fail.
+//
+// It refuses a body that [Verify] would refuse, and also one with numbers that cannot
+// be: a negative count, low above high, more recoveries than trials, or a delta of
+// an arm that is not in Arms. The error is then a [*BodyError], with all the faults.
+// It refuses a transcript that is a run file which would fail.
 func Sign(ctx context.Context, body Body, opts SignOptions) ([]byte, error) {
-	if err := body.checkRules(); err != nil {
+	// Some faults, such as NaN, do not survive encoding.
+	var lint linter
+	lint.check(&body)
+	if err := lint.err(); err != nil {
 		return nil, err
 	}
 	text, err := jsonio.Marshal(body)
@@ -62,8 +71,8 @@ func SignJSON(ctx context.Context, body []byte, opts SignOptions) ([]byte, error
 	if opts.IssuedAt.IsZero() {
 		d.seal.Receipt.IssuedAt = time.Now().UTC().Truncate(time.Second)
 	}
-	if err := jsonio.Read(body, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(jsonio.ParseWhole))); err != nil {
-		return nil, fmt.Errorf("body: %w", err)
+	if err := d.readBody(body, opts.Warn); err != nil {
+		return nil, err
 	}
 	// A dry run with blank hashes finds a bad body before large files are read or the key is used.
 	blank, err := d.write(nil)
@@ -109,6 +118,23 @@ type draft struct {
 	seal seal
 }
 
+// readBody takes in a body, unless it has faults.
+func (d *draft) readBody(data []byte, warn func(string)) error {
+	lint := linter{onWarning: warn}
+	text, err := jsonio.Text(data, MaxSize)
+	if err == nil {
+		err = jsonio.Read(text, new(struct{})) // any object
+	}
+	if err != nil {
+		return fmt.Errorf("body: %w", err)
+	}
+	lint.checkJSON(text)
+	if err := jsonio.Read(text, &d.body, json.WithUnmarshalers(json.UnmarshalFunc(jsonio.ParseWhole))); err != nil {
+		lint.add(fmt.Errorf("body: %w", err))
+	}
+	return lint.err()
+}
+
 type draftFile struct {
 	File File           `json:",embed"`
 	Rest jsontext.Value `json:",embed"`
@@ -135,9 +161,6 @@ func (f *draftFile) fill(ctx context.Context, r io.Reader) error {
 
 // write returns the file, which has a blank signature if key is nil.
 func (d *draft) write(key crypto.Signer) ([]byte, error) {
-	if len(d.body.Rest) == 0 {
-		return nil, jsonio.Invalid("body", "says nothing about a run")
-	}
 	files, err := jsonio.Marshal(d.body.Files)
 	if err != nil {
 		return nil, err

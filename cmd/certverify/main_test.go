@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/internal/certtest"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/runtest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
@@ -49,6 +50,7 @@ func TestScripts(t *testing.T) {
 			"status": status, "replace": replace, "resave": resave, "mode": mode, "witnesses": witnesses,
 			"refused":  refused,
 			"recorded": recorded,
+			"splice":   splice,
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) { startRegistry(t, ts) },
 		},
 	})
@@ -85,6 +87,12 @@ func write(ts *testscript.TestScript, name, text string) {
 // replace FROM TO OLD NEW copies a file with one change.
 func replace(ts *testscript.TestScript, _ bool, args []string) {
 	write(ts, args[1], strings.Replace(ts.ReadFile(args[0]), args[2], args[3], 1))
+}
+
+// splice HEAD MEMBER TAIL TO writes the certificate HEAD with the members of TAIL from MEMBER on.
+func splice(ts *testscript.TestScript, _ bool, args []string) {
+	head := strings.TrimSuffix(ts.ReadFile(args[0]), "\n}\n") + `, "` + args[1] + `"`
+	write(ts, args[3], certtest.Splice(head, args[1], ts.ReadFile(args[2])))
 }
 
 // resave FROM TO HOW... copies a file as other tools would save it.

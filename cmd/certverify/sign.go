@@ -42,6 +42,10 @@ files are added as "files". Any other members are kept, and signed too.
                    "n": 62, "delta": -0.41, "low": -0.7, "high": -0.12}],
    "positive_control": {"name": "planted_leak", "detected": true, "score": 0.93}}
 
+All faults of the body are named at once. Among them are numbers that cannot be: a
+negative count, low above high, more recoveries than trials, or a delta of an arm that
+is not in "arms". A near miss, such as "dateprobe", is signed with a warning.
+
 The transcript may be a run file from 'proofkitd record', which lets a reader check
 that no call was edited or left out. One that is failed or malformed is refused.
 
@@ -101,9 +105,13 @@ func (f *signFlags) sign(cmd *cobra.Command, bodyFile string) (data []byte, err 
 	err = withRunFiles(cmd, func(servedRows, transcript io.Reader) error {
 		data, err = certificate.SignJSON(cmd.Context(), body, certificate.SignOptions{
 			Key: key, ServedRows: servedRows, Transcript: transcript,
+			Warn: func(warning string) { cmd.PrintErrln("certverify: warning:", warning) },
 		})
 		return err
 	})
+	if refused, ok := errors.AsType[*certificate.BodyError](err); ok {
+		return nil, printFaults(cmd, refused)
+	}
 	if err != nil || witnesses == nil {
 		return data, err
 	}
@@ -117,6 +125,17 @@ func (f *signFlags) sign(cmd *cobra.Command, bodyFile string) (data []byte, err 
 		}
 	}
 	return data, err
+}
+
+// printFaults gives each fault a line, and returns the error that ends the command.
+func printFaults(cmd *cobra.Command, refused *certificate.BodyError) error {
+	for _, fault := range refused.Faults {
+		cmd.PrintErrln("certverify:", fault)
+	}
+	if refused.More {
+		return errors.New("nothing was signed, and the body has more faults than these")
+	}
+	return errors.New("nothing was signed")
 }
 
 // witnesses returns the client that the flags ask for, or nil without --anchor.

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/certificate"
+	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
@@ -15,11 +18,14 @@ import (
 func submitCommand() *cobra.Command {
 	var f registryFlags
 	var visibility string
+	var trustFile cli.Path
+	var offline bool
 	cmd := &cobra.Command{
 		Use:   "submit FILE",
 		Short: "Send a certificate to a registry",
 		Long: `Verify a certificate (standard input if FILE is -), and send it to a registry with
-the API key in ` + keyVariable + `.
+the API key in ` + keyVariable + `. One that 'certverify verify' calls failed or
+malformed is not sent, also if the fault is in its timestamp or its log entry.
 
 A new row is private, and is not counted, unless you pass --visibility listed. Send
 the same file again to change that. The first account to send a certificate owns
@@ -44,9 +50,16 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 			if err != nil {
 				return err
 			}
-			if _, report := certificate.Verify(cmd.Context(), data, certificate.Options{}); report.Err() != nil {
-				return fmt.Errorf("not sent, since a registry would refuse it (%s): %w",
-					report.FailureClass, report.Err())
+			trusted, err := cli.LoadTrust(trustFile.String())
+			if err != nil {
+				return err
+			}
+			witnesses := anchor.NewVerifier(trusted, offline, nil)
+			// A witness that cannot be checked here leaves it incomplete, which is no reason to hold it back.
+			_, report := certificate.Verify(cmd.Context(), data, certificate.Options{Witnesses: witnesses})
+			if report.Err() != nil && report.Verdict != check.VerdictIncomplete {
+				return fmt.Errorf("not sent, since it does not verify (%s): %w",
+					cmp.Or(report.FailureClass, string(report.Reason)), report.Err())
 			}
 			row, created, err := client.Submit(cmd.Context(), data, registry.Visibility(visibility))
 			switch refused, ok := errors.AsType[*registry.Error](err); {
@@ -66,6 +79,8 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 		},
 	}
 	f.add(cmd)
+	cmd.Flags().Var(&trustFile, "trust", cli.TrustUsage)
+	cmd.Flags().BoolVar(&offline, "offline", false, "contact no witness while verifying, only the registry")
 	cmd.Flags().StringVar(&visibility, "visibility", "",
 		"listed or private (default: a new row is private, and an old one stays as it is)")
 	return cmd

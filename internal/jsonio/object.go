@@ -147,6 +147,7 @@ func (r *Reader) present() bool {
 	if r.Null() {
 		r.value()
 		r.Fail(errors.New("is null"))
+		return false
 	}
 	return r.Err == nil
 }
@@ -154,7 +155,7 @@ func (r *Reader) present() bool {
 // Fail records err, unless it is nil, as an error in the value just read. The first error is kept.
 func (r *Reader) Fail(err error) {
 	if r.Err == nil && err != nil {
-		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: err}
+		r.fault(&json.SemanticError{JSONPointer: r.Dec.StackPointer(), Err: err})
 	}
 }
 

@@ -18,6 +18,16 @@ import (
 type Reader struct {
 	Dec *jsontext.Decoder
 	Err error
+	// OnFault, if not nil, gets each value that is missing or wrong in place of Err, and reading goes on.
+	OnFault func(*json.SemanticError)
+}
+
+func (r *Reader) fault(err *json.SemanticError) {
+	if r.OnFault != nil {
+		r.OnFault(err)
+		return
+	}
+	r.Err = err
 }
 
 // Members yields each name of the next value, which must be an object or null.
@@ -49,7 +59,7 @@ func (r *Reader) Is(want jsontext.Kind) bool {
 	}
 	r.value()
 	if r.Err == nil && kind != 'n' {
-		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: kind, GoType: goTypes[want]}
+		r.fault(&json.SemanticError{JSONPointer: r.Dec.StackPointer(), JSONKind: kind, GoType: goTypes[want]})
 	}
 	return false
 }
@@ -91,7 +101,7 @@ func (r *Reader) Into(v json.UnmarshalerFrom) {
 // Lacks records that the object just read lacks a member.
 func (r *Reader) Lacks(name string) {
 	if r.Err == nil {
-		r.Err = &json.SemanticError{JSONPointer: r.Dec.StackPointer().AppendToken(name), Err: errors.New("is missing")}
+		r.fault(&json.SemanticError{JSONPointer: r.Dec.StackPointer().AppendToken(name), Err: errors.New("is missing")})
 	}
 }
 

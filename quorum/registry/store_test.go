@@ -184,24 +184,27 @@ func TestCellsMatchExactlyAndSortByBytes(t *testing.T) {
 func TestWhateverVerifiesCanBeStoredAndServed(t *testing.T) {
 	odd := signed(t, "odd\x00", 1, func(b *certificate.Body) {
 		b.ArmDeltas[0] = certificate.ArmDelta{
-			Arm: "\x00", Metric: "HALF", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64,
+			Arm: "odd", Baseline: "odd", Metric: "HALF",
+			N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64,
 		}
+		b.Arms = append(b.Arms, "odd")
 		for i := range 500 { // far more than fits in an index entry
 			b.Arms = append(b.Arms, digest.Sum([]byte{byte(i), byte(i >> 8)}).String())
 		}
 	})
 	_, report := certificate.Verify(t.Context(), odd, certificate.Options{})
 	body := bytes.Replace(report.Proven.Get("body"), []byte(`"HALF"`),
-		[]byte(`"\ud800","more":`+strings.Repeat("9", 5000)), 1)
+		[]byte(`"\u0000\ud800","more":`+strings.Repeat("9", 5000)), 1)
 	odd, err := certificate.SignJSON(t.Context(), body, signOptions(1))
 	certtest.NoError(t, err)
 
 	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
 		s := newSite(t, d)
 		row := s.submit("ada", odd, Listed, true)
-		certtest.Equal(t, row.ArmDeltas, []certificate.ArmDelta{
-			{Arm: "\x00", Metric: "\ufffd", N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64},
-		})
+		certtest.Equal(t, row.ArmDeltas, []certificate.ArmDelta{{
+			Arm: "odd", Baseline: "odd", Metric: "\x00\ufffd",
+			N: math.MaxInt64, Delta: math.MaxFloat64, Low: -math.SmallestNonzeroFloat64,
+		}})
 		certtest.Equal(t, s.rows("ada"), []Row{row})
 		certtest.Equal(t, s.cells()[0].Cell, row.Cell)
 		if text := s.serve(http.MethodGet, certificatesPath, "ada", nil).Body.Bytes(); !jsontext.Value(text).IsValid() {
