@@ -17,6 +17,8 @@ import (
 
 	"github.com/proofkit/proofkit/certificate"
 	"github.com/proofkit/proofkit/internal/certtest"
+	"github.com/proofkit/proofkit/internal/keyfile"
+	"github.com/proofkit/proofkit/internal/kmstest"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/runtest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
@@ -24,6 +26,7 @@ import (
 	"github.com/proofkit/proofkit/quorum/registry"
 	"github.com/proofkit/proofkit/rekor"
 	"github.com/proofkit/proofkit/rekor/rekortest"
+	"github.com/proofkit/proofkit/signature"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
 	"github.com/proofkit/proofkit/tsa/tsatest"
@@ -37,6 +40,7 @@ const body = `{"run_id": "run-1", "harness": "h", "model": "m",
 `
 
 func TestScripts(t *testing.T) {
+	service := kmstest.Install(t.TempDir())
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
@@ -51,6 +55,7 @@ func TestScripts(t *testing.T) {
 			"refused":  refused,
 			"recorded": recorded,
 			"splice":   splice,
+			"kms":      func(ts *testscript.TestScript, _ bool, _ []string) { kmsKey(ts, service.NewKey(t, keyfile.Ed25519)) },
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) { startRegistry(t, ts) },
 		},
 	})
@@ -133,6 +138,14 @@ func witnesses(ts *testscript.TestScript, _ bool, _ []string) {
 	text, err := json.Marshal(trust.Trust{Authorities: []tsa.Authority{authority.Trust()}, Logs: []rekor.Log{log.Trust()}})
 	ts.Check(err)
 	write(ts, "trust.json", string(text))
+}
+
+// kmsKey names a key in a KMS as $KEY, and its public half as $PUBLIC_KEY.
+func kmsKey(ts *testscript.TestScript, key *kmstest.Key) {
+	signer, err := keyfile.Ed25519.ReadFile(key.File, nil)
+	ts.Check(err)
+	ts.Setenv("KEY", key.Reference)
+	ts.Setenv("PUBLIC_KEY", prooftest.Must(signature.PublicKeyOf(signer)).String())
 }
 
 // startRegistry starts a registry at $REGISTRY, with the API keys $ADA, $BEA and $FREE.

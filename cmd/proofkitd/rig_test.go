@@ -23,6 +23,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/kmstest"
 	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/proof/issue"
@@ -33,6 +34,8 @@ const patience = proctest.Patience
 
 // binary is the path of the program under test.
 var binary string
+
+var testKMS *kmstest.KMS
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for timeouts, so they need no core each.
@@ -45,6 +48,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "proofkitd.exe")
+	testKMS = kmstest.Install(dir)
 	m.Run()
 }
 
