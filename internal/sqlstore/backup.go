@@ -30,15 +30,20 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 		// SQLite fills an empty file that exists, which so keeps its mode.
 		name := partial.(*os.File).Name()
 		defer os.Remove(name + "-journal") // an error may leave it
-		if err := s.vacuumInto(ctx, name); err != nil {
+		// This reads one snapshot. SQLite's backup API would start over at each write by another process.
+		statements := "VACUUM INTO $1"
+		if s.schema.MarkCopy != "" {
+			statements += "; ATTACH $1 AS copy; " + s.schema.MarkCopy + "; DETACH copy"
+		}
+		if err := s.outsideTransaction(ctx, statements, name); err != nil {
 			return fmt.Errorf("copying the store: %w", err)
 		}
 		return nil
 	})
 }
 
-// vacuumInto reads one snapshot. SQLite's backup API would start over at each write by another process.
-func (s *Store) vacuumInto(ctx context.Context, path string) error {
+// outsideTransaction runs statements that SQLite allows in no transaction. They may take long, so ctx interrupts them.
+func (s *Store) outsideTransaction(ctx context.Context, statements string, args ...any) error {
 	tx, err := s.newTx(ctx, time.Now().Add(s.beginTimeout))
 	if err != nil {
 		return err
@@ -47,9 +52,10 @@ func (s *Store) vacuumInto(ctx context.Context, path string) error {
 	if s.file != "" { // an interrupt would lose a database in memory
 		tx.running = ctx
 	}
-	if _, err := tx.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", s.beginTimeout.Milliseconds())); err != nil {
-		return err
+	query, args := tx.adapt(fmt.Sprintf("PRAGMA busy_timeout = %d; %s", s.beginTimeout.Milliseconds(), statements), args)
+	_, err = tx.conn.ExecContext(tx.running, query, args...)
+	if err != nil {
+		_, _ = tx.conn.ExecContext(context.WithoutCancel(ctx), "DETACH copy") // it may not be attached
 	}
-	_, err = tx.Exec("VACUUM INTO $1", path)
-	return err
+	return explainUnder(ctx, err)
 }

@@ -16,7 +16,7 @@ const migrationTimeout = time.Hour
 type Schema struct {
 	Component string
 	// Secret has [Open] make a SQLite file private. SQLite creates
-	// files that anyone can read.
+	// files that anyone can read. It also has SQLite overwrite what is deleted.
 	Secret bool
 	// Migrations are the steps from an empty database, each of one or more
 	// statements. Their number is the version, so only ever add to them.
@@ -26,6 +26,8 @@ type Schema struct {
 	// Finish, if not nil, runs in the transaction of a migration, after its
 	// statements. If it fails, the database stays at the version that it had.
 	Finish func(*Tx) error
+	// MarkCopy, if not empty, is SQL that [Store.Backup] runs on its copy, which is attached as "copy".
+	MarkCopy string
 }
 
 // Open brings the component's tables up to date, and returns its store. Any

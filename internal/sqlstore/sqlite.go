@@ -20,7 +20,11 @@ const (
 func (tx *Tx) beginSQLite(write bool, deadline time.Time) error {
 	if write {
 		// These settings belong to a connection, and the pool may hand out a new one at any time.
-		return tx.acquire("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE", deadline)
+		begin := "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE"
+		if tx.store.schema.Secret {
+			begin = "PRAGMA secure_delete = ON; " + begin
+		}
+		return tx.acquire(begin, deadline)
 	}
 	// SQLite takes its snapshot, and any lock that it needs, at the first read.
 	return tx.acquire("BEGIN; PRAGMA schema_version", deadline)
