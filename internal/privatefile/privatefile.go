@@ -41,6 +41,22 @@ func Write(path string, content io.Reader) error {
 	})
 }
 
+// Copy copies a file to a new one of mode 0600, and syncs that. Unlike [Save] it is not atomic
+// and leaves the directory to be synced, so it is for filling a directory that is not in use yet.
+func Copy(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, source)
+	return cmp.Or(err, file.Sync(), file.Close())
+}
+
 // Save stores what write produces at path, and syncs it to disk. If write
 // fails, Save returns that error unwrapped and leaves path as it was.
 func Save(path string, opts Options, write func(io.Writer) error) error {

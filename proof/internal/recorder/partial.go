@@ -27,7 +27,7 @@ func createPartial(dir string) (*partialFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		lockFile(file)
+		privatefile.Hold(file)
 		// A process that is starting may have removed the file before it was locked.
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return &partialFile{File: file}, nil
@@ -80,7 +80,7 @@ func removeDeadPartials(dir string) error {
 		names, err := listing.Readdirnames(1024) // there may be millions
 		for _, name := range names {
 			if strings.HasPrefix(name, privatefile.Partial) {
-				removeUnlocked(filepath.Join(dir, name))
+				privatefile.RemoveUnlessHeld(filepath.Join(dir, name))
 			}
 		}
 		if errors.Is(err, io.EOF) {

@@ -2,14 +2,6 @@
 
 package recorder
 
-import (
-	"math"
-	"os"
-)
+import "math"
 
 func descriptorLimit() int { return math.MaxInt32 }
-
-// lockFile has nothing to do, since Windows does not remove a file that is open.
-func lockFile(*os.File) {}
-
-func removeUnlocked(path string) { os.Remove(path) }
