@@ -48,6 +48,7 @@ func (b *openBatch) addCheckpoints(q queries, seqs []int64) error {
 		if err != nil {
 			return err
 		}
+		runs = slices.DeleteFunc(runs, func(r *runState) bool { return r.ending == EndedByRestore })
 		drafts := make([]draft, len(runs))
 		for n, r := range runs {
 			b.checkpoints++

@@ -31,7 +31,8 @@ func (s *Store) Export(ctx context.Context, view View, ids ...string) iter.Seq2[
 
 // Find yields the proofs that the store has now and that match the filter,
 // oldest first and in bounded memory. Without ids or a run it reads the whole
-// store. It never yields a checkpoint.
+// store. It never yields a checkpoint, and leaves out the proofs that were erased.
+// For an id in the filter, that is an error that matches [ErrErased].
 //
 // An error about one proof or batch, such as [ErrNotFound] or damage to the
 // store, is yielded in its place, and the others follow if the caller continues.
@@ -182,6 +183,13 @@ func (n numbering) missing(gap span) error {
 
 // show returns a view of the row, or nil if it does not match f.
 func (r *reading) show(ctx context.Context, row *proofRow, f *Filter, view View) (*proof.Proof, error) {
+	if row.isErased() && len(f.IDs) > 0 {
+		return nil, row.erased()
+	}
+	if row.isErased() && !row.isCheckpoint() && f.OnErased != nil &&
+		!f.asksForSecrets() && wanted(f.ChainHash, row.ChainHash) {
+		f.OnErased(row.ID)
+	}
 	if match, err := f.matches(row); !match {
 		return nil, err
 	}

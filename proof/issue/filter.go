@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/run"
 )
 
@@ -21,6 +22,10 @@ type Filter struct {
 	TransactionID string
 	ChainHash     digest.Hash
 	Period
+
+	// OnErased, if not nil, is told of each erased proof that is left out. It
+	// is not called if the filter asks about what was erased: an agent, buyer, transaction or time.
+	OnErased func(id string)
 }
 
 // A Period is the time from Since to Until, both included, to the whole second
@@ -45,12 +50,20 @@ func (p Period) check() error {
 
 // looksInside reports whether the filter asks about what a proof records.
 func (f *Filter) looksInside() bool {
-	return f.Agent != "" || f.TransactionID != "" || f.Buyer != digest.Hash{} || f.ChainHash != digest.Hash{} || f.isSet()
+	return f.asksForSecrets() || f.ChainHash != digest.Hash{}
+}
+
+// asksForSecrets reports whether the filter asks about what an erased proof no longer has.
+func (f *Filter) asksForSecrets() bool {
+	return f.Agent != "" || f.TransactionID != "" || f.Buyer != digest.Hash{} || f.isSet()
 }
 
 // matches applies all of the filter but its ids and its run. It checks even the
 // rows that it leaves out, since damage could be why they do not match.
 func (f *Filter) matches(row *proofRow) (bool, error) {
+	if row.isErased() {
+		return false, nil
+	}
 	if !row.isCheckpoint() && !f.looksInside() {
 		return true, nil // unpacking checks it
 	}
@@ -63,8 +76,13 @@ func (f *Filter) matches(row *proofRow) (bool, error) {
 	case row.isCheckpoint():
 		return false, nil
 	}
+	return f.accepts(row, &facts), nil
+}
+
+// accepts reports whether the facts of a row are those that the filter asks for.
+func (f *Filter) accepts(row *proofRow, facts *proof.Facts) bool {
 	return wanted(f.Agent, facts.Identity.Agent) && wanted(f.TransactionID, facts.TransactionID) &&
-		wanted(f.Buyer, row.Buyer) && wanted(f.ChainHash, row.ChainHash) && f.has(facts.Time), nil
+		wanted(f.Buyer, row.Buyer) && wanted(f.ChainHash, row.ChainHash) && f.has(facts.Time)
 }
 
 // wanted reports whether want is unset or is value.

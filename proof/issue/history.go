@@ -115,8 +115,16 @@ func (s *Store) ForceRetire(ctx context.Context, keyID string) (time.Time, error
 
 func (s *Store) retire(ctx context.Context, keyID string, force bool) (time.Time, error) {
 	_, err := s.writeOpenBatch(ctx, func(q queries, open *openBatch) error {
+		restored, err := q.isRestored(new(process))
+		if err != nil {
+			return err
+		}
 		end, err := q.stopKey(keyID, open.now)
-		if err == nil && end > open.first { // its last proofs should not wait for their batch to fill
+		switch {
+		case err != nil || end <= open.first:
+		case restored: // its open runs must get no checkpoint
+			err = open.closeProofs(q, lease{}, open.end)
+		default: // its last proofs should not wait for their batch to fill
 			err = open.close(q, lease{}, true)
 		}
 		if err == nil && force {

@@ -186,7 +186,8 @@ func (in *Intent) store(o Outcome) (*proof.Proof, error) {
 		if errors.Is(err, errNoIntent) { // another issuer sealed it, or a commit whose outcome was unknown
 			e.proof, _, err = i.Owner(ctx, in.id)
 		}
-		if errors.Is(err, ErrInvalidCall) || errors.Is(err, ErrNotFound) || errors.Is(err, errDamaged) {
+		if errors.Is(err, ErrInvalidCall) || errors.Is(err, ErrNotFound) ||
+			errors.Is(err, ErrErased) || errors.Is(err, errDamaged) {
 			return nil // no retry can help
 		}
 		return err

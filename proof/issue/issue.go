@@ -139,6 +139,9 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := i.resumeIfRestored(ctx); err != nil {
+		return nil, err
+	}
 	if err := i.loadKeys(ctx); err != nil {
 		return nil, err
 	}

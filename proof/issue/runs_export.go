@@ -10,12 +10,10 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/proofkit/proofkit/internal/privatefile"
-	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/run"
 )
@@ -44,8 +42,10 @@ type ExportOptions struct {
 type Exported struct {
 	// Runs are those that it shows, and Open those that match and are left out because they have not ended.
 	Runs, Open []RunInfo
-	// Steps counts the steps of Runs.
-	Steps int64
+	// Unlisted are those that match and are left out because a restore cut them off before their first checkpoint.
+	Unlisted []RunInfo
+	// Steps counts the steps of Runs, and Erased those of them that are withheld because they were erased.
+	Steps, Erased int64
 	// Pending counts its proofs that have no witness yet. With any, the file verifies only as waiting.
 	Pending int
 	// BodiesLeftOut counts the calls of [ExportOptions.OnBodyLeftOut].
@@ -82,18 +82,22 @@ type runExport struct {
 }
 
 func (e *runExport) prepare(ctx context.Context, path string) (err error) {
-	if err := CheckRunFilePath(path); err != nil {
+	if err := cmp.Or(CheckRunFilePath(path), checkBodyDirs(e.opts.BodyDirs)); err != nil {
 		return err
 	}
-	for _, dir := range e.opts.BodyDirs {
-		if _, err := os.Stat(dir + string(filepath.Separator) + "."); err != nil || dir == "" {
-			return fmt.Errorf("%s is not a directory that can be searched for bodies", safetext.Quote(dir))
-		}
-	}
 	for r, err := range e.runRows(ctx, e.opts.RunFilter) {
+		listed := true
+		if err == nil && r.Ended == EndedByRestore {
+			listed, err = read(ctx, e.Store, func(q queries) (bool, error) {
+				checkpoints, err := q.checkpointsOf(r.seq)
+				return len(checkpoints) > 0, err
+			})
+		}
 		switch {
 		case err != nil:
 			return err
+		case !listed:
+			e.result.Unlisted = append(e.result.Unlisted, r.RunInfo)
 		case r.Ended == "":
 			e.result.Open = append(e.result.Open, r.RunInfo)
 		default:
@@ -227,6 +231,10 @@ func (e *runExport) checkpoint(ctx context.Context, c listedCheckpoint) (*proof.
 	if err != nil {
 		return nil, err
 	}
+	if row.isErased() {
+		return nil, fmt.Errorf("checkpoint %d was %w, and its run is not forgotten yet: repeat that erasure",
+			c.number, ErrErased)
+	}
 	facts, err := row.Facts()
 	if err != nil {
 		return nil, row.damaged(err)
@@ -234,8 +242,9 @@ func (e *runExport) checkpoint(ctx context.Context, c listedCheckpoint) (*proof.
 	signed, err := run.ParseCheckpoint(facts.RequestData)
 	agrees := err == nil && facts.Seller == run.Seller && signed.Number == c.number
 	if r := findRun(e.runs, c.run); r != nil {
+		isEnd := c.number == e.last[r.seq] && r.Ended != EndedByRestore
 		agrees = agrees && signed.Run == r.ID && signed.Name == r.Name &&
-			(c.number < e.last[r.seq] || signed.Ended == r.Ended && signed.Steps == r.Steps)
+			(!isEnd || signed.Ended == r.Ended && signed.Steps == r.Steps)
 	}
 	if !agrees {
 		return nil, fmt.Errorf("%w: checkpoint %d is not that of its run, or the run's last is missing",
@@ -276,7 +285,10 @@ func (e *runExport) storedSteps(ctx context.Context, r *listedRun) iter.Seq2[run
 }
 
 func (e *runExport) storedStep(ctx context.Context, row *proofRow) (step run.StoredStep, err error) {
-	if e.withheld[row.seq] {
+	if row.isErased() {
+		e.result.Erased++
+	}
+	if e.withheld[row.seq] || row.isErased() {
 		return run.StoredStep{Withheld: row.ChainHash}, nil
 	}
 	step.Proof, err = e.proof(ctx, row)

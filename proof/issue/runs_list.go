@@ -23,7 +23,7 @@ type RunInfo struct {
 	Steps int64  `json:"steps"`
 	// Follows is the id of the run of this name before it, unless that ended as asked.
 	Follows string `json:"follows,omitzero"`
-	// Ended is empty until the run has its last checkpoint.
+	// Ended is empty until the run has its last checkpoint, or is [EndedByRestore].
 	Ended run.Ended `json:"ended,omitzero"`
 	// FirstStepAt and LastStepAt are the earliest and the latest time of a step, or zero if there is none.
 	FirstStepAt time.Time `json:"first_step_at,omitzero"`

@@ -94,6 +94,9 @@ func (q queries) clock() string {
 }
 
 func (q queries) processRows(where string, args ...any) (all []processRow, err error) {
+	if q.tx.Version < 2 {
+		return nil, nil
+	}
 	err = q.tx.Each(func(rows *sql.Rows) error {
 		var row processRow
 		var milliseconds int64

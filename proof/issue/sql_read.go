@@ -28,6 +28,8 @@ func (row *proofRow) damaged(cause error) error {
 	return fmt.Errorf("%w: the proof %s (number %d): %w", errDamaged, safetext.Quote(row.ID), row.seq, cause)
 }
 
+func (row *proofRow) erased() error { return fmt.Errorf("the proof %s was %w", row.ID, ErrErased) }
+
 // A looseBytes scans into an array whatever fits. The proof then fails its own
 // checks, and the query's other rows can still be read.
 type looseBytes []byte

@@ -27,10 +27,10 @@ func (q queries) runsAfter(seq int64, f *RunFilter) ([]listedRun, error) {
 	if q.tx.Version < 2 || !canMatch {
 		return nil, nil
 	}
-	where, args := `seq > $1`, []any{seq}
+	where, args := `seq > $1 AND name <> $2`, []any{seq, forgottenName}
 	if f.ID != "" {
 		args = append(args, f.ID)
-		where += ` AND id = $2`
+		where += ` AND id = $3`
 	}
 	if f.Name != nil {
 		args = append(args, *f.Name)
@@ -51,9 +51,13 @@ func (q queries) checkRunTables() error {
 	if q.tx.Version < 2 {
 		return nil
 	}
+	made := `checkpoints`
+	if q.tx.Version >= 3 {
+		made += ` - skipped_checkpoints`
+	}
 	var missing int64
 	var orphan sql.NullInt64
-	err := q.tx.Row(`SELECT checkpoints - (SELECT count(*) FROM issuer_checkpoints) - (SELECT count(*) FROM issuer_drafts),
+	err := q.tx.Row(`SELECT `+made+` - (SELECT count(*) FROM issuer_checkpoints) - (SELECT count(*) FROM issuer_drafts),
 		(SELECT min(number) FROM issuer_checkpoints AS c LEFT JOIN issuer_runs AS r ON r.seq = c.run WHERE r.seq IS NULL)
 		FROM issuer_open`).Scan(&missing, &orphan)
 	switch {
@@ -82,8 +86,10 @@ func (q queries) checkpointsOf(run int64) ([]listedCheckpoint, error) {
 	return q.listCheckpoints(`run = $1`, run)
 }
 
+// checkpointsIn leaves out those that were erased.
 func (q queries) checkpointsIn(numbers span) ([]listedCheckpoint, error) {
-	return q.listCheckpoints(`number >= $1 AND number < $2`, numbers.first, numbers.end)
+	return q.listCheckpoints(`number >= $1 AND number < $2 AND run NOT IN (SELECT seq FROM issuer_runs WHERE name = $3)`,
+		numbers.first, numbers.end, forgottenName)
 }
 
 func (q queries) listCheckpoints(where string, args ...any) ([]listedCheckpoint, error) {

@@ -30,10 +30,15 @@ import (
 //	issuer_keys         the key history; a key is stopped first and retired later
 //	issuer_trust        each set of witnesses that an issuer has started with, as a trust file
 //	issuer_probe        one row, which [Issuer.Health] writes
+//	issuer_origin       one row: the [origin] of a PostgreSQL store at its last start
+//	issuer_restored     no rows; it exists from a backup to the first start on it
 //
-// Batches and runs need only a proof's seq, id, chain, run and step, so its other columns can be erased.
+// Batches and runs need only a proof's seq, id, chain, run and step, so [Store.Erase] clears the rest.
 func schema() sqlstore.Schema {
-	return sqlstore.Schema{Component: "issuer", Secret: true, Migrations: []string{version1, version2}}
+	return sqlstore.Schema{
+		Component: "issuer", Secret: true, Migrations: []string{version1, version2, version3},
+		MarkCopy: `CREATE TABLE IF NOT EXISTS copy.` + restoredMark,
+	}
 }
 
 const version1 = `
@@ -163,6 +168,12 @@ const version2 = `
 	CREATE TABLE issuer_drafts (proof_seq SERIAL_KEY, number BIGINT NOT NULL, is_last BOOLEAN NOT NULL);
 	CREATE TABLE issuer_checkpoints (number SERIAL_KEY, run BIGINT NOT NULL, proof_seq BIGINT NOT NULL);
 	CREATE INDEX issuer_checkpoints_of_run ON issuer_checkpoints (run, number)`
+
+// Version 3 is for stores that are restored from a backup.
+const version3 = `
+	ALTER TABLE issuer_open ADD COLUMN skipped_checkpoints BIGINT NOT NULL DEFAULT 0; -- numbers that none has
+	CREATE TABLE issuer_origin (table_id TEXT NOT NULL, system_id TEXT NOT NULL, timeline TEXT NOT NULL);
+	INSERT INTO issuer_origin VALUES ('', '', '')`
 
 const answersInVersion1 = `(
 	SELECT first_seq AS batch, 'stamp' AS witness, stamp AS answer FROM issuer_batches WHERE stamp IS NOT NULL

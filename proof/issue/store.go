@@ -36,8 +36,8 @@ func OpenStore(ctx context.Context, db *sql.DB) (*Store, error) {
 	return &Store{opened, newTreeCache(cachedLeaves), defaultName}, nil
 }
 
-// Public returns the view of a proof that anyone may see, or [ErrNotFound]. It
-// is pending until its batch has a witness. For a call in flight, it waits a few
+// Public returns the view of a proof that anyone may see, or [ErrNotFound] or [ErrErased].
+// It is pending until its batch has a witness. For a call in flight, it waits a few
 // seconds for the proof, and then returns [ErrInFlight].
 func (s *Store) Public(ctx context.Context, id string) (*proof.Proof, error) {
 	p, _, err := s.Owner(ctx, id)
@@ -47,7 +47,7 @@ func (s *Store) Public(ctx context.Context, id string) (*proof.Proof, error) {
 	return p.Public()
 }
 
-// Owner returns the view of a proof that holds its secrets, or [ErrNotFound].
+// Owner returns the view of a proof that holds its secrets, or an error as [Store.Public] does.
 // The fingerprint says whose they are, and is zero if the proof names no buyer.
 func (s *Store) Owner(ctx context.Context, id string) (p *proof.Proof, buyerFingerprint digest.Hash, err error) {
 	p, row, err := s.load(ctx, id)
@@ -68,6 +68,9 @@ func (s *Store) row(ctx context.Context, id string) (proofRow, error) { return s
 
 // assemble returns the owner's view of a stored proof, with the witnesses that its batch has so far.
 func (s *Store) assemble(ctx context.Context, row *proofRow) (*proof.Proof, error) {
+	if row.isErased() {
+		return nil, row.erased()
+	}
 	p, err := row.Unpack()
 	if err != nil {
 		return nil, row.damaged(err)
