@@ -89,6 +89,10 @@ func (api *issuerAPI) fetch(ctx context.Context, id string) (*proof.Proof, error
 	if isRefusal && refusal.Status == http.StatusNotFound && !jsonio.IsHTML(refusal.Body) {
 		return nil, verdict.Malformedf(check.ReasonProofNotFound, "the issuer has no proof %s: %v", id, err)
 	}
+	if isRefusal && refusal.Status == http.StatusGone && !jsonio.IsHTML(refusal.Body) {
+		return nil, verdict.Malformedf(check.ReasonProofNotFound,
+			"the issuer has erased the proof %s, so only a copy from before can be verified: %v", id, err)
+	}
 	if err != nil {
 		return nil, verdict.Incompletef(check.ReasonIssuerUnreachable, "the proof could not be fetched: %v", err)
 	}

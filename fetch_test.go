@@ -46,6 +46,8 @@ func TestVerifyByID(t *testing.T) {
 		{answer(200, `{"error": {"message": "try\u001b later"}}`), down + "later"},
 		{answer(200, ""), down + "empty"},
 		{answer(404, "<html>No such site</html>"), down + "gateway"},
+		{answer(410, `{"error": {"code": "erased"}}`), "malformed proof_not_found | has erased the proof"},
+		{answer(410, "<html>This site is gone</html>"), down + "gateway"},
 		{answer(429, `{"error": {"code": "rate_limited"}}`), down + "rate limit"},
 		{answer(502, "<html>Bad gateway</html>"), down + "gateway"},
 		{endless, down + "limit"},

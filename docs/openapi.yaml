@@ -29,6 +29,7 @@ paths:
         "404": {$ref: "#/components/responses/NoProof"}
         "405": {$ref: "#/components/responses/IssuerMethod"}
         "409": {$ref: "#/components/responses/InFlight"}
+        "410": {$ref: "#/components/responses/Erased"}
         "503": {$ref: "#/components/responses/StoreUnavailable"}
     options: &preflight
       tags: [issuer]
@@ -53,6 +54,7 @@ paths:
         "404": {$ref: "#/components/responses/NoProof"}
         "405": {$ref: "#/components/responses/IssuerMethod"}
         "409": {$ref: "#/components/responses/InFlight"}
+        "410": {$ref: "#/components/responses/Erased"}
         "503": {$ref: "#/components/responses/StoreUnavailable"}
 
   /v1/proof/{id}/tsr:
@@ -66,6 +68,7 @@ paths:
         "404": {description: "`not_found`: there is no such proof. `no_timestamp`: it has no timestamp yet.", content: *issuerError}
         "405": {$ref: "#/components/responses/IssuerMethod"}
         "409": {$ref: "#/components/responses/InFlight"}
+        "410": {$ref: "#/components/responses/Erased"}
         "503": {$ref: "#/components/responses/StoreUnavailable"}
     options: *preflight
 
@@ -199,6 +202,7 @@ components:
     NoProof: {description: "`not_found`: there is no such proof.", content: *issuerError}
     IssuerMethod: {description: "`method_not_allowed`: the request had another method.", headers: &allow {Allow: {required: true, schema: {type: string}}}, content: *issuerError}
     InFlight: {description: "`in_flight`: the call has not ended, although the server waited a few seconds for it. It will have a proof.", headers: &retry {Retry-After: {required: true, schema: {type: integer}}}, content: *issuerError}
+    Erased: {description: "`erased`: the operator has erased the proof. A copy from before still verifies.", content: *issuerError}
     StoreUnavailable: {description: "`store_unavailable`: the store could not be read. Try again.", headers: *retry, content: *issuerError}
     Unauthorized: {description: "`unauthorized`: there is no API key, or it is unknown.", headers: *challenge, content: *registryError}
     RegistryMethod: {description: "`method_not_allowed`: the request had another method.", headers: *allow, content: *registryError}
@@ -379,7 +383,7 @@ components:
           additionalProperties: false
           required: [code, message, status]
           properties:
-            code: {type: string, enum: [missing_key, forbidden, not_found, no_timestamp, method_not_allowed, in_flight, store_unavailable, bodies_unavailable]}
+            code: {type: string, enum: [missing_key, forbidden, not_found, no_timestamp, method_not_allowed, in_flight, erased, store_unavailable, bodies_unavailable]}
             message: {type: string}
             status: {type: integer, description: The HTTP status.}
 

@@ -118,6 +118,14 @@ func TestIssuerRoutes(t *testing.T) {
 	impatient.Store(false)
 	must(intent.Seal(t.Context(), issue.Outcome{}))
 
+	erased := must(rig.Seal(issue.WithRunName(t.Context(), "to erase"), issue.Exchange{
+		Request: 1, Response: 2, Facts: proof.Facts{Seller: "api.example.com"},
+	}))
+	must(rig.Erase(t.Context(), issue.EraseOptions{Run: "to erase"}))
+	for _, view := range []string{"", "/full", "/tsr"} {
+		c.do(call{target: "GET /v1/proof/" + erased.ID() + view, header: ownerKey, status: 410, code: "erased"})
+	}
+
 	readAll("pending_batch")
 	c.do(call{target: "GET " + at + "/tsr", status: 404, code: "no_timestamp"})
 

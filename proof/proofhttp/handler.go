@@ -28,6 +28,7 @@ import (
 //	/healthz               whether calls can be recorded, and what waits for a witness
 //
 // A request for the proof of a call in flight waits a few seconds for it, and then gets 409.
+// One for a proof that was erased gets 410.
 // All but /full allow any origin. Errors are {"error": {"code", "message", "status"}}.
 type Handler struct {
 	// Issuer is the issuer whose proofs are served. Set either it or Store.
@@ -51,6 +52,7 @@ var (
 	errMethod      = &errorReply{http.StatusMethodNotAllowed, "method_not_allowed", "this route takes only GET and HEAD"}
 	errNoProof     = &errorReply{http.StatusNotFound, "not_found", "no such proof"}
 	errInFlight    = &errorReply{http.StatusConflict, "in_flight", "the call is in flight, and has no proof yet"}
+	errErased      = &errorReply{http.StatusGone, "erased", "the proof was erased"}
 	errNoTimestamp = &errorReply{http.StatusNotFound, "no_timestamp", "the proof has no timestamp yet"}
 	errNoKey       = &errorReply{http.StatusUnauthorized, "missing_key", "the owner's view needs the caller's key"}
 	errNotOwner    = &errorReply{http.StatusForbidden, "forbidden", "this key does not own the proof"}
@@ -140,6 +142,9 @@ func (h *Handler) explain(r *http.Request, err error) *errorReply {
 	if errors.Is(err, issue.ErrNotFound) {
 		return errNoProof
 	}
+	if errors.Is(err, issue.ErrErased) {
+		return errErased
+	}
 	if errors.Is(err, issue.ErrInFlight) {
 		return errInFlight
 	}
@@ -168,10 +173,11 @@ func (h *Handler) owner(r *http.Request, id string) (reply, error) {
 	if h.OwnerHeader == "" {
 		key = cmp.Or(ownerOf(r.Header, "X-Api-Key"), ownerOf(r.Header, "Authorization"))
 	}
-	if key == (digest.Hash{}) { // so a proof with no buyer is served to nobody
+	p, buyer, err := h.store().Owner(r.Context(), id)
+	// So a proof with no buyer is served to nobody. No key would help with one that is erased.
+	if key == (digest.Hash{}) && !errors.Is(err, issue.ErrErased) {
 		return reply{}, errNoKey
 	}
-	p, buyer, err := h.store().Owner(r.Context(), id)
 	if err != nil {
 		return reply{}, err
 	}
