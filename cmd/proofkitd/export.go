@@ -23,7 +23,7 @@ func exportCommand() *cobra.Command {
 		Long: `Print the named proofs, or all of them oldest first, one on each line. With filters, only
 the proofs that match them all are printed. It works beside a running server, and changes
 nothing. If a proof is missing or the store is damaged, the other proofs are still printed
-and the exit code is 2.`,
+and the exit code is 2. Erased proofs are left out; to name one is an error.`,
 		Example: `  proofkitd export --state state | proofkit verify --trust state/trust.json --quiet -
   proofkitd export --state state --agent billing-bot --since 2026-10-01 --until 2026-10-31
   proofkitd export --state state --owner prf_20261003_101500_5d1c0e7a9b3f4c2d8e6a7b01 > mine.json`,
@@ -52,7 +52,8 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 	progress := newProgress(stderr, "proofs")
 	progress.terminal = progress.terminal && !cli.IsTerminal(stdout) // the bar would run into the proofs
 	defer progress.hide()
-	var printed, failed int64
+	var printed, failed, erased int64
+	f.OnErased = func(string) { erased++ }
 	for p, err := range store.Find(ctx, view, f) {
 		var line []byte
 		if err == nil {
@@ -73,6 +74,9 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 		}
 		printed++
 		progress.set(printed, -1)
+	}
+	if erased > 0 {
+		progress.say("proofs that were erased, and are left out: %d", erased)
 	}
 	if err := out.Flush(); err != nil || failed == 0 {
 		return err

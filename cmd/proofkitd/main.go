@@ -23,7 +23,8 @@ func rootCommand() *cobra.Command {
   proofkitd registry --keys keys.json`,
 	}
 	root.AddCommand(recordCommand(), mcpCommand(), proxyCommand(),
-		exportCommand(), runsCommand(), retireCommand(), registryCommand())
+		exportCommand(), runsCommand(), retireCommand(), eraseCommand(), backupCommand(), restoredCommand(),
+		registryCommand())
 	cli.BindEnv(root, "yes", "force")
 	return root
 }

@@ -153,13 +153,13 @@ It works beside a running server, and changes nothing. If the store is damaged, 
 			return err
 		}
 		defer store.Close()
-		return exportRuns(cmd.Context(), store.Store, string(output), opts, newProgress(cmd.ErrOrStderr(), "steps"))
+		return exportRuns(cmd.Context(), store, string(output), opts, newProgress(cmd.ErrOrStderr(), "steps"))
 	}
 	return cmd
 }
 
 // exportRuns prints only to standard error, since the file may be standard output.
-func exportRuns(ctx context.Context, store *issue.Store, path string, opts issue.ExportOptions, p *progress) error {
+func exportRuns(ctx context.Context, store *statedir.Store, path string, opts issue.ExportOptions, p *progress) error {
 	defer p.hide()
 	opts.OnStep = p.set
 	opts.OnBodyLeftOut = func(proofID string, err error) { p.say("%s: %v", proofID, err) }
@@ -167,10 +167,21 @@ func exportRuns(ctx context.Context, store *issue.Store, path string, opts issue
 	for _, open := range exported.Open {
 		p.say(`the run "%s" (%s) is still open, and is left out: see 'proofkitd runs end'`, open.Name, open.ID)
 	}
+	for _, r := range exported.Unlisted {
+		p.say(`the run "%s" (%s) had no checkpoint yet in the backup that was restored, and is left out`, r.Name, r.ID)
+	}
 	if err != nil {
 		return err
 	}
 	p.say("wrote %s (runs: %d, steps: %d)", path, len(exported.Runs), exported.Steps)
+	for _, r := range exported.Runs {
+		if r.Ended == issue.EndedByRestore {
+			p.say(`the run "%s" (%s) was open in the backup that was restored, so it verifies as incomplete`, r.Name, r.ID)
+		}
+	}
+	if exported.Erased > 0 {
+		p.say("the file withholds steps that were erased (%d): verify it with --allow-withheld", exported.Erased)
+	}
 	if exported.BodiesLeftOut > 0 {
 		p.say("the file lacks bodies that were kept (%d): if they were moved, give --bodies", exported.BodiesLeftOut)
 	}
