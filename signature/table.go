@@ -3,16 +3,25 @@ package signature
 import (
 	"bytes"
 	"crypto/sha512"
+	"encoding/binary"
 	"sync"
 
 	"filippo.io/edwards25519"
 )
 
-// A table holds multiples of a point P: t[i][j] is (j+1)·256^i·P. With it, multiplying P
-// by a scalar takes one addition for each byte of the scalar, and no doubling.
+const (
+	// digitBits trades memory for time: each further bit doubles a table, and saves only two or three additions.
+	digitBits = 10
+	radix     = 1 << digitBits
+	// numDigits has room to spare for a scalar's 253 bits, so the last digit leaves no carry.
+	numDigits = 253/digitBits + 1
+)
+
+// A table holds multiples of a point P: t[i][j] is (j+1)·radix^i·P. With it, multiplying P
+// by a scalar takes one addition for each digit of the scalar, and no doubling.
 //
 // The time of a lookup depends on the scalar, so a table must never be used with a secret.
-type table [32][128]edwards25519.Point
+type table [numDigits][radix / 2]edwards25519.Point
 
 var baseTable = sync.OnceValue(func() *table { return newTable(edwards25519.NewGeneratorPoint()) })
 
@@ -52,18 +61,13 @@ func (t *table) verify(key, message []byte, sig Signature) bool {
 	return bytes.Equal(r.Bytes(), sig[:32])
 }
 
-// addMultiple adds [scalar]P to sum. It writes the scalar in base 256 with digits from
-// -127 to 128. A scalar is below 2^253, so the last digit leaves no carry.
+// addMultiple adds [scalar]P to sum.
 func (t *table) addMultiple(sum *edwards25519.Point, scalar *edwards25519.Scalar) {
+	digits := signedDigits(scalar)
 	// All terms are copied before any is added, so that their cache misses overlap.
-	var terms [len(t)]edwards25519.Point
-	var digits [len(t)]int
-	carry := 0
-	for i, b := range scalar.Bytes() {
-		digit := int(b) + carry
-		carry = (digit + 127) >> 8
-		digits[i] = digit - carry<<8
-		terms[i] = t[i][max(digits[i], -digits[i], 1)-1]
+	var terms [numDigits]edwards25519.Point
+	for i, digit := range digits {
+		terms[i] = t[i][max(digit, -digit, 1)-1]
 	}
 	for i, digit := range digits {
 		switch {
@@ -73,4 +77,18 @@ func (t *table) addMultiple(sum *edwards25519.Point, scalar *edwards25519.Scalar
 			sum.Subtract(sum, &terms[i])
 		}
 	}
+}
+
+// signedDigits writes a scalar in digits from -radix/2+1 to radix/2, the lowest first.
+func signedDigits(scalar *edwards25519.Scalar) (digits [numDigits]int) {
+	var padded [32 + 4]byte
+	copy(padded[:], scalar.Bytes())
+	carry := 0
+	for i := range digits {
+		bit := i * digitBits
+		digit := int(binary.LittleEndian.Uint32(padded[bit/8:])>>(bit%8)%radix) + carry
+		carry = (digit + radix/2 - 1) / radix
+		digits[i] = digit - carry*radix
+	}
+	return digits
 }

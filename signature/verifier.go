@@ -14,9 +14,9 @@ import (
 const (
 	// earnTable is how many valid signatures earn a key its table. By then they have
 	// cost twice as much as building it, so a key that is never used again loses little.
-	earnTable = 64
-	// maxTables limits the keys' tables to 20 MiB in one process.
-	maxTables = 32
+	earnTable = 128
+	// maxTables limits the keys' tables to 33 MiB in one process.
+	maxTables = 16
 )
 
 // processTables is shared by all verifiers, because the memory that it limits is the process's.
@@ -25,8 +25,8 @@ var processTables = tableLimit{max: maxTables}
 // A Verifier checks the signatures of one validated key. Get one from [PublicKey.Verifier].
 // It is safe for concurrent use.
 //
-// Keep it for as long as the key is in use. After 64 valid signatures it precomputes a
-// table of 640 KiB, which makes it about three times as fast. A process holds at most 32
+// Keep it for as long as the key is in use. After 128 valid signatures it precomputes a
+// table of 2 MiB, which makes it about three times as fast. A process holds at most 16
 // such tables at a time, and none in FIPS 140 mode. With or without one, the answer is
 // always that of [ed25519.Verify].
 type Verifier struct {

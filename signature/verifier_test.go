@@ -139,21 +139,22 @@ func TestTableAgreesOnEveryFlippedBit(t *testing.T) {
 	}
 }
 
-// A hash seldom gives a run of the bytes at which a digit carries, so these scalars are made of them.
+// A hash seldom gives a run of the digits at which a carry starts or stops, so these scalars are made of them.
 func TestTableMultiplies(t *testing.T) {
 	point := new(edwards25519.Point).Add(edwards25519.NewGeneratorPoint(), torsion(1))
 	table := newTable(point)
 	one := must(edwards25519.NewScalar().SetCanonicalBytes(append([]byte{1}, make([]byte, 31)...)))
 	scalars := []*edwards25519.Scalar{edwards25519.NewScalar(), one, edwards25519.NewScalar().Negate(one)}
 	random := rand.New(rand.NewPCG(1, 2))
-	edges := []byte{0xff, 0x80, 0x81, 0x7f, 0x00, 0x01}
+	edges := []int64{radix - 1, radix / 2, radix/2 + 1, radix/2 - 1, 0, 1}
 	for n := range 300 {
-		digits := make([]byte, 32)
-		for i := range digits {
-			digits[i] = edges[random.IntN(1+n%len(edges))]
+		number := big.NewInt(int64(n % 4))
+		for range numDigits - 1 {
+			number.Lsh(number, digitBits).Add(number, big.NewInt(edges[random.IntN(1+n%len(edges))]))
 		}
-		digits[31] &= 0x0f
-		scalars = append(scalars, must(edwards25519.NewScalar().SetCanonicalBytes(digits)))
+		encoded := number.FillBytes(make([]byte, 32))
+		slices.Reverse(encoded)
+		scalars = append(scalars, must(edwards25519.NewScalar().SetCanonicalBytes(encoded)))
 	}
 	for _, scalar := range scalars {
 		sum := edwards25519.NewIdentityPoint()
