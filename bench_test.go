@@ -2,6 +2,7 @@ package proofkit_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -12,6 +13,7 @@ import (
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/prooftest"
+	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/internal/versus"
 	"github.com/proofkit/proofkit/trust"
 	"github.com/proofkit/proofkit/tsa"
@@ -47,7 +49,14 @@ func benchBatches(n int) (proofs [][]byte) {
 	return proofs
 }
 
-// The goal for a public proof is at most 1.5 times its signature.
+func shuffle(proofs [][]byte) (shuffled [][]byte) {
+	for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(len(proofs)) {
+		shuffled = append(shuffled, proofs[i])
+	}
+	return shuffled
+}
+
+// The goal for a public proof is at most 0.8 times the standard library's check of its signature.
 func BenchmarkVerifyKnownBatch(b *testing.B) {
 	w := realisticWorld()
 	many := func(version string) (proofs [][]byte) {
@@ -56,10 +65,17 @@ func BenchmarkVerifyKnownBatch(b *testing.B) {
 		}
 		return proofs
 	}
+	var indented [][]byte
+	for _, text := range benchBatches(1) {
+		indented = append(indented, prooftest.Must(json.MarshalIndent(json.RawMessage(text), "", "  ")))
+	}
 	shapes := []struct {
 		name   string
 		proofs [][]byte
-	}{{"public", benchBatches(1)}, {"owner", many("3.1")}, {"owner-2.0", many("2.0")}, {"owner-2.1", many("2.1")}}
+	}{
+		{"public", benchBatches(1)}, {"indented", indented}, {"interleaved", shuffle(benchBatches(10))},
+		{"owner", many("3.1")}, {"owner-2.0", many("2.0")}, {"owner-2.1", many("2.1")},
+	}
 	for _, shape := range shapes {
 		b.Run(shape.name, func(b *testing.B) {
 			v, proofs := benchVerifier(b), shape.proofs
@@ -70,6 +86,17 @@ func BenchmarkVerifyKnownBatch(b *testing.B) {
 			})
 		})
 	}
+}
+
+// BenchmarkVerifyRealProof verifies a proof as ArkForge served it, with a token and no log entry inside.
+func BenchmarkVerifyRealProof(b *testing.B) {
+	text := testenv.ReadShared(b, "data/arkforge/proof_proveit_gel.json")
+	v := prooftest.Must(proofkit.NewVerifier(proofkit.Options{Offline: true}))
+	versus.Run(b, "ed25519", versus.Ed25519(batchSize), batchSize, func() {
+		for range batchSize {
+			benchVerify(b, v, text)
+		}
+	})
 }
 
 // The goal is to be no slower than the straight composition.
@@ -124,10 +151,8 @@ func BenchmarkAudit(b *testing.B) {
 		versus.Run(b, "one-core", benchAudit(b, 1, lines), len(proofs), benchAudit(b, 2, lines))
 	})
 	b.Run("shuffled", func(b *testing.B) {
-		shuffled := slices.Clone(proofs)
-		random := rand.New(rand.NewPCG(1, 2))
-		random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
-		versus.Run(b, "in-order", benchAudit(b, 2, lines), len(proofs), benchAudit(b, 2, bytes.Join(shuffled, []byte("\n"))))
+		shuffled := bytes.Join(shuffle(proofs), []byte("\n"))
+		versus.Run(b, "in-order", benchAudit(b, 2, lines), len(proofs), benchAudit(b, 2, shuffled))
 	})
 }
 

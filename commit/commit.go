@@ -70,9 +70,9 @@ func Root(commitments []Commitment) digest.Hash {
 	if !slices.IsSortedFunc(commitments, byField) {
 		commitments = slices.SortedFunc(slices.Values(commitments), byField)
 	}
-	leaves := make([]digest.Hash, len(commitments))
-	for i, c := range commitments {
-		leaves[i] = c.Hash
+	leaves := make([]digest.Hash, 0, 16) // those of a proof stay on the stack
+	for _, c := range commitments {
+		leaves = append(leaves, c.Hash)
 	}
 	return merkle.Root(leaves)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -103,6 +104,8 @@ func witnessesIn(text []byte, found layout, p *Proof) *parsedWitnesses {
 	return w
 }
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // parseAround parses a proof that has these very witnesses, and returns false for any other text.
 //
 // It puts an empty object in place of each witness's text, and parses the rest in full. If the
@@ -111,20 +114,21 @@ func witnessesIn(text []byte, found layout, p *Proof) *parsedWitnesses {
 func (w *parsedWitnesses) parseAround(text []byte) (*Proof, bool) {
 	const placeholder = "{}"
 	var want layout
-	parts := make([][]byte, 0, 2*len(want.witnesses)+1)
-	var size int64
+	rest := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(rest)
+	rest.Reset()
 	for _, member := range w.members {
 		before, after, ok := bytes.Cut(text, member.text)
 		if !ok {
 			return nil, false
 		}
-		start := size + int64(len(before))
-		size = start + int64(len(placeholder))
-		want.witnesses[member.index] = span{start, size}
-		parts = append(parts, before, []byte(placeholder))
+		rest.Write(before)
+		want.witnesses[member.index] = span{int64(rest.Len()), int64(rest.Len() + len(placeholder))}
+		rest.WriteString(placeholder)
 		text = after
 	}
-	p, found, err := parseRecord(bytes.Join(append(parts, text), nil))
+	rest.Write(text)
+	p, found, err := parseRecord(rest.Bytes()) // which keeps none of the text
 	if err != nil || found != want {
 		return nil, false
 	}

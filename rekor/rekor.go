@@ -74,5 +74,6 @@ func CheckUUID(uuid string) error {
 }
 
 func namesLeaf(uuid string, leaf digest.Hash) bool {
-	return CheckUUID(uuid) == nil && strings.HasSuffix(uuid, leaf.String())
+	digits, _ := leaf.AppendText(make([]byte, 0, 2*len(leaf))) // this runs for every proof, and String would allocate
+	return CheckUUID(uuid) == nil && uuid[len(uuid)-len(digits):] == string(digits)
 }

@@ -45,6 +45,8 @@ type verifyFlags struct {
 	checkFlags
 	asJSON, quiet bool
 	report        cli.ReportFile
+
+	lines jsonLines
 }
 
 func verifyCommand() *cobra.Command {
@@ -124,7 +126,7 @@ func (f *verifyFlags) print(out *output, doc report.Document) error {
 	case f.quiet && doc.Verdict == check.VerdictVerified:
 		return nil
 	case f.asJSON:
-		return cli.WriteJSON(out, doc.Report)
+		return f.lines.write(out, doc.Report)
 	case out.written:
 		fmt.Fprintln(out)
 	}
