@@ -32,9 +32,12 @@ func (s *Store) Cells(ctx context.Context) (cells []quorum.Standing, err error) 
 // cells returns the cells together with their version.
 func (s *Store) cells(ctx context.Context) (cells []quorum.Standing, version string, err error) {
 	err = s.db.Read(ctx, func(tx *sqlstore.Tx) (err error) {
-		if version, err = sqlstore.Value[string](tx, selectBoardVersion); err != nil {
+		var n int
+		err = tx.Row(`SELECT board_version, (SELECT count(*) FROM registry_cells) FROM registry_state`).Scan(&version, &n)
+		if err != nil {
 			return err
 		}
+		cells = slices.Grow(cells, n)
 		var c quorum.Standing
 		return tx.Each(func(rows *sql.Rows) error {
 			err := rows.Scan(&c.Window, &c.Arms, &c.Listed, &c.Fingerprints, &c.Accounts)
@@ -56,11 +59,11 @@ func judge(c quorum.Standing) quorum.Standing {
 	return judged
 }
 
-const selectBoardVersion = `SELECT board_version FROM registry_state`
-
 // boardVersion returns a value that changes whenever a cell does.
 func (s *Store) boardVersion(ctx context.Context) (version string, err error) {
-	err = s.db.Read(ctx, func(tx *sqlstore.Tx) error { return tx.Row(selectBoardVersion).Scan(&version) })
+	err = s.db.Read(ctx, func(tx *sqlstore.Tx) error {
+		return tx.Row(`SELECT board_version FROM registry_state`).Scan(&version)
+	})
 	return version, err
 }
 

@@ -158,12 +158,7 @@ func insert(tx *sqlstore.Tx, row Row, file []byte, storageLimit int64) error {
 	if err != nil {
 		return err
 	}
-	// A file with no row means that the row was deleted by SQL, and may still be counted.
-	orphans, err := tx.Exec(`DELETE FROM registry_files WHERE id = $1`, row.ID.String())
-	if err == nil && orphans > 0 {
-		err = recountIfStale(tx)
-	}
-	if err != nil {
+	if err := insertFile(tx, row.ID, file); err != nil {
 		return err
 	}
 	used, err := addUsage(tx, row.Account, +1, int64(len(record)+len(file)))
@@ -173,15 +168,26 @@ func insert(tx *sqlstore.Tx, row Row, file []byte, storageLimit int64) error {
 	if used > storageLimit {
 		return storageLimitReached(storageLimit)
 	}
-	if _, err := tx.Exec(`INSERT INTO registry_rows (id, account, visibility, record) VALUES ($1, $2, $3, $4)`,
-		row.ID.String(), row.Account, string(row.Visibility), string(record)); err != nil {
-		return err
-	}
-	_, err = tx.Exec(`INSERT INTO registry_files (id, file) VALUES ($1, $2)`, row.ID.String(), file)
+	_, err = tx.Exec(`INSERT INTO registry_rows (id, account, visibility, record) VALUES ($1, $2, $3, $4)`,
+		row.ID.String(), row.Account, string(row.Visibility), string(record))
 	if err != nil || row.Visibility != Listed {
 		return err
 	}
 	return count(tx, row, +1)
+}
+
+// insertFile stores the file of an id that has no row.
+func insertFile(tx *sqlstore.Tx, id digest.Hash, file []byte) error {
+	added, err := tx.Exec(`INSERT INTO registry_files (id, file) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		id.String(), file)
+	if err != nil || added > 0 {
+		return err
+	}
+	// The id had a row that was deleted by SQL, and that may still be counted.
+	if _, err := tx.Exec(`UPDATE registry_files SET file = $2 WHERE id = $1`, id.String(), file); err != nil {
+		return err
+	}
+	return recountIfStale(tx)
 }
 
 // findRow returns [sql.ErrNoRows] if no row has the id.
