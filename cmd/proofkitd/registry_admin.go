@@ -74,7 +74,8 @@ func listRows(rows iter.Seq2[registry.Row, error], asJSON bool, out io.Writer) e
 		case asJSON:
 			err = printJSONLine(out, row)
 		default:
-			_, err = fmt.Fprintf(out, format, row.ID, row.RegisteredAt.Format(time.RFC3339), row.Visibility, row.Fingerprint,
+			_, err = fmt.Fprintf(out, format,
+				row.ID, row.RegisteredAt.Format(time.RFC3339), row.Visibility, row.Fingerprint,
 				safetext.Escape(row.KeyID), quoteName(row.Account), quoteName(row.Window), safetext.Quote(row.Arms))
 		}
 		if err != nil {

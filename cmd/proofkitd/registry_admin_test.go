@@ -56,8 +56,10 @@ func TestRegistryRevokesKeys(t *testing.T) {
 	s.submit(http.StatusCreated, kept, newCertificate(t, "second"))
 
 	good := must(os.ReadFile(keys))
-	ok(t, os.WriteFile(keys, good[:20], 0o600))
-	wantIn(t, string(s.expect(http.StatusServiceUnavailable, "/healthz", nil).body), "keys_unavailable")
+	for _, broken := range [][]byte{good[:20], nil} {
+		ok(t, os.WriteFile(keys, broken, 0o600))
+		wantIn(t, string(s.expect(http.StatusServiceUnavailable, "/healthz", nil).body), "keys_unavailable")
+	}
 	s.Logged(`level=ERROR .*outcome=keys_unavailable .*(keys file)`)
 	ok(t, os.WriteFile(keys, good, 0o600))
 	s.expect(http.StatusOK, "/healthz", nil)

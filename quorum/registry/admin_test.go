@@ -105,11 +105,12 @@ func TestCountsComeRightAfterDeletionBySQL(t *testing.T) {
 func TestAdminReadsPastOneBatch(t *testing.T) {
 	d := sqltest.SQLite(t)
 	s := newSite(t, d)
-	first := s.submit("ada", signed(t, "first", 1), Listed, true)
+	first := s.submit("ada", signed(t, "first", 1), Private, true)
 	first.Account = "bea"
-	copies := s.insertCopies(first, recountBatch+1)
+	copies := s.insertCopies(first, recountBatch)
+	s.submit("ada", signed(t, "last", 1), Listed, true)
 	s.wantRecountChangesNothing(d)
-	for account, want := range map[string]int{"": len(copies) + 1, "bea": len(copies), "eve": 0} {
+	for account, want := range map[string]int{"": len(copies) + 2, "ada": 2, "eve": 0} {
 		seen := map[digest.Hash]bool{}
 		for row, err := range openAdmin(t, d).Rows(t.Context(), account) {
 			if err != nil || seen[row.ID] {

@@ -150,15 +150,19 @@ func (c *boardCache) serve(x *exchange) error {
 	}
 	header.Set("Content-Type", c.format.contentType)
 	header.Set("Content-Length", strconv.Itoa(b.size))
-	if x.Method == http.MethodHead {
-		return nil
-	}
-	for _, chunk := range b.chunks {
-		if _, err := io.WriteString(x.w, chunk.Value()); err != nil {
-			break // the client has disconnected
-		}
+	if x.Method != http.MethodHead {
+		b.send(x.w)
 	}
 	return nil
+}
+
+// send stops if the client disconnects.
+func (b *board) send(w io.Writer) {
+	for _, chunk := range b.chunks {
+		if _, err := io.WriteString(w, chunk.Value()); err != nil {
+			return
+		}
+	}
 }
 
 // serveCells lets a page on any origin read the cells, and revalidate them.

@@ -180,7 +180,8 @@ func TestEach422MatchesTheVerifier(t *testing.T) {
 			certtest.Equal(t, report.FailureClass, class)
 			_, _, err := s.as("ada").Submit(t.Context(), []byte(file), Listed)
 			got, _ := errors.AsType[*Error](err)
-			certtest.Equal(t, got, &Error{Status: 422, Code: "certificate_unverifiable", Message: report.Detail, Param: class})
+			want := &Error{Status: 422, Code: "certificate_unverifiable", Message: report.Detail, Param: class}
+			certtest.Equal(t, got, want)
 		}
 		s.wantNothingWritten()
 	})

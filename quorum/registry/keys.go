@@ -142,44 +142,50 @@ func (f *KeyFile) Authenticate(r *http.Request) (Caller, error) {
 	if !strings.EqualFold(scheme, "Bearer") || key == "" {
 		return Caller{}, ErrUnauthenticated
 	}
-	callers, err := f.callers()
+	k, err := f.current()
 	if err != nil {
 		return Caller{}, err
 	}
 	// The lookup is by hash, so its timing tells nothing about a key.
-	caller, ok := callers[digest.Sum([]byte(key))]
+	caller, ok := k.callers[digest.Sum([]byte(key))]
 	if !ok {
 		return Caller{}, ErrUnauthenticated
 	}
 	return caller, nil
 }
 
-// Check returns an error while the file is missing or broken.
+// Check returns an error while the file is missing or broken. That includes a file
+// that had keys and is now blank, as a failed deployment leaves it.
 func (f *KeyFile) Check() error {
-	_, err := f.callers()
+	k, err := f.current()
+	if err == nil && k.truncated {
+		return fmt.Errorf("keys file %s had keys and is now blank: write [] if it should have none", f.path)
+	}
 	return err
 }
 
-// callers returns the owners of the keys by hash, and reads the file again if it has changed.
-func (f *KeyFile) callers() (map[digest.Hash]Caller, error) {
+// current returns the keys, and reads the file again if it has changed.
+func (f *KeyFile) current() (keys, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.keys.isCurrent(f.path) {
-		keys, err := readKeys(f.path)
+		k, err := readKeys(f.path)
 		if err != nil {
-			return nil, err
+			return keys{}, err
 		}
-		f.keys = keys
+		k.truncated = k.callers == nil && (len(f.keys.callers) > 0 || f.keys.truncated)
+		f.keys = k
 	}
-	return f.keys.callers, nil
+	return f.keys, nil
 }
 
 // keys is one version of a keys file.
 type keys struct {
-	info    fs.FileInfo
-	entries []KeyEntry
-	texts   []jsonio.Raw // of the entries, with any members that the operator added
-	callers map[digest.Hash]Caller
+	info      fs.FileInfo
+	entries   []KeyEntry
+	texts     []jsonio.Raw           // of the entries, with any members that the operator added
+	callers   map[digest.Hash]Caller // nil if the file is blank
+	truncated bool                   // it is blank, and the version before had keys
 }
 
 // isCurrent reports whether the file at path is still the version that k was read from.

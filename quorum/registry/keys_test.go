@@ -185,7 +185,8 @@ func TestAddKeyKeepsALinkAndTheMode(t *testing.T) {
 func TestRevokeKeyKeepsTheOtherEntriesWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "keys.json")
 	entry := func(id, digit string) string {
-		return `{"key_id":"` + id + `","account":"lab","key_sha256":"` + strings.Repeat(digit, 64) + `","note":"` + digit + `"}`
+		hash := strings.Repeat(digit, 64)
+		return `{"key_id":"` + id + `","account":"lab","key_sha256":"` + hash + `","note":"` + digit + `"}`
 	}
 	text := "\ufeff[" + entry("k1", "1") + ",\r\n" + entry("k2", "2") + "," + entry("k1", "3") + "]"
 	certtest.NoError(t, os.WriteFile(path, []byte(text), 0o600))

@@ -20,7 +20,7 @@ func TestRateLimiter(t *testing.T) {
 	start := time.Now()
 	for i, step := range []struct {
 		account  string
-		at, wait time.Duration // in seconds
+		at, wait int // in seconds
 	}{
 		{"ada", 0, 0}, {"ada", 0, 0}, {"ada", 0, 0}, {"ada", 0, 0}, {"ada", 0, 15}, {"bea", 0, 0},
 		{"ada", 10, 5}, {"ada", 15, 0}, {"ada", 15, 15},
@@ -28,10 +28,11 @@ func TestRateLimiter(t *testing.T) {
 		{"ada", 61, 0}, {"ada", 61, 0}, {"ada", 61, 0}, {"ada", 61, 14},
 	} {
 		var wait time.Duration
-		if refused, ok := errors.AsType[*Error](limiter.take(step.account, start.Add(step.at*time.Second))); ok {
+		err := limiter.take(step.account, start.Add(time.Duration(step.at)*time.Second))
+		if refused, ok := errors.AsType[*Error](err); ok {
 			wait = refused.RetryAfter
 		}
-		if wait != step.wait*time.Second {
+		if wait != time.Duration(step.wait)*time.Second {
 			t.Errorf("step %d: told to wait %v", i, wait)
 		}
 	}
