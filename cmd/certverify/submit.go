@@ -42,7 +42,7 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 			case err != nil:
 				return err
 			case client.APIKey == "":
-				return errors.New("put your API key in the environment variable " + keyVariable)
+				return errNoAPIKey
 			case cmd.Flag("visibility").Changed && v != registry.Listed && v != registry.Private:
 				return errors.New("--visibility is listed or private")
 			}
@@ -62,17 +62,10 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 					cmp.Or(report.FailureClass, string(report.Reason)), report.Err())
 			}
 			row, created, err := client.Submit(cmd.Context(), data, registry.Visibility(visibility))
-			switch refused, ok := errors.AsType[*registry.Error](err); {
-			case ok && refused.Code == registry.CodeUnauthorized:
-				return &cli.ExitError{
-					Code: 1,
-					Err:  fmt.Errorf("%s: the registry does not know the API key in %s", refused.Code, keyVariable),
-				}
-			case ok && refused.Status < 500:
-				return &cli.ExitError{Code: 1, Err: err}
-			case err != nil:
-				return err
-			case f.asJSON:
+			if err != nil {
+				return refusalExit(err)
+			}
+			if f.asJSON {
 				return printJSON(cmd, row)
 			}
 			return rowTable(row, created).print(cmd.OutOrStdout())
