@@ -27,8 +27,11 @@ func (in *Input) isRunFile() bool { return in.RunFile != nil || zipfile.HasSigna
 // further than that member, and leaves every fault to the parser of the kind.
 // A document with no version is an old proof, or an envelope that holds a proof.
 func kindOf(document []byte) check.Kind {
+	if !mayNameCertificate(document) {
+		return check.KindProof
+	}
 	var version specVersion
-	if text, err := jsonio.Text(document, jsonio.MaxBody); err == nil && mayNameCertificate(text) {
+	if text, err := jsonio.Text(document, jsonio.MaxBody); err == nil {
 		_ = json.Unmarshal(text, &version, jsonio.Lenient)
 	}
 	if strings.HasPrefix(string(version), "certificate/") {
@@ -37,11 +40,12 @@ func kindOf(document []byte) check.Kind {
 	return check.KindProof
 }
 
-// mayNameCertificate reports whether text has the word "certificate", or an escape that could spell
-// a letter of it. That rules out nearly every proof for a fifth of the cost of finding its version.
-func mayNameCertificate(text []byte) bool {
+// mayNameCertificate reports whether a document has the word "certificate", or could spell it with an
+// escape or in UTF-16. That rules out nearly every proof without reading it as JSON.
+func mayNameCertificate(document []byte) bool {
+	isUTF16 := len(document) > 0 && document[0] >= 0xfe
 	// The search starts at a letter that is no hex digit, and so is rare in a proof.
-	return bytes.Contains(text, []byte("rtificate")) || bytes.Contains(text, []byte(`\u00`))
+	return isUTF16 || bytes.Contains(document, []byte("rtificate")) || bytes.Contains(document, []byte(`\u00`))
 }
 
 // A specVersion reads itself from the top level of a document.
