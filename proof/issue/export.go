@@ -24,13 +24,16 @@ const (
 // they are yielded, so a slow consumer blocks nobody.
 const pageSize = 128
 
+// siftSpan is how many proofs the database looks through at a time. They fit in SQLite's page cache.
+const siftSpan = 2048
+
 // Export is [Store.Find] for the proofs with the given ids or, with none given, for all.
 func (s *Store) Export(ctx context.Context, view View, ids ...string) iter.Seq2[*proof.Proof, error] {
 	return s.Find(ctx, view, Filter{IDs: ids})
 }
 
 // Find yields the proofs that the store has now and that match the filter,
-// oldest first and in bounded memory. Without ids or a run it reads the whole
+// oldest first and in bounded memory. Without ids or a run it searches the whole
 // store. It never yields a checkpoint, and leaves out the proofs that were erased.
 // For an id in the filter, that is an error that matches [ErrErased].
 //
@@ -85,8 +88,10 @@ func (r *reading) candidates(ctx context.Context, f *Filter) iter.Seq2[*proofRow
 			yield(nil, err)
 		case len(f.IDs) > 0:
 			r.byID(ctx, f.IDs, runs)(yield)
+		case runs == nil && f.hasColumns():
+			r.sifted(ctx, f)(yield)
 		case runs == nil:
-			r.all(ctx)(yield)
+			r.proofsIn(ctx, span{0, r.open.end})(yield)
 		default:
 			for n := range runs {
 				for row, err := range r.steps(ctx, &runs[n]) {
@@ -133,9 +138,30 @@ func (s *Store) byID(ctx context.Context, ids []string, runs []listedRun) iter.S
 	}
 }
 
-// all yields every row in order, and an error for each gap.
-func (r *reading) all(ctx context.Context) iter.Seq2[*proofRow, error] {
-	return numbered(ctx, r.Store, span{0, r.open.end}, numbering{
+// sifted yields, in order, the rows that the database cannot rule out for f, and an error for each gap.
+func (r *reading) sifted(ctx context.Context, f *Filter) iter.Seq2[*proofRow, error] {
+	return func(yield func(*proofRow, error) bool) {
+		for first := int64(0); first < r.open.end; first += siftSpan {
+			part := span{first, min(first+siftSpan, r.open.end)}
+			spans, err := read(ctx, r.Store, func(q queries) ([]span, error) { return q.sift(part, f) })
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, s := range spans {
+				for row, err := range r.proofsIn(ctx, s) {
+					if !yield(row, err) || err != nil && !errors.Is(err, errDamaged) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// proofsIn yields the rows of a span in order, and an error for each gap.
+func (s *Store) proofsIn(ctx context.Context, all span) iter.Seq2[*proofRow, error] {
+	return numbered(ctx, s, all, numbering{
 		page:   queries.proofsFrom,
 		number: func(row *proofRow) int64 { return row.seq },
 		noun:   "proof number",

@@ -5,9 +5,11 @@ import (
 	"io"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/internal/versus"
 	"github.com/proofkit/proofkit/proof/issue"
@@ -99,4 +101,33 @@ func BenchmarkStoredBytes(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(float64(size)/storedCalls, "B/proof")
 	})
+}
+
+// This is the cost of each proof when all of a SQLite store are erased, and when none matches.
+func BenchmarkErase(b *testing.B) {
+	original := newRig(b, sqltest.SQLite(b))
+	i := original.start()
+	original.seal(i, storedCalls)
+	noError(b, i.Close(b.Context()))
+	for _, c := range []struct {
+		name string
+		opts issue.EraseOptions
+		want int64
+	}{
+		{"all", issue.EraseOptions{Before: time.Now().Add(time.Second)}, storedCalls},
+		{"none", issue.EraseOptions{Buyer: digest.Sum(nil)}, 0},
+	} {
+		// Each round needs a copy of its own, which it pays for.
+		b.Run(c.name, func(b *testing.B) {
+			versus.Run(b, "verify", versus.Ed25519(storedCalls), storedCalls, func() {
+				copied := sqltest.SQLite(b)
+				noError(b, i.Backup(b.Context(), copied.DSN))
+				db := copied.Open(b)
+				defer db.Close()
+				if erased := must(must(issue.OpenStore(b.Context(), db)).Erase(b.Context(), c.opts)); erased.Proofs != c.want {
+					b.Fatalf("%d proofs were erased", erased.Proofs)
+				}
+			})
+		})
+	}
 }

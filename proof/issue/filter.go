@@ -53,13 +53,18 @@ func (f *Filter) looksInside() bool {
 	return f.asksForSecrets() || f.ChainHash != digest.Hash{}
 }
 
+// hasColumns reports whether the database can rule out proofs without their being unpacked.
+func (f *Filter) hasColumns() bool {
+	return f.Buyer != digest.Hash{} || f.ChainHash != digest.Hash{} || f.isSet()
+}
+
 // asksForSecrets reports whether the filter asks about what an erased proof no longer has.
 func (f *Filter) asksForSecrets() bool {
 	return f.Agent != "" || f.TransactionID != "" || f.Buyer != digest.Hash{} || f.isSet()
 }
 
 // matches applies all of the filter but its ids and its run. It checks even the
-// rows that it leaves out, since damage could be why they do not match.
+// rows that it leaves out, since damage could be why they do not match. [queries.sift] does not.
 func (f *Filter) matches(row *proofRow) (bool, error) {
 	if row.isErased() {
 		return false, nil

@@ -78,6 +78,51 @@ func (q queries) proofsFrom(s span) ([]proofRow, error) {
 	return q.proofRows(`WHERE p.seq >= $1 AND p.seq < $2 ORDER BY p.seq LIMIT $3`, s.first, s.end, pageSize)
 }
 
+// sift returns the parts of s outside which no proof matches f, as far as columns
+// can tell. If a proof of s is missing, that is all of s, whose reader then names it.
+func (q queries) sift(s span, f *Filter) ([]span, error) {
+	where, args := `seq >= $1 AND seq < $2`, []any{s.first, s.end}
+	stored, err := sqlstore.Value[int64](q.tx, `SELECT count(*) FROM issuer_proofs WHERE `+where, args...)
+	if err != nil || stored != s.size() {
+		return []span{s}, err
+	}
+	and := func(condition string, value any) {
+		args = append(args, value)
+		where += ` AND ` + fmt.Sprintf(condition, len(args))
+	}
+	if f.Buyer != (digest.Hash{}) {
+		and(`buyer = $%d`, f.Buyer[:])
+	}
+	if f.ChainHash != (digest.Hash{}) {
+		and(`chain = $%d`, f.ChainHash[:])
+	}
+	if f.asksForSecrets() {
+		and(`body <> $%d`, []byte(erasedWhole))
+	}
+	// Only its run's times say anything of a proof's. They are in milliseconds, and a period is in whole seconds.
+	const notInRunWith = `NOT EXISTS (SELECT 1 FROM issuer_runs AS r WHERE r.seq = p.run AND `
+	if q.tx.Version >= 2 && !f.Since.IsZero() {
+		and(notInRunWith+`last_at < $%d)`, 1000*f.Since.Unix())
+	}
+	if q.tx.Version >= 2 && !f.Until.IsZero() {
+		and(notInRunWith+`first_at >= $%d)`, 1000*(f.Until.Unix()+1))
+	}
+	seqs, err := sqlstore.All(q.tx, oneNumber, `SELECT seq FROM issuer_proofs AS p WHERE `+where+` ORDER BY seq`, args...)
+	return spansOf(seqs), err
+}
+
+// spansOf covers ascending numbers with spans. It bridges gaps that cost less to read than another query does.
+func spansOf(seqs []int64) (spans []span) {
+	const shortGap = 16
+	for _, seq := range seqs {
+		if len(spans) == 0 || seq > spans[len(spans)-1].end+shortGap {
+			spans = append(spans, span{first: seq})
+		}
+		spans[len(spans)-1].end = seq + 1
+	}
+	return spans
+}
+
 // openSpan returns the numbers of the open batch, and checks that no proof comes after them.
 func (q queries) openSpan() (span, error) {
 	var open span

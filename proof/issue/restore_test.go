@@ -1,0 +1,47 @@
+package issue_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
+	"github.com/proofkit/proofkit/proof/issue"
+)
+
+func TestNewTimelineIsARestoreUnlessAnIssuerRanOn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, sqltest.Postgres(t))
+	first := r.start()
+	r.seal(first, 1)
+	const promote = `UPDATE issuer_origin SET timeline = 'earlier' WHERE timeline <> '' AND system_id <> ''`
+	r.exec(promote)
+	second := r.replica()
+	if r.count(`issuer_runs WHERE ending = ''`) != 1 {
+		t.Fatal("a failover under a running issuer has cut its run")
+	}
+	first.Kill()
+	second.Kill()
+	r.exec(promote + `; UPDATE issuer_processes SET lease_until = 0`)
+	r.start()
+	if r.count(`issuer_runs WHERE ended = 'restored'`) != 1 {
+		t.Error("the recovery was not noticed")
+	}
+}
+
+func TestRetiringInABackupMakesNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, sqltest.SQLite(t))
+	original := r.start()
+	ids := r.seal(original, 2)
+	r.database.DSN = filepath.Join(t.TempDir(), "copy.db")
+	noError(t, original.Backup(t.Context(), r.database.DSN))
+
+	keyless := must(issue.OpenStore(t.Context(), r.database.Open(t)))
+	if at := must(keyless.Retire(t.Context(), r.history(original).Keys[0].ID)); !at.IsZero() {
+		t.Error("the key is retired while its proofs have no witness")
+	}
+	r.wantVerified(r.replica(), ids...)
+	if r.count(`issuer_proofs`) != len(ids) {
+		t.Error("the run got a checkpoint, whose number the original may have used")
+	}
+}
