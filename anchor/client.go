@@ -46,6 +46,15 @@ func (c *Client) Timestamp(ctx context.Context, h digest.Hash) (*Timestamp, time
 	return &Timestamp{Status: statusVerified, Provider: stamp.Authority, Token: token}, stamp.Time, nil
 }
 
+// TooSoon returns how long to wait after an attempt that sent nothing, because of
+// a witness's rate limit. It returns 0 if err is nil or a failure.
+func TooSoon(err error) time.Duration {
+	if gap, ok := errors.AsType[*tsa.GapError](err); ok {
+		return gap.Wait
+	}
+	return 0
+}
+
 // Propose signs the log entry for h with an ECDSA P-256 or RSA key. Keep the result until
 // [Client.Submit] has succeeded: signing again would make a second entry.
 func Propose(signer crypto.Signer, h digest.Hash) ([]byte, error) {

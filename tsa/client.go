@@ -1,6 +1,7 @@
 package tsa
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
@@ -9,7 +10,9 @@ import (
 	"math/big"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/digitorus/timestamp"
 
@@ -30,27 +33,44 @@ type Client struct {
 	URLs        []string     // asked in order
 	Authorities []Authority  // an answer must verify under one of them
 	HTTPClient  *http.Client // http.DefaultClient if nil
+	// MinGap is the least time between two requests to one host, failed ones included.
+	// Sectigo's public service gets at least the 15 seconds that it asks for.
+	MinGap time.Duration
+	// Limiter keeps that gap among several clients. If nil, each keeps it alone.
+	Limiter RateLimiter
 
-	breakers sync.Map // from URL to *web.Breaker
+	breakers   sync.Map // from URL to *web.Breaker
+	ownLimiter memoryLimiter
 }
 
 // Stamp returns the first TimeStampResp for sum that verifies. It asks each URL
 // at most once, for up to 10 seconds, and if all fail it returns their errors
 // joined. A service that sent Retry-After is skipped for that long, up to an hour.
+//
+// So is one within its gap. If that leaves none to ask, the error is the [*GapError]
+// with the shortest wait. No other error matches that type.
 func (c *Client) Stamp(ctx context.Context, sum digest.Hash) (response []byte, stamp *Stamp, err error) {
 	if len(c.URLs) == 0 || len(c.Authorities) == 0 {
 		return nil, nil, errors.New("a timestamp client needs a URL and a trusted authority")
 	}
 	var causes []error
+	var gaps []*GapError
 	for _, service := range c.URLs {
 		response, stamp, err := c.ask(ctx, service, sum)
 		if err == nil {
 			return response, stamp, nil
 		}
+		if gap, ok := errors.AsType[*GapError](err); ok {
+			gaps = append(gaps, gap)
+			err = errors.New(gap.Error())
+		}
 		causes = append(causes, err)
 		if ctx.Err() != nil {
 			break
 		}
+	}
+	if len(gaps) == len(c.URLs) {
+		return nil, nil, slices.MinFunc(gaps, func(a, b *GapError) int { return cmp.Compare(a.Wait, b.Wait) })
 	}
 	return nil, nil, errors.Join(causes...)
 }
@@ -73,7 +93,7 @@ func (c *Client) ask(ctx context.Context, service string, sum digest.Hash) ([]by
 	if err != nil {
 		return nil, nil, err
 	}
-	response, err := c.post(ctx, service, query)
+	response, err := c.post(ctx, address, query)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -85,10 +105,11 @@ func (c *Client) ask(ctx context.Context, service string, sum digest.Hash) ([]by
 }
 
 // post sends a query, unless the service's Retry-After has not passed: then it repeats that error.
-func (c *Client) post(ctx context.Context, service string, query []byte) ([]byte, error) {
+func (c *Client) post(ctx context.Context, address *url.URL, query []byte) ([]byte, error) {
+	service := address.String()
 	breaker, _ := c.breakers.LoadOrStore(service, new(web.Breaker))
 	var answer *web.Response
-	err := breaker.(*web.Breaker).Attempt(ctx, func() (err error) {
+	send := func() (err error) {
 		answer, err = web.Do(ctx, c.HTTPClient, web.Request{
 			Method: http.MethodPost,
 			URL:    service,
@@ -97,7 +118,8 @@ func (c *Client) post(ctx context.Context, service string, query []byte) ([]byte
 			Limit:  maxSize,
 		})
 		return err
-	})
+	}
+	err := breaker.(*web.Breaker).Attempt(ctx, func() error { return c.keepGap(ctx, address, send) })
 	if err != nil {
 		return nil, err
 	}

@@ -76,6 +76,8 @@ func proxyCommand() *cobra.Command {
 		"the least time between two batches (default 10s, and none with --dev)")
 	flags.StringArrayVar(&f.Issuer.TSAURLs, "tsa", nil,
 		"the `URL` of a timestamp authority (repeatable, tried in order)")
+	flags.DurationVar(&f.Issuer.TSAGap, "tsa-gap", 0,
+		"the least time between two requests to one authority; Sectigo always gets 15s or more")
 	flags.StringVar(&f.Issuer.RekorURL, "rekor", "", "the `URL` of a Rekor log")
 	flags.StringVar(&f.trust, "trust", "",
 		"a trust `file`, or Sigstore's trusted_root.json, under which the witnesses' answers must verify")
@@ -95,8 +97,8 @@ func (f *proxyFlags) check() error {
 		return errors.New("--batch-size must be at least 1")
 	case f.Issuer.BatchAge <= 0:
 		return errors.New("--batch-age must be more than 0")
-	case f.Issuer.BatchGap < 0:
-		return errors.New("--batch-gap cannot be negative")
+	case f.Issuer.BatchGap < 0 || f.Issuer.TSAGap < 0:
+		return errors.New("--batch-gap and --tsa-gap cannot be negative")
 	case !regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]*$").MatchString(f.ownerHeader):
 		return errors.New("--owner-header takes only the name of a header, such as Authorization")
 	}

@@ -132,9 +132,10 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	}
 	i := &Issuer{
 		Store: &Store{db, newTreeCache(cachedLeaves), opts.Name},
-		opts:  opts, log: opts.Logger, client: opts.client(),
+		opts:  opts, log: opts.Logger,
 		queue: make(chan *entry, maxGroup), stopped: make(chan struct{}),
 	}
+	i.client = opts.client(i.Store)
 	i.process, err = newProcess(db.File(), opts.Transient)
 	if err != nil {
 		return nil, err

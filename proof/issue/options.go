@@ -64,6 +64,10 @@ type Options struct {
 	// TSAURLs are the timestamp authorities, in the order in which they are
 	// tried: FreeTSA, DigiCert and Sectigo if empty.
 	TSAURLs []string
+	// TSAGap is the least time between two requests to one of them, by all the
+	// store's issuers together. Sectigo gets at least the 15 seconds that it asks for.
+	// If they all have a gap, BatchGap is raised to a third more than the shortest.
+	TSAGap time.Duration
 	// RekorURL is the log. If empty, it is the first in Trust that has a URL,
 	// which by default is Sigstore's public log.
 	RekorURL string
@@ -116,6 +120,8 @@ func (o Options) complete() (Options, error) {
 		return o, fmt.Errorf("the batch size is %d, want 1 to %d", o.BatchSize, maxBatch)
 	case o.BatchAge < 0 || o.FirstPause < 0 || o.StopTimeout < 0 || o.BatchGap < 0 && o.BatchGap != NoGap:
 		return o, errors.New("the batch age, the batch gap, the first pause and the stop timeout cannot be negative")
+	case o.TSAGap < 0:
+		return o, errors.New("the gap between requests to a timestamp authority cannot be negative")
 	case o.KeyDir != "" && (o.Key != nil && o.RekorKey != nil || o.Key == nil && o.RekorKey == nil && o.NextKey != nil):
 		return o, errors.New("KeyDir takes the place of Key, RekorKey and NextKey: leave those out")
 	}
@@ -126,8 +132,21 @@ func (o Options) complete() (Options, error) {
 	o.FirstPause = cmp.Or(o.FirstPause, time.Second)
 	o.StopTimeout = cmp.Or(o.StopTimeout, 20*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	err := o.completeWitnesses()
-	return o, err
+	if err := o.completeWitnesses(); err != nil {
+		return o, err
+	}
+	// Batches must close more slowly than they can be stamped, or a backlog would never end.
+	o.BatchGap = max(o.BatchGap, o.shortestTSAGap()/3*4)
+	return o, nil
+}
+
+func (o *Options) shortestTSAGap() time.Duration {
+	client := tsa.Client{MinGap: o.TSAGap}
+	shortest := client.Gap(o.TSAURLs[0])
+	for _, address := range o.TSAURLs {
+		shortest = min(shortest, client.Gap(address))
+	}
+	return shortest
 }
 
 // completeWitnesses picks a public witness only if its answers would be trusted.
@@ -168,11 +187,12 @@ func isHTTP(address string) bool {
 	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
-func (o *Options) client() *anchor.Client {
+func (o *Options) client(store *Store) *anchor.Client {
 	trusted := o.Trust.Effective()
 	return &anchor.Client{
 		Timestamps: &tsa.Client{
 			URLs: slices.Clone(o.TSAURLs), Authorities: trusted.Authorities, HTTPClient: o.HTTPClient,
+			MinGap: o.TSAGap, Limiter: storeLimiter{store},
 		},
 		Log: &rekor.Client{URL: o.RekorURL, Logs: trusted.Logs, HTTPClient: o.HTTPClient},
 	}

@@ -29,6 +29,7 @@ import (
 //	issuer_answers      a row for each witness that a batch has
 //	issuer_keys         the key history; a key is stopped first and retired later
 //	issuer_trust        each set of witnesses that an issuer has started with, as a trust file
+//	issuer_authorities  when each timestamp authority that has a gap was last asked
 //	issuer_probe        one row, which [Issuer.Health] writes
 //	issuer_origin       one row: the [origin] of a PostgreSQL store at its last start
 //	issuer_restored     no rows; it exists from a backup to the first start on it
@@ -36,7 +37,7 @@ import (
 // Batches and runs need only a proof's seq, id, chain, run and step, so [Store.Erase] clears the rest.
 func schema() sqlstore.Schema {
 	return sqlstore.Schema{
-		Component: "issuer", Secret: true, Migrations: []string{version1, version2, version3},
+		Component: "issuer", Secret: true, Migrations: []string{version1, version2, version3, version4},
 		MarkCopy: `CREATE TABLE IF NOT EXISTS copy.` + restoredMark,
 	}
 }
@@ -174,6 +175,8 @@ const version3 = `
 	ALTER TABLE issuer_open ADD COLUMN skipped_checkpoints BIGINT NOT NULL DEFAULT 0; -- numbers that none has
 	CREATE TABLE issuer_origin (table_id TEXT NOT NULL, system_id TEXT NOT NULL, timeline TEXT NOT NULL);
 	INSERT INTO issuer_origin VALUES ('', '', '')`
+
+const version4 = `CREATE TABLE issuer_authorities (host TEXT PRIMARY KEY, asked_at BIGINT NOT NULL)`
 
 const answersInVersion1 = `(
 	SELECT first_seq AS batch, 'stamp' AS witness, stamp AS answer FROM issuer_batches WHERE stamp IS NOT NULL

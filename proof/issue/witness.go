@@ -75,25 +75,39 @@ func (i *Issuer) newLease() lease {
 func (i *Issuer) witnessStep(name string, kind witnessKind) func(context.Context) error {
 	limit := 1
 	return func(ctx context.Context) error {
-		jobs, err := read(ctx, i.Store, func(q queries) ([]job, error) {
-			return q.nextJobs(name, i.process.id, limit)
-		})
-		if err != nil || len(jobs) == 0 {
-			return err
+		for {
+			errs, err := i.attemptNext(ctx, name, kind, limit)
+			if err != nil || len(errs) == 0 {
+				return err
+			}
+			if slices.Contains(errs, nil) {
+				limit = catchUp
+				return nil
+			}
+			limit = 1
+			// A rate limit is no fault: it is waited out here, and leaves the backoff as it is.
+			wait := anchor.TooSoon(errs[0])
+			failures := slices.DeleteFunc(errs, func(err error) bool { return anchor.TooSoon(err) > 0 })
+			if len(failures) > 0 || !sleep(ctx, wait, nil) {
+				return errors.Join(failures...)
+			}
 		}
-		errs := make([]error, len(jobs))
-		var attempts sync.WaitGroup
-		for n := range jobs {
-			attempts.Go(func() { errs[n] = i.attempt(ctx, kind, &jobs[n]) })
-		}
-		attempts.Wait()
-		if slices.Contains(errs, nil) {
-			limit = catchUp
-			return nil
-		}
-		limit = 1
-		return errors.Join(errs...)
 	}
+}
+
+// attemptNext tries up to limit jobs at once, and returns the result of each.
+func (i *Issuer) attemptNext(ctx context.Context, name string, kind witnessKind, limit int) ([]error, error) {
+	jobs, err := read(ctx, i.Store, func(q queries) ([]job, error) { return q.nextJobs(name, i.process.id, limit) })
+	if err != nil {
+		return nil, err
+	}
+	errs := make([]error, len(jobs))
+	var attempts sync.WaitGroup
+	for n := range jobs {
+		attempts.Go(func() { errs[n] = i.attempt(ctx, kind, &jobs[n]) })
+	}
+	attempts.Wait()
+	return errs, nil
 }
 
 // attempt tries j once. If that fails, it moves j to the back of the queue.
@@ -105,6 +119,9 @@ func (i *Issuer) attempt(ctx context.Context, kind witnessKind, j *job) error {
 		}
 	}
 	err := i.obtain(ctx, kind, j)
+	if anchor.TooSoon(err) > 0 {
+		return err
+	}
 	if ctx.Err() == nil && !errors.Is(err, errJobGone) {
 		i.observe(func(o event.Observer) { o.WitnessAsked(kind.event, err) })
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/proofkit/proofkit/proof/issue"
 )
@@ -14,6 +15,7 @@ import (
 // batches of a private store to a public log, which keeps them forever.
 type witnesses struct {
 	TSAURLs  []string `json:"tsa_urls,omitempty"`
+	TSAGap   int64    `json:"tsa_gap_ms,omitzero"`
 	RekorURL string   `json:"rekor_url,omitempty"`
 	Test     bool     `json:"test,omitzero"`
 }
@@ -30,6 +32,7 @@ func (d dir) loadWitnesses(ctx context.Context, store *issue.Store, opts *issue.
 		return err
 	}
 	opts.TSAURLs = last.TSAURLs
+	opts.TSAGap = max(opts.TSAGap, time.Duration(last.TSAGap)*time.Millisecond)
 	opts.RekorURL = last.RekorURL
 	opts.TestWitnesses = last.Test
 	opts.Trust, err = store.Trust(ctx)
@@ -38,7 +41,8 @@ func (d dir) loadWitnesses(ctx context.Context, store *issue.Store, opts *issue.
 
 func (d dir) saveWitnesses(ctx context.Context, opts *issue.Options) error {
 	if namesWitnesses(opts) {
-		return d.writeJSON(ctx, witnessesFile, witnesses{opts.TSAURLs, opts.RekorURL, opts.TestWitnesses})
+		return d.writeJSON(ctx, witnessesFile,
+			witnesses{opts.TSAURLs, opts.TSAGap.Milliseconds(), opts.RekorURL, opts.TestWitnesses})
 	}
 	if err := os.Remove(d.path(witnessesFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
