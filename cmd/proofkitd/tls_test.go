@@ -147,7 +147,8 @@ func TestTheProxyUnderTLS(t *testing.T) {
 			calls := []reply{{proofID: response.Header.Get(proofhttp.ProofHeader), body: body}}
 
 			upload := strings.Repeat("x", 3<<20)
-			response = must(c.Post(s.url+"/upload", "text/plain", bufio.NewReader(strings.NewReader(upload))))
+			response, err = c.Post(s.url+"/upload", "text/plain", bufio.NewReader(strings.NewReader(upload)))
+			ok(t, err)
 			body = must(io.ReadAll(response.Body))
 			response.Body.Close()
 			calls = append(calls, reply{0, response.Header.Get(proofhttp.ProofHeader), []byte(upload), body})
@@ -155,11 +156,14 @@ func TestTheProxyUnderTLS(t *testing.T) {
 			c.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 			plain := strings.Replace(s.url, "https:", "http:", 1)
 			for _, location := range []string{s.url, plain} {
-				must(c.Get(s.url + "/away?" + location + "/x")).Body.Close()
+				response, err = c.Get(s.url + "/away?" + location + "/x")
+				ok(t, err)
+				response.Body.Close()
 			}
 
 			ctx, leave := context.WithCancel(t.Context())
-			response = must(c.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/stream", nil))))
+			response, err = c.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, s.url+"/stream", nil)))
+			ok(t, err)
 			leave()
 			response.Body.Close()
 			select {
