@@ -78,6 +78,7 @@ func TestABadVariableIsNamedAndNotQuoted(t *testing.T) {
 		"PROOFKITD_UPSTREAM=" + secret:       {"proxy", "--dev", "--state", state},
 		"PROOFKITD_SINCE=" + secret:          {"export", "--state", state},
 		"PROOFKITD_BUYER=":                   {"export", "--state", state},
+		"PROOFKITD_YES=true":                 {"erase", "--state", state, "--agent", "a"},
 		"PROOFKITD_FORCE=true":               {"retire", "--state", state, "key-1"},
 	} {
 		name, _, _ := strings.Cut(variable, "=")
