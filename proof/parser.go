@@ -17,7 +17,7 @@ import (
 const (
 	// maxParsedBatches is how many batches a Parser caches, at some 10 KiB each.
 	maxParsedBatches = 256
-	// maxCachedProof bounds the size of a cache entry. A real proof has 8 to 16 KiB.
+	// maxCachedProof bounds the size of a cache entry. A proof with both witnesses has some 8 to 16 KiB.
 	maxCachedProof = 32 << 10
 )
 

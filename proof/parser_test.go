@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	pt "github.com/proofkit/proofkit/internal/prooftest"
@@ -104,6 +105,23 @@ func TestParserKeepsNoneOfItsInput(t *testing.T) {
 	copy(text[bytes.Index(text, []byte(`"uuid":"`))+len(`"uuid":"`):], "x")
 	_, err := parser.Parse(text)
 	wantError(t, err, "uuid")
+}
+
+func TestParserIsSafeForConcurrentUse(t *testing.T) {
+	parser := proof.NewParser()
+	texts := slices.Concat(world.PublicBatch(8), world.PublicBatch(8))
+	parsed := make([]*proof.Proof, len(texts))
+	var wg sync.WaitGroup
+	for i, text := range texts {
+		wg.Go(func() { parsed[i] = pt.Must(parser.Parse(text)) })
+	}
+	wg.Wait()
+	// They are compared at the end, when a proof that pointed into a reused buffer would have changed.
+	for i, text := range texts {
+		if want := textOf(pt.Must(proof.Parse(text))); textOf(parsed[i]) != want {
+			t.Errorf("got %s\nwant %s", textOf(parsed[i]), want)
+		}
+	}
 }
 
 func FuzzParser(f *testing.F) {

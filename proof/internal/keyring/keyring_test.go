@@ -105,7 +105,9 @@ func TestHistoryIsReadOnceAnHourAndOnlyNarrows(t *testing.T) {
 				time.Sleep(time.Nanosecond)
 				r.expect(1, "a 10", "a")
 				undated := pt.History(signature.Key{Public: pt.PublicKey(1)})
-				for _, later := range []signature.History{pt.History(pt.Key(1, 30)), undated, pt.History(pt.Key(2, 1)), {}} {
+				for _, later := range []signature.History{
+					pt.History(pt.Key(1, 30)), undated, pt.History(pt.Key(2, 1)), {},
+				} {
 					r.publish("a", later)
 					time.Sleep(time.Hour + 1)
 					r.expect(1, "a 10", "a")
