@@ -49,7 +49,8 @@ func TestMain(m *testing.M) {
 
 var buildPlugin = sync.OnceValue(func() error {
 	plugin := filepath.Join(programs, "sigstore-kms-hashivault")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", plugin).CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", plugin)
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the plug-in: %w\n%s", err, out)
 	}
 	return os.Link(plugin, filepath.Join(programs, "sigstore-kms-plugin"))
@@ -68,12 +69,13 @@ type vault struct {
 	client *vaultapi.Client
 }
 
-// policy is the one that the docs give.
-const policy = `
-path "transit/keys/signing"        { capabilities = ["read"] }
-path "transit/sign/signing"        { capabilities = ["update"] }
-path "transit/keys/rekor"          { capabilities = ["read"] }
-path "transit/sign/rekor/sha2-256" { capabilities = ["update"] }`
+// documentedPolicy returns the policy that the docs give.
+func documentedPolicy() string {
+	page := prooftest.Must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "issuing.md")))
+	_, rest, _ := strings.Cut(string(page), "```hcl\n")
+	policy, _, _ := strings.Cut(rest, "```")
+	return policy
+}
 
 // startVault also points the environment at the server, with a token that can only sign.
 func startVault(t testing.TB) vault {
@@ -94,7 +96,7 @@ func startVault(t testing.TB) vault {
 	proctest.Eventually(t, func() error { return v.client.Sys().Mount("transit", &vaultapi.MountInput{Type: "transit"}) })
 	v.write("transit/keys/signing", map[string]any{"type": "ed25519"})
 	v.write("transit/keys/rekor", map[string]any{"type": "ecdsa-p256"})
-	noError(t, v.client.Sys().PutPolicy("issuer", policy))
+	noError(t, v.client.Sys().PutPolicy("issuer", documentedPolicy()))
 	token, err := v.client.Auth().Token().Create(&vaultapi.TokenCreateRequest{Policies: []string{"issuer"}})
 	noError(t, err)
 	t.Setenv("VAULT_TOKEN", token.Auth.ClientToken)
