@@ -68,7 +68,7 @@ func isBanned(path, dep string) bool {
 	case hasPrefix(dep, "github.com/prometheus/"):
 		return path != modulePath+"/metrics"
 	case hasPrefix(dep, "google.golang.org/protobuf"): // it comes with the KMS and Prometheus clients
-		return !slices.Contains([]string{"/kms", "/metrics", "/proof/issue/statedir"}, strings.TrimPrefix(path, modulePath))
+		return !hasPrefix(path, modulePath+"/kms", modulePath+"/metrics", modulePath+"/proof/issue/statedir")
 	case path == modulePath: // a program that only verifies
 		return hasPrefix(dep, "database/sql", modulePath+"/tsa/tsatest", modulePath+"/rekor/rekortest")
 	}

@@ -33,7 +33,8 @@ func edited(t *testing.T, edits ...string) string {
 func lint(t *testing.T, body string) (faults, warnings []string) {
 	t.Helper()
 	warn := func(warning string) { warnings = append(warnings, warning) }
-	data, err := certificate.SignJSON(t.Context(), []byte(body), certificate.SignOptions{Key: certtest.Key(1), Warn: warn})
+	opts := certificate.SignOptions{Key: certtest.Key(1), Warn: warn}
+	data, err := certificate.SignJSON(t.Context(), []byte(body), opts)
 	refused, ok := errors.AsType[*certificate.BodyError](err)
 	if ok != (data == nil) {
 		t.Fatalf("signing gave %d bytes and %v", len(data), err)
@@ -51,7 +52,7 @@ func TestImpossibleNumbersAreRefusedButStillVerify(t *testing.T) {
 		`body.arm_deltas.0.n: is -1, and cannot be negative`:                 {`"n": 62`, `"n": -1`},
 		`body.arm_deltas.0.low: is 3, which is above high, 2`:                {`"low": 0.5`, `"low": 3`},
 		`body.arm_deltas.0.arm: "masked" is not one of the arms`:             {`"arm": "shifted"`, `"arm": "masked"`},
-		`body.arm_deltas.0.baseline: "" is not one of the arms`:              {`"baseline": "true_date"`, `"baseline": ""`},
+		`body.arm_deltas.0.baseline: "" is not one of the arms`:              {`: "true_date"`, `: ""`},
 		`body.date_probe.recovered: is 50, which is more than the 10 trials`: {`"recovered": 10`, `"recovered": 50`},
 		`body.date_probe.recovered: is -2, and cannot be negative`:           {`"recovered": 10`, `"recovered": -2`},
 		`body.date_probe.trials: is -1, and cannot be negative`:              {`"trials": 10`, `"trials": -1`},
@@ -134,7 +135,8 @@ func TestNearMissesAreSignedWithAWarning(t *testing.T) {
 		{`"low": 0.5, "high": 2`, `"low": 1, "high": 1`, ``},
 	} {
 		faults, warnings := lint(t, edited(t, c.old, c.new))
-		if faults != nil || len(warnings) != min(len(c.want), 1) || !strings.Contains(strings.Join(warnings, ""), c.want) {
+		warned := strings.Join(warnings, "")
+		if faults != nil || len(warnings) != min(len(c.want), 1) || !strings.Contains(warned, c.want) {
 			t.Errorf("%s: the faults are %q and the warnings %q, want %q", c.new, faults, warnings, c.want)
 		}
 	}

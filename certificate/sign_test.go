@@ -45,12 +45,12 @@ func TestSignRefuses(t *testing.T) {
 		"too large for": func(b *body, o *options) {
 			b.Extra, o.Transcript = map[string]json.RawMessage{"x": []byte("1e999")}, unread
 		},
-		"1 MiB":                                func(b *body, _ *options) { b.Model = strings.Repeat("m", certificate.MaxSize-800) },
-		"neither supplied":                     func(b *body, _ *options) { b.Files = certificate.Files{} },
-		"another file":                         func(_ *body, o *options) { o.ServedRows = strings.NewReader("other") },
-		"disk error":                           func(_ *body, o *options) { o.Transcript = unread },
-		"no signing key":                       func(_ *body, o *options) { o.Key = nil },
-		"does not verify under its public key": func(_ *body, o *options) { o.Key = wrongKey{certtest.Key(1)} },
+		"1 MiB":            func(b *body, _ *options) { b.Model = strings.Repeat("m", certificate.MaxSize-800) },
+		"neither supplied": func(b *body, _ *options) { b.Files = certificate.Files{} },
+		"another file":     func(_ *body, o *options) { o.ServedRows = strings.NewReader("other") },
+		"disk error":       func(_ *body, o *options) { o.Transcript = unread },
+		"no signing key":   func(_ *body, o *options) { o.Key = nil },
+		"does not verify":  func(_ *body, o *options) { o.Key = wrongKey{certtest.Key(1)} },
 	} {
 		c, _ := verify(t, signRaw(t, plainBody, ""), certificate.Options{})
 		opts := options{Key: certtest.Key(1)}

@@ -62,7 +62,8 @@ func TestASignerKeepsItsKeyThroughARotation(t *testing.T) {
 	signer := prooftest.Must(kms.SigningKey(t.Context(), key.Reference, nil)).(*kms.Signer)
 	first := signer.Public()
 	key.Rotate()
-	if sig, err := signer.Sign(nil, []byte("m"), nil); sig != nil || err == nil || !strings.Contains(err.Error(), "rotated") {
+	sig, err := signer.Sign(nil, []byte("m"), nil)
+	if sig != nil || err == nil || !strings.Contains(err.Error(), "rotated") {
 		t.Errorf("after a rotation: %x, %v", sig, err)
 	}
 	latest := prooftest.Must(signer.Latest(t.Context()))

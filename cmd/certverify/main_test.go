@@ -55,7 +55,7 @@ func TestScripts(t *testing.T) {
 			"refused":  refused,
 			"recorded": recorded,
 			"splice":   splice,
-			"kms":      func(ts *testscript.TestScript, _ bool, _ []string) { kmsKey(ts, service.NewKey(t, keyfile.Ed25519)) },
+			"kms":      func(ts *testscript.TestScript, _ bool, _ []string) { kmsKey(t, ts, service) },
 			"registry": func(ts *testscript.TestScript, _ bool, _ []string) { startRegistry(t, ts) },
 		},
 	})
@@ -141,7 +141,8 @@ func witnesses(ts *testscript.TestScript, _ bool, _ []string) {
 }
 
 // kmsKey names a key in a KMS as $KEY, and its public half as $PUBLIC_KEY.
-func kmsKey(ts *testscript.TestScript, key *kmstest.Key) {
+func kmsKey(t *testing.T, ts *testscript.TestScript, service *kmstest.KMS) {
+	key := service.NewKey(t, keyfile.Ed25519)
 	signer, err := keyfile.Ed25519.ReadFile(key.File, nil)
 	ts.Check(err)
 	ts.Setenv("KEY", key.Reference)

@@ -107,7 +107,7 @@ func (s *server) becomes(status int) {
 	s.t.Helper()
 	proctest.Eventually(s.t, func() error {
 		if r, err := send(s.url+"/healthz", nil); err != nil || r.status != status {
-			return fmt.Errorf("/healthz is %d (%v), want %d", r.status, err, status)
+			return fmt.Errorf("/healthz is %d (%w), want %d", r.status, err, status)
 		}
 		return nil
 	})

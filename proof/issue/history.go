@@ -58,7 +58,9 @@ func (i *Issuer) addKeys(q queries, keys ...*key) error {
 		return err
 	}
 	after, err := i.historySize(q)
-	newReplica := slices.ContainsFunc(added, func(k *key) bool { return k.slot.dirID != "" && k.slot.current.Load() == k })
+	newReplica := slices.ContainsFunc(added, func(k *key) bool {
+		return k.slot.dirID != "" && k.slot.current.Load() == k // a replacement is not current yet
+	})
 	switch {
 	case err != nil:
 		return err

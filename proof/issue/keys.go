@@ -139,8 +139,8 @@ func (i *Issuer) loadKeys(ctx context.Context) error {
 	return cmp.Or(i.signing.load(checkSigningKey, i.opts.Key), i.logging.load(checkRekorKey, i.opts.RekorKey))
 }
 
-// followRetirements replaces the keys that were stopped, so that the history
-// shows the next ones before they are needed.
+// followRetirements replaces the keys that were stopped, so that the history shows
+// the next ones before they are needed, and those that fail because they were rotated.
 func (i *Issuer) followRetirements(ctx context.Context) (errs error) {
 	for _, slot := range []*keySlot{&i.signing, &i.logging} {
 		current := slot.current.Load()
@@ -163,7 +163,12 @@ func (i *Issuer) followRotation(ctx context.Context, failed *key) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, remotekey.Timeout)
 	defer cancel()
-	if err := i.advance(ctx, failed, latest); err != nil && !errors.Is(err, errSameKey) {
+	err := i.advance(ctx, failed, latest)
+	if errors.Is(err, errSameKey) { // and it has just signed again
+		failed.failing.Store(false)
+		return nil
+	}
+	if err != nil {
 		return fmt.Errorf("looking for a later version of %s: %w", failed.id, err)
 	}
 	return nil
@@ -184,6 +189,7 @@ func (i *Issuer) replace(ctx context.Context, slot *keySlot, stopped *key) error
 	return nil
 }
 
+// errSameKey says that a source has no key but retired ones and the one in use.
 var errSameKey = errors.New("rotate the key in its KMS, replace its file, or start with another")
 
 // advance puts the first key from source that is not retired in the slot of old, unless another caller has.

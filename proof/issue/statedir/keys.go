@@ -55,7 +55,8 @@ func (d dir) openKeys(ctx context.Context, named Keys, opts *issue.Options) (Key
 			*key.signer, err = key.open(ctx, name, password)
 		}
 		if err != nil && key.given == "" {
-			err = fmt.Errorf("%w (%s names it, from an earlier start)", err, d.path(keysFile))
+			err = fmt.Errorf("%w (%s names it, from an earlier start: give another key, or take it out of that file)",
+				err, d.path(keysFile))
 		}
 		if err != nil {
 			return names, err
