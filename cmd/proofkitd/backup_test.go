@@ -185,6 +185,7 @@ func restoreAndCompare(t *testing.T, dsn string, restore restorer) {
 	must(verifier(t, restored).Verify(t.Context(), proofkit.Input{Document: lostProof})) // its key is in the history
 	start(t, devArgs(restored, upstream, "--db", restoredDSN)...).stop()
 
+	refuses(t, "can get no end", "runs", "end", "--state", restored, "--db", restoredDSN, "new")
 	var ends []check.Ended
 	for line := range strings.Lines(succeeds(t, "runs", "--json", "--state", restored, "--db", restoredDSN)) {
 		var r issue.RunInfo

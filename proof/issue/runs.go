@@ -136,6 +136,10 @@ func endableByName(runs []*runState, name string) ([]*runState, error) {
 	if len(runs) == 0 {
 		return nil, fmt.Errorf("a run named %s was %w", safetext.Quote(name), ErrNotFound)
 	}
+	if len(runs) == 1 && runs[0].ending == EndedByRestore {
+		return nil, fmt.Errorf("the run %s was open in the backup that was restored, and can get no end",
+			safetext.Quote(name))
+	}
 	runs = slices.DeleteFunc(runs, func(r *runState) bool { return r.holder != nobody && r.ending == "" })
 	if len(runs) == 0 {
 		return nil, fmt.Errorf("the run %s is held by a running process, and only that can end it", safetext.Quote(name))
