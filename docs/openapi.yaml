@@ -113,7 +113,7 @@ paths:
       tags: [registry]
       operationId: submitCertificate
       summary: Register a certificate, or change its visibility
-      description: The server checks `body_digest`, `receipt_body` and `signature`, and refuses a witness that fails offline. A refusal writes nothing.
+      description: The server checks `body_digest`, `receipt_body` and `signature`. A refusal writes nothing.
       security: [apiKey: []]
       parameters:
         - {name: visibility, in: query, schema: {$ref: "#/components/schemas/Visibility"}, description: "Without it, a new row is private and an old one is left alone."}
@@ -130,7 +130,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {description: "`paid_plan_required`: the account's plan is not paid. `storage_limit_reached`: a new row would take the account over its storage limit.", content: *registryError}
         "409": {description: "`certificate_already_registered`: another account has the row.", content: *registryError}
-        "422": {description: "`certificate_unverifiable`: it does not verify, or is too large. `param` is the failure class, or the check of a witness.", content: *registryError}
+        "422": {description: "`certificate_unverifiable`: it does not verify, or is too large. `param` is the failure class.", content: *registryError}
         "429": {$ref: "#/components/responses/RateLimited"}
         "500": {$ref: "#/components/responses/Internal"}
     get:
@@ -469,6 +469,6 @@ components:
               enum: [invalid_request, unauthorized, paid_plan_required, storage_limit_reached, rate_limited, not_found, method_not_allowed, certificate_already_registered, certificate_unverifiable, internal_error]
             message: {type: string}
             param:
-              description: The parameter at fault in a 400, the failure class or the check of a witness in a 422, or empty.
+              description: The parameter at fault in a 400, the failure class in a 422, or empty.
               type: string
-              enum: ["", visibility, after, limit, malformed, unsupported_version, too_large, body_digest, receipt_body, signature, timestamp, transparency_log]
+              enum: ["", visibility, after, limit, malformed, unsupported_version, too_large, body_digest, receipt_body, signature]

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/database"
 	"github.com/proofkit/proofkit/metrics"
 	"github.com/proofkit/proofkit/quorum/registry"
@@ -36,7 +35,6 @@ func (l *registryLocation) database() (database.Address, error) {
 type registryFlags struct {
 	serverFlags
 	registryLocation
-	trust      cli.Path
 	rate       int
 	storageMiB int32
 }
@@ -69,7 +67,6 @@ Beyond this machine, give --tls-cert and --tls-key, or put TLS in front of the s
 		"how many `requests` a minute each account may send to this server")
 	cmd.Flags().Int32Var(&f.storageMiB, "account-storage", registry.DefaultStorageBytes>>20,
 		"how many `MiB` of files and rows each account may store")
-	cmd.Flags().Var(&f.trust, "trust", cli.TrustUsage)
 	cmd.AddCommand(addKeyCommand(), listKeysCommand(), revokeKeyCommand(),
 		registryRowsCommand(), registryRemoveCommand(), registryRecountCommand(), registryBackupCommand())
 	return cmd
@@ -91,8 +88,7 @@ func (f *registryFlags) options() (registry.Options, error) {
 		return opts, explainKeysError(f.keys, err)
 	}
 	opts.Auth = keys
-	opts.Trust, err = cli.LoadTrust(f.trust.String())
-	return opts, err
+	return opts, nil
 }
 
 func (f *registryFlags) run(cmd *cobra.Command) error {

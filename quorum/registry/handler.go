@@ -11,9 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/trust"
 )
 
 // maxDiscarded is how much of a refused upload is read and dropped. Many
@@ -42,8 +40,6 @@ type Options struct {
 	// StorageBytes limits the size of each account's files and rows in the
 	// store. Unless it is positive, it is [DefaultStorageBytes].
 	StorageBytes int64
-	// Trust has the keys that a certificate's witnesses are checked against, offline.
-	Trust trust.Trust
 	// OnRequest, if not nil, is called after each request, concurrently. It must not block.
 	OnRequest func(Event)
 }
@@ -53,7 +49,6 @@ type handler struct {
 	auth         Authenticator
 	logger       *slog.Logger
 	onRequest    func(Event)
-	witnesses    *anchor.Verifier
 	rates        *rateLimiter
 	storageLimit int64
 	cells, page  *boardCache
@@ -75,7 +70,6 @@ func NewServer(store *Store, opts Options) http.Handler {
 		auth:         opts.Auth,
 		logger:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		onRequest:    opts.OnRequest,
-		witnesses:    anchor.NewVerifier(opts.Trust, true, nil),
 		rates:        newRateLimiter(cmp.Or(max(opts.RequestsPerMinute, 0), DefaultRequestsPerMinute)),
 		storageLimit: cmp.Or(max(opts.StorageBytes, 0), DefaultStorageBytes),
 		cells:        newBoardCache(store, jsonFormat()),

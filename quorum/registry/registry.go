@@ -5,9 +5,9 @@
 // To run one, mount [NewHandler] or [NewServer] over a [Store] with your own
 // [Authenticator], or with a [KeyFile]. To use one, make a [Client].
 //
-// The server checks body_digest, receipt_body and signature, and refuses a file
-// with a witness that fails offline. It has neither the served rows nor the
-// transcript and requires no witness, so a listing guarantees nothing about those.
+// The server checks body_digest, receipt_body and signature. It has neither
+// the served rows nor the transcript and checks no witness, so a listing
+// guarantees nothing about those.
 package registry
 
 import (

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -41,8 +40,13 @@ func (h *handler) submit(x *exchange) error {
 	if sub.file, err = io.ReadAll(io.LimitReader(x.Body, certificate.MaxSize+1)); err != nil {
 		return invalid("", "the request's body could not be read to its end")
 	}
-	if err := h.verify(x.Context(), &sub); err != nil {
-		return err
+	var report *check.Report
+	sub.certificate, report = certificate.Verify(x.Context(), sub.file, certificate.Options{})
+	switch {
+	case report.Reason == check.ReasonCancelled:
+		return report.Err() // not a 422: the file may be sound
+	case sub.certificate == nil:
+		return unverifiable(report.FailureClass, report.Detail)
 	}
 	x.id = sub.certificate.ID
 	row, outcome, err := h.store.register(x.Context(), sub, h.storageLimit)
@@ -55,32 +59,6 @@ func (h *handler) submit(x *exchange) error {
 		return writeJSON(x.w, http.StatusCreated, row)
 	}
 	return writeJSON(x.w, http.StatusOK, row)
-}
-
-// verify sets the certificate of a submission, and its badWitness.
-// A witness that cannot be checked, such as an unknown one, is no fault.
-func (h *handler) verify(ctx context.Context, sub *submission) error {
-	var report *check.Report
-	sub.certificate, report = certificate.Verify(ctx, sub.file, certificate.Options{Witnesses: h.witnesses})
-	if sub.certificate != nil {
-		return nil
-	}
-	if report.Verdict == check.VerdictFailed || report.Verdict == check.VerdictMalformed {
-		class := certificate.ClassMalformed
-		failed := slices.IndexFunc(report.Checks, func(r check.Result) bool { return r.Status == check.StatusFail })
-		if failed >= 0 {
-			class = string(report.Checks[failed].Name)
-		}
-		sub.badWitness = unverifiable(class, report.Detail)
-	}
-	sub.certificate, report = certificate.Verify(ctx, sub.file, certificate.Options{})
-	switch {
-	case report.Reason == check.ReasonCancelled:
-		return report.Err() // not a 422: the file may be sound
-	case sub.certificate == nil:
-		return unverifiable(report.FailureClass, report.Detail)
-	}
-	return nil
 }
 
 func unverifiable(class, detail string) *Error {

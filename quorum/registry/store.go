@@ -105,8 +105,6 @@ type submission struct {
 	certificate *certificate.Certificate
 	file        []byte
 	visibility  Visibility
-	// badWitness, if not nil, refuses the file. It can still unlist its row, which may predate the check.
-	badWitness error
 }
 
 // register inserts the row of a certificate or, if that exists, updates its visibility.
@@ -117,12 +115,9 @@ func (s *Store) register(ctx context.Context, sub submission, storageLimit int64
 	err = s.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
 		row, err = findRow(tx, c.ID)
 		isNew := errors.Is(err, sql.ErrNoRows)
-		isOwn := err == nil && row.Account == sub.caller.Account
 		switch {
 		case err != nil && !isNew:
 			return err
-		case sub.badWitness != nil && (!isOwn || sub.visibility != Private):
-			return sub.badWitness
 		case isNew:
 			outcome = outcomeCreated
 			row = Row{
@@ -132,7 +127,7 @@ func (s *Store) register(ctx context.Context, sub submission, storageLimit int64
 				ArmDeltas: c.Body.ArmDeltas, PositiveControl: c.Body.PositiveControl,
 			}
 			return insert(tx, row, sub.file, storageLimit)
-		case !isOwn:
+		case row.Account != sub.caller.Account:
 			return errOtherOwner
 		case sub.visibility == "" || sub.visibility == row.Visibility:
 			outcome = outcomeUnchanged
