@@ -57,6 +57,8 @@ sleep() {
 `
 
 func walkthroughs(upstream string) map[string]walkthrough {
+	recordOneCall := `proofkitd record --dev --state state --upstream API=` + upstream +
+		` -- sh -c 'curl -s -H "X-Agent-Identity: billing-bot" "$API"'`
 	return map[string]walkthrough{
 		"README.md": {
 			setUp: `cd "$ROOT"`,
@@ -95,7 +97,13 @@ func walkthroughs(upstream string) map[string]walkthrough {
 			},
 			want: []string{"VERIFIED", `"visibility":"listed"`},
 		},
-		"docs/mcp.md": {want: []string{"VERIFIED", "tools/call add"}},
+		"docs/operating.md": {
+			setUp: recordOneCall + `; mkdir backups; proofkitd registry add-key --keys keys.json --account lab; ` +
+				`proofkitd registry --keys keys.json --listen "$SERVER" & sleep`,
+			want: []string{"backups/state", "backups/registry.db"},
+		},
+		"docs/erasure.md": {setUp: recordOneCall, want: []string{"proofs that match: 1", "body files removed: 2"}},
+		"docs/mcp.md":     {want: []string{"VERIFIED", "tools/call add"}},
 		"docs/conformance.md": {
 			setUp:  `cp vectors/testdata/hashing.json test-vectors.json`,
 			fillIn: []string{"python3 my_verifier.py", "proofkit verify"},
@@ -122,8 +130,7 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_,
-			_ = io.WriteString(w, "1.08\n")
+		_, _ = io.WriteString(w, "1.08\n")
 	}))
 	defer upstream.Close()
 

@@ -37,7 +37,7 @@ import (
 // Batches and runs need only a proof's seq, id, chain, run and step, so [Store.Erase] clears the rest.
 func schema() sqlstore.Schema {
 	return sqlstore.Schema{
-		Component: "issuer", Secret: true, Migrations: []string{version1, version2, version3, version4},
+		Component: "issuer", Secret: true, Migrations: []string{version1, version2, version3},
 		MarkCopy: `CREATE TABLE IF NOT EXISTS copy.` + restoredMark,
 	}
 }
@@ -170,13 +170,12 @@ const version2 = `
 	CREATE TABLE issuer_checkpoints (number SERIAL_KEY, run BIGINT NOT NULL, proof_seq BIGINT NOT NULL);
 	CREATE INDEX issuer_checkpoints_of_run ON issuer_checkpoints (run, number)`
 
-// Version 3 is for stores that are restored from a backup.
+// Version 3 is for restores from a backup, and for the gap between two requests to an authority.
 const version3 = `
 	ALTER TABLE issuer_open ADD COLUMN skipped_checkpoints BIGINT NOT NULL DEFAULT 0; -- numbers that none has
 	CREATE TABLE issuer_origin (table_id TEXT NOT NULL, system_id TEXT NOT NULL, timeline TEXT NOT NULL);
-	INSERT INTO issuer_origin VALUES ('', '', '')`
-
-const version4 = `CREATE TABLE issuer_authorities (host TEXT PRIMARY KEY, asked_at BIGINT NOT NULL)`
+	INSERT INTO issuer_origin VALUES ('', '', '');
+	CREATE TABLE issuer_authorities (host TEXT PRIMARY KEY, asked_at BIGINT NOT NULL)`
 
 const answersInVersion1 = `(
 	SELECT first_seq AS batch, 'stamp' AS witness, stamp AS answer FROM issuer_batches WHERE stamp IS NOT NULL

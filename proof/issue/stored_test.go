@@ -31,7 +31,7 @@ import (
 // Each directory in testdata/stores is a store as one version of the schema left
 // it after a crash. Never change one. For a new version, add another:
 //
-//	go test ./proof/issue -run TestRecordAStore -record v3
+//	go test ./proof/issue -run TestRecordAStore -record v4
 var record = flag.String("record", "", "the `name` of a store to add to testdata/stores")
 
 const storedOwner = "the buyer's key"
