@@ -59,7 +59,7 @@ type checkedStep struct {
 // checkStep verifies one line. Its error makes the file malformed.
 func (v *verification) checkStep(ctx context.Context, l *line) (*checkedStep, error) {
 	step := &checkedStep{Step: &Step{Run: l.run.facts.ID, Number: l.number}, run: l.run}
-	p, withheld, err := parseStep(l.Text)
+	p, withheld, err := v.parseStep(l.Text)
 	if err != nil {
 		return nil, malformedAt(l.place(), err)
 	}
@@ -95,7 +95,7 @@ func (v *verification) checkStep(ctx context.Context, l *line) (*checkedStep, er
 }
 
 // parseStep reads a proof or, if that is nil, the chain hash of a step that is withheld.
-func parseStep(text []byte) (p *proof.Proof, withheld digest.Hash, err error) {
+func (v *verification) parseStep(text []byte) (p *proof.Proof, withheld digest.Hash, err error) {
 	// Most lines are proofs, and are not parsed twice. A short one may spell the name with escapes.
 	const short = 600
 	if len(text) < short || bytes.Contains(text, []byte(`withheld"`)) {
@@ -105,7 +105,7 @@ func parseStep(text []byte) (p *proof.Proof, withheld digest.Hash, err error) {
 			return nil, doc.hash, cmp.Or(err, doc.check())
 		}
 	}
-	p, err = proof.Parse(text)
+	p, err = v.parser.Parse(text)
 	return p, digest.Hash{}, err
 }
 

@@ -58,6 +58,7 @@ func verify(ctx context.Context, file *File, opts Options, trustAll bool) *check
 		ctx:         ctx,
 		opts:        opts,
 		expect:      opts.Proofs.Expect,
+		parser:      proof.NewParser(),
 		index:       &index{byRun: map[string]*folder{}},
 		largeBodies: semaphore.NewWeighted(maxLargeBodies),
 		report:      &check.Report{Kind: check.KindRuns},
@@ -80,6 +81,7 @@ type verification struct {
 	opts        Options
 	trustAll    bool // for FindFault, whose report nobody sees
 	expect      proof.Expect
+	parser      *proof.Parser
 	index       *index
 	largeBodies *semaphore.Weighted
 	report      *check.Report
@@ -192,7 +194,7 @@ type checkedCheckpoint struct {
 
 // checkCheckpoint verifies one line of the list. Its error makes the file malformed.
 func (v *verification) checkCheckpoint(ctx context.Context, l *line) (*checkedCheckpoint, error) {
-	p, err := proof.Parse(l.Text)
+	p, err := v.parser.Parse(l.Text)
 	if err != nil {
 		return nil, malformedAt(l.place(), err)
 	}
