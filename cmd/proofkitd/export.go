@@ -2,13 +2,18 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"iter"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/parallel"
+	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 )
@@ -54,26 +59,20 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 	defer progress.hide()
 	var printed, failed, erased int64
 	f.OnErased = func(string) { erased++ }
-	for p, err := range store.Find(ctx, view, f) {
-		var line []byte
-		if err == nil {
-			line, err = p.MarshalJSON()
-		}
-		if ctx.Err() != nil {
-			out.Flush() // so that the last line is whole
-			return ctx.Err()
-		}
-		if err != nil {
+	err := eachLine(ctx, store.Find(ctx, view, f), func(l line) error {
+		if l.err != nil {
 			failed++
-			progress.say("%v", err)
-			continue
+			progress.say("%v", l.err)
+			return nil
 		}
-		out.Write(line) //nolint:errcheck // out keeps the error for the next write
-		if err := out.WriteByte('\n'); err != nil {
-			return err
-		}
+		out.Write(l.text) //nolint:errcheck // out keeps the error for the next write
 		printed++
 		progress.set(printed, -1)
+		return out.WriteByte('\n')
+	})
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		out.Flush() // so that the last line is whole
+		return err
 	}
 	if erased > 0 {
 		progress.say("proofs that were erased, and are left out: %d", erased)
@@ -82,4 +81,26 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 		return err
 	}
 	return fmt.Errorf("the export is incomplete (proofs printed: %d, errors: %d)", printed, failed)
+}
+
+// A line is a proof and then its JSON, or the error in its place.
+type line struct {
+	proof *proof.Proof
+	text  []byte
+	err   error
+}
+
+// eachLine encodes proofs on all cores while the next ones are read, and passes them to use in order.
+func eachLine(ctx context.Context, proofs iter.Seq2[*proof.Proof, error], use func(line) error) error {
+	const usualSize = 16 << 10
+	lines := func(yield func(line) bool) {
+		proofs(func(p *proof.Proof, err error) bool { return yield(line{proof: p, err: err}) })
+	}
+	encode := func(_ context.Context, l line) (line, error) {
+		if l.err == nil {
+			l.text, l.err = l.proof.MarshalJSON()
+		}
+		return l, nil
+	}
+	return parallel.Each(ctx, runtime.GOMAXPROCS(0), lines, func(line) int { return usualSize }, encode, use)
 }
