@@ -39,11 +39,22 @@ func (b *Body) WriteTo(w io.Writer) (int64, error) {
 	}
 	defer file.Close()
 	counter := &countingWriter{w: w}
-	body, err := exchange.ReadBody(io.TeeReader(file, counter))
-	if err == nil {
-		err = b.recorded.match(b.side, body)
-	}
+	err = b.compareStream(io.TeeReader(file, counter))
 	return counter.n, err
+}
+
+// compareStream reads content once. Only a body that may be JSON is held in memory.
+func (b *Body) compareStream(content io.Reader) error {
+	if b.recorded.isExchange && b.recorded.digest.JSON == nil {
+		return b.recorded.match(b.side, exchange.OpenBody(func() (io.ReadCloser, error) {
+			return io.NopCloser(content), nil // only a mismatch opens it again, to look for a cause
+		}))
+	}
+	body, err := exchange.ReadBody(content)
+	if err != nil {
+		return err
+	}
+	return b.recorded.match(b.side, body)
 }
 
 type countingWriter struct {

@@ -7,13 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/proctest"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/internal/versus"
@@ -125,8 +124,8 @@ func BenchmarkProcessEnvelopes(b *testing.B) {
 			r.write("many.jsonl", bytes.Repeat(line, 8))
 			var one, many float64
 			for b.Loop() {
-				one = max(one, peakMemory(b, r.audit("one.jsonl")))
-				many = max(many, peakMemory(b, r.audit("many.jsonl")))
+				one = max(one, proctest.PeakMemory(b, r.audit("one.jsonl")))
+				many = max(many, proctest.PeakMemory(b, r.audit("many.jsonl")))
 			}
 			b.ReportMetric(many/(1<<20), "peak-MiB")
 			b.ReportMetric(many/one, "x-one-envelope")
@@ -146,36 +145,11 @@ func BenchmarkProcessMillion(b *testing.B) {
 			r.writeProofs("proofs.jsonl", proofs)
 			var peak float64
 			for b.Loop() {
-				peak = max(peak, peakMemory(b, r.audit("proofs.jsonl")))
+				peak = max(peak, proctest.PeakMemory(b, r.audit("proofs.jsonl")))
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*proofs), "ns/op")
 			b.ReportMetric(peak/(1<<20), "peak-MiB")
 			b.ReportMetric(peak/float64(64<<20+100*proofs), "x-allowed-memory")
 		})
-	}
-}
-
-// peakMemory runs cmd, and returns its greatest resident size in bytes. The
-// figure that wait gives would include this process's own, from before exec.
-func peakMemory(b *testing.B, cmd *exec.Cmd) (peak float64) {
-	if err := cmd.Start(); err != nil {
-		b.Fatal(err)
-	}
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
-	highWater := regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-	for {
-		select {
-		case err := <-done:
-			if err != nil {
-				b.Fatal(err)
-			}
-			return peak
-		case <-time.After(20 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // gone once it has ended
-			if match := highWater.FindSubmatch(status); match != nil {
-				peak = max(peak, 1024*prooftest.Must(strconv.ParseFloat(string(match[1]), 64)))
-			}
-		}
 	}
 }

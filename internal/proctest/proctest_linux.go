@@ -2,12 +2,15 @@ package proctest
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/proofkit/proofkit/internal/testenv"
 )
@@ -86,6 +89,32 @@ func (d Disk) Fill() (free func()) {
 	return func() {
 		if err := os.Remove(ballast.Name()); err != nil {
 			d.t.Error(err)
+		}
+	}
+}
+
+// PeakMemory runs cmd, and returns its greatest resident size in bytes. The
+// figure that wait gives would include this process's own, from before exec.
+func PeakMemory(t testing.TB, cmd *exec.Cmd) (peak float64) {
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	done := make(chan error, 1)
+	go func() { done <- cmd.Wait() }()
+	highWater := regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+	for {
+		select {
+		case err := <-done:
+			if err != nil {
+				t.Fatal(err)
+			}
+			return peak
+		case <-time.After(20 * time.Millisecond):
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // gone once it has ended
+			if match := highWater.FindSubmatch(status); match != nil {
+				kib, _ := strconv.ParseFloat(string(match[1]), 64) // they are digits
+				peak = max(peak, 1024*kib)
+			}
 		}
 	}
 }
