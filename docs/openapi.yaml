@@ -206,7 +206,7 @@ components:
     StoreUnavailable: {description: "`store_unavailable`: the store could not be read. Try again.", headers: *retry, content: *issuerError}
     Unauthorized: {description: "`unauthorized`: there is no API key, or it is unknown.", headers: *challenge, content: *registryError}
     RegistryMethod: {description: "`method_not_allowed`: the request had another method.", headers: *allow, content: *registryError}
-    RateLimited: {description: "`rate_limited`: the account is over its rate limit. Wait for the seconds in Retry-After.", headers: *retry, content: *registryError}
+    RateLimited: {description: "`rate_limited`: the account is over its rate limit, or is too slow to read its earlier responses. Wait for the seconds in Retry-After.", headers: *retry, content: *registryError}
     Internal: {description: "`internal_error`: the store or the authenticator failed. It is safe to send the request again.", content: *registryError}
 
   schemas:

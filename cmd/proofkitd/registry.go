@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -67,14 +68,14 @@ Beyond this machine, give --tls-cert and --tls-key, or put TLS in front of the s
 		"how many `requests` a minute each account may send to this server")
 	cmd.Flags().Int32Var(&f.storageMiB, "account-storage", registry.DefaultStorageBytes>>20,
 		"how many `MiB` of files and rows each account may store")
-	cmd.AddCommand(addKeyCommand(), listKeysCommand(), revokeKeyCommand(),
-		registryRowsCommand(), registryRemoveCommand(), registryRecountCommand(), registryBackupCommand())
+	cmd.AddCommand(addKeyCommand(), listKeysCommand(), revokeKeyCommand(), registryRowsCommand(),
+		registryRemoveCommand(), registryRemovalsCommand(), registryRecountCommand(), registryBackupCommand())
 	return cmd
 }
 
 // options returns the server's options that the flags decide.
-func (f *registryFlags) options() (registry.Options, error) {
-	opts := registry.Options{RequestsPerMinute: f.rate, StorageBytes: int64(f.storageMiB) << 20}
+func (f *registryFlags) options(log *slog.Logger) (registry.Options, error) {
+	opts := registry.Options{Logger: log, RequestsPerMinute: f.rate, StorageBytes: int64(f.storageMiB) << 20}
 	switch {
 	case f.keys == "":
 		return opts, errNoKeysFlag
@@ -87,6 +88,7 @@ func (f *registryFlags) options() (registry.Options, error) {
 	if err != nil {
 		return opts, explainKeysError(f.keys, err)
 	}
+	keys.Logger = log
 	opts.Auth = keys
 	return opts, nil
 }
@@ -96,7 +98,7 @@ func (f *registryFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	opts, err := f.options()
+	opts, err := f.options(f.logger(cmd))
 	if err != nil {
 		return err
 	}
@@ -119,7 +121,6 @@ func (f *registryFlags) run(cmd *cobra.Command) error {
 			return err
 		}
 	}
-	opts.Logger = f.logger(cmd)
 	opts.Logger.Info("store opened", "store", where.String())
 	return f.serve(cmd.Context(), opts.Logger, service{"registry", listener, registry.NewServer(store, opts), shortCall})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,8 +76,8 @@ func listRows(rows iter.Seq2[registry.Row, error], asJSON bool, out io.Writer) e
 			err = printJSONLine(out, row)
 		default:
 			_, err = fmt.Fprintf(out, format,
-				row.ID, row.RegisteredAt.Format(time.RFC3339), row.Visibility, row.Fingerprint,
-				safetext.Escape(row.KeyID), quoteName(row.Account), quoteName(row.Window), safetext.Quote(row.Arms))
+				row.ID, row.RegisteredAt.Format(time.RFC3339), row.Visibility, row.Fingerprint, safetext.Escape(row.KeyID),
+				strconv.Quote(row.Account), strconv.Quote(row.Window), safetext.Quote(row.Arms))
 		}
 		if err != nil {
 			return err
@@ -99,7 +100,7 @@ func registryRemoveCommand() *cobra.Command {
 		Use:   "remove --db DB ID...",
 		Short: "Remove rows with their files, and correct the counts",
 		Long: `Remove rows and their files. Running servers show the new counts at once. If any id is unknown,
-nothing is removed.
+nothing is removed. The database keeps a log, which 'proofkitd registry removals' prints.
 
 Any account can send a removed certificate again. To stop a sender, also use revoke-key.`,
 		Example: `  proofkitd registry remove --db registry.db "$ID"`,
@@ -124,9 +125,41 @@ Any account can send a removed certificate again. To stop a sender, also use rev
 				continue
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "removed %s, a %s row of the account %s in the window %s\n",
-				row.ID, row.Visibility, quoteName(row.Account), quoteName(row.Window))
+				row.ID, row.Visibility, strconv.Quote(row.Account), strconv.Quote(row.Window))
 		}
 		return err
+	})
+}
+
+func registryRemovalsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "removals --db DB",
+		Short:   "List the rows that were removed",
+		Long:    `List what remove has deleted, oldest first: when, and which account and key had sent it.`,
+		Example: `  proofkitd registry removals --db registry.db`,
+		Args:    onlyFlags,
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print each removal as one line of JSON")
+	return runWithAdmin(cmd, func(admin *registry.Admin) error {
+		removals, err := admin.Removals(cmd.Context())
+		if err != nil {
+			return err
+		}
+		const format = "%-64s  %-20s  %-16s  %s\n"
+		out := bufio.NewWriter(cmd.OutOrStdout())
+		if !asJSON {
+			fmt.Fprintf(out, format, "ID", "REMOVED", "KEY ID", "ACCOUNT")
+		}
+		for _, r := range removals {
+			if !asJSON {
+				fmt.Fprintf(out, format,
+					r.ID, r.RemovedAt.Format(time.RFC3339), safetext.Escape(r.KeyID), strconv.Quote(r.Account))
+			} else if err := printJSONLine(out, r); err != nil {
+				return err
+			}
+		}
+		return out.Flush()
 	})
 }
 

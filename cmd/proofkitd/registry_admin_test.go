@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -55,6 +56,14 @@ func TestRegistryRevokesKeys(t *testing.T) {
 	s.submit(http.StatusUnauthorized, leaked, newCertificate(t, "second"))
 	s.submit(http.StatusCreated, kept, newCertificate(t, "second"))
 
+	s.Logged(`msg="API key revoked" account=lab key_id=(` + row.KeyID + `)`)
+	addKey(t, keys, "new", "--unpaid")
+	s.expect(http.StatusOK, "/healthz", nil)
+	s.Logged(`msg="API key added" account=new key_id=(\S+) paid=false`)
+	if n := strings.Count(s.Log(), `msg="API key`); n != 2 {
+		t.Errorf("%d changes of keys are in the log:\n%s", n, s.Log())
+	}
+
 	good := must(os.ReadFile(keys))
 	for _, broken := range [][]byte{good[:20], nil} {
 		ok(t, os.WriteFile(keys, broken, 0o600))
@@ -69,7 +78,7 @@ func TestRegistryRemovesRows(t *testing.T) {
 	t.Parallel()
 	sqltest.Each(t, func(t *testing.T, db sqltest.Database) {
 		keys := filepath.Join(t.TempDir(), "keys.json")
-		lab, spammer := addKey(t, keys, "lab"), addKey(t, keys, "spam level=ERROR")
+		lab, spammer := addKey(t, keys, "lab"), addKey(t, keys, `spam " level=ERROR`)
 		s := start(t, "registry", "--keys", keys, "--db", db.DSN, "--metrics-listen", ":0")
 		replica := start(t, "registry", "--keys", keys, "--db", db.DSN)
 		for n := range 4 {
@@ -80,6 +89,12 @@ func TestRegistryRemovesRows(t *testing.T) {
 		s.submit(http.StatusConflict, lab, file)
 		replica.wantCells(`"listed":5,"fingerprints":5,"accounts":2,"quorum":true`)
 		wantIn(t, string(replica.expect(http.StatusOK, "/", nil).body), "<td>5<td>5<td>2<td>yes")
+
+		head, err := http.Head(replica.url + "/v1/registry/cells")
+		ok(t, err)
+		ok(t, head.Body.Close())
+		wantIn(t, head.Header.Get("Access-Control-Allow-Origin"), "*")
+		s.expect(http.StatusNotModified, "/v1/registry/cells", nil, "If-None-Match", head.Header.Get("ETag"))
 
 		filePath := "/v1/registry/certificates/" + id + "/file"
 		replica.expect(http.StatusNotFound, filePath, nil, "Authorization", "Bearer "+lab)
@@ -98,7 +113,13 @@ func TestRegistryRemovesRows(t *testing.T) {
 		refuses(t, "not the id of a row", "registry", "remove", "--db", db.DSN, id[:12])
 		wantIn(t, succeeds(t, "registry", "remove", "--db", db.DSN, id), "removed "+id)
 		refuses(t, "no row has the id", "registry", "remove", "--db", db.DSN, id)
+		removals := succeeds(t, "registry", "removals", "--db", db.DSN)
+		if !regexp.MustCompile(`^ID .*\n` + id + `  20\S+Z  key_\w+  "spam \\" level=ERROR"\n$`).MatchString(removals) {
+			t.Errorf("the removals:\n%s", removals)
+		}
+		wantIn(t, succeeds(t, "registry", "removals", "--db", db.DSN, "--json"), `{"id":"`+id+`","account":"spam`)
 		const withoutSpam = `"listed":4,"fingerprints":4,"accounts":1,"quorum":false`
+		s.expect(http.StatusOK, "/v1/registry/cells", nil, "If-None-Match", head.Header.Get("ETag"))
 		s.wantCells(withoutSpam)
 		replica.wantCells(withoutSpam)
 		replica.expect(http.StatusNotFound, filePath, nil, "Authorization", "Bearer "+spammer)
@@ -116,7 +137,7 @@ func TestRegistryRemovesRows(t *testing.T) {
 			`proofkit_registry_requests_total{outcome="rate_limited",route="submit"} 0`+"\n",
 			"proofkit_registry_rows 4\n", "proofkit_registry_cells 1\n", "proofkit_registry_removed_rows_total 1\n")
 		s.stop()
-		wantIn(t, s.Log(), `outcome=created account="spam level=ERROR" key_id=key_`, "id="+id+" visibility=listed",
+		wantIn(t, s.Log(), `outcome=created account="spam \" level=ERROR" key_id=key_`, "id="+id+" visibility=listed",
 			"outcome=certificate_already_registered account=lab")
 		if strings.Contains(s.Log(), lab) {
 			t.Error("the API key is in the log")

@@ -99,7 +99,7 @@ func revokeKeyCommand() *cobra.Command {
 		Use:   "revoke-key --keys FILE KEY_ID",
 		Short: "Revoke an API key",
 		Long: `Remove a key from the keys file. A server that reads that file refuses the key from its next
-request on. The account's rows stay, and so do its other keys.`,
+request on, and logs that. The account's rows stay, and so do its other keys.`,
 		Example: `  proofkitd registry revoke-key --keys keys.json key_4fq2mzt7xk3a`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -115,7 +115,7 @@ request on. The account's rows stay, and so do its other keys.`,
 		}
 		revoked, err := registry.RevokeKey(keys, args[0])
 		for _, e := range revoked {
-			fmt.Fprintf(cmd.OutOrStdout(), "revoked %s of the account %s\n", safetext.Escape(e.KeyID), quoteName(e.Account))
+			fmt.Fprintf(cmd.OutOrStdout(), "revoked %s of the account %q\n", safetext.Escape(e.KeyID), e.Account)
 		}
 		return explainKeysError(keys, err)
 	}

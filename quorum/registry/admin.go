@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/sqlstore"
@@ -54,6 +55,7 @@ func (a *Admin) Rows(ctx context.Context, account string) iter.Seq2[Row, error] 
 
 // Remove deletes rows with their files, takes them out of their cells and their accounts'
 // storage, and returns them. Every server sees that at once, and accepts the certificates again.
+// Each gets an entry in [Admin.Removals].
 //
 // If an id is unknown, Remove deletes nothing. If SQL has deleted a row and left its
 // file, Remove deletes the file, and returns a row that has only its ID.
@@ -75,8 +77,7 @@ func (a *Admin) Remove(ctx context.Context, ids ...digest.Hash) (removed []Row, 
 			}
 			removed = append(removed, row)
 		}
-		_, err := tx.Exec(`UPDATE registry_state SET removed = removed + $1`, len(removed))
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -94,11 +95,50 @@ func remove(tx *sqlstore.Tx, id digest.Hash) (Row, error) {
 		return Row{}, fmt.Errorf("the row %s: %w", id, err)
 	}
 	files, err := tx.Exec(`DELETE FROM registry_files WHERE id = $1`, id.String())
-	if err == nil && files == 0 && !hasRow {
+	if err != nil {
+		return Row{}, err
+	}
+	if files == 0 && !hasRow {
 		return Row{}, fmt.Errorf("no row has the id %s, so nothing was removed", id)
 	}
 	row.ID = id
+	_, err = tx.Exec(`INSERT INTO registry_removals (id, account, key_id, removed_at) VALUES ($1, $2, $3, $4)`,
+		id.String(), row.Account, row.KeyID, time.Now().Unix())
 	return row, err
+}
+
+// A Removal is all that stays of a row that [Admin.Remove] deleted.
+// Account and KeyID are the sender's, and are empty if SQL had deleted the row before.
+type Removal struct {
+	ID        digest.Hash `json:"id"`
+	Account   string      `json:"account"`
+	KeyID     string      `json:"key_id"`
+	RemovedAt time.Time   `json:"removed_at"`
+}
+
+// Removals returns the log of removals, oldest first.
+func (a *Admin) Removals(ctx context.Context) (removals []Removal, err error) {
+	err = a.db.Read(ctx, func(tx *sqlstore.Tx) error {
+		if tx.Version == 1 { // which could not remove
+			return nil
+		}
+		return tx.Each(func(rows *sql.Rows) error {
+			var r Removal
+			var id []byte
+			var seconds int64
+			if err := rows.Scan(&id, &r.Account, &r.KeyID, &seconds); err != nil {
+				return err
+			}
+			r.RemovedAt = time.Unix(seconds, 0).UTC()
+			err := r.ID.UnmarshalText(id)
+			removals = append(removals, r)
+			return err
+		}, `SELECT id, account, key_id, removed_at FROM registry_removals ORDER BY seq`)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return removals, nil
 }
 
 // deleteRow deletes a row and corrects the counts. It leaves the file.
@@ -149,7 +189,7 @@ func (s *Store) Stats(ctx context.Context) (stats Stats, err error) {
 		return tx.Row(`SELECT * FROM
 			(SELECT coalesce(sum(row_count), 0), coalesce(sum(bytes), 0), coalesce(max(bytes), 0) FROM registry_usage) u,
 			(SELECT coalesce(sum(listed), 0), count(*) FROM registry_cells) c,
-			(SELECT removed FROM registry_state) s`).
+			(SELECT count(*) FROM registry_removals) r`).
 			Scan(&stats.Rows, &stats.Bytes, &stats.MaxAccountBytes, &stats.Listed, &stats.Cells, &stats.Removed)
 	})
 	return stats, err

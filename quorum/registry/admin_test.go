@@ -73,6 +73,20 @@ func TestRemove(t *testing.T) {
 	})
 }
 
+func TestAccountNamedLikeAFingerprintCountsApart(t *testing.T) {
+	sqltest.Each(t, func(t *testing.T, d sqltest.Database) {
+		s := newSite(t, d)
+		name := s.submit("ada", signed(t, "first", 1), Listed, true).Fingerprint
+		file := signed(t, "second", 1)
+		s.submit(name, file, Listed, true)
+		s.wantCounts(2, 1, 2, false)
+		s.submit(name, file, Private, false)
+		s.submit("ada", signed(t, "third", 1), Listed, true)
+		s.wantCounts(2, 1, 1, false)
+		s.wantRecountChangesNothing(d)
+	})
+}
+
 func TestCountsComeRightAfterDeletionBySQL(t *testing.T) {
 	for name, repair := range map[string]func(t *testing.T, s *site, d sqltest.Database, row Row, file []byte){
 		"start": func(t *testing.T, _ *site, d sqltest.Database, _ Row, _ []byte) { newSite(t, d) },
@@ -84,6 +98,11 @@ func TestCountsComeRightAfterDeletionBySQL(t *testing.T) {
 			removed, err := openAdmin(t, d).Remove(t.Context(), row.ID)
 			certtest.NoError(t, err)
 			certtest.Equal(t, removed, []Row{{ID: row.ID}})
+		},
+		"send again and unlist": func(_ *testing.T, s *site, _ sqltest.Database, _ Row, file []byte) {
+			s.submit("eve", file, Listed, true)
+			s.wantCounts(5, 3, 3, true)
+			s.submit("eve", file, Private, false)
 		},
 		"send again": func(_ *testing.T, s *site, _ sqltest.Database, _ Row, file []byte) {
 			s.submit("eve", file, Private, true)

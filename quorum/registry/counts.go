@@ -80,11 +80,7 @@ func cellKey(c quorum.Cell) string { return digest.Sum([]byte(c.Window + "\n" + 
 // count adds change to the number of listed rows in a row's cell, and updates the cell's other counts.
 func count(tx *sqlstore.Tx, row Row, change int) error {
 	cell := cellKey(row.Cell)
-	fingerprints, err := countDistinct(tx, "registry_signers", "fingerprint", cell, row.Fingerprint, change)
-	if err != nil {
-		return err
-	}
-	accounts, err := countDistinct(tx, "registry_senders", "account", cell, row.Account, change)
+	fingerprints, accounts, err := countMembers(tx, cell, row, change)
 	if err != nil {
 		return err
 	}
@@ -107,16 +103,39 @@ func count(tx *sqlstore.Tx, row Row, change int) error {
 	return err
 }
 
-// countDistinct adds change to a cell's number of listed rows that have one value in a
-// column. It returns how the cell's number of distinct values changes: by -1, 0 or 1.
-func countDistinct(tx *sqlstore.Tx, table, column, cell, value string, change int) (int, error) {
-	listed, err := sqlstore.Value[int](tx, fmt.Sprintf(`INSERT INTO %[1]s (cell, %[2]s, listed) VALUES ($1, $2, $3)
-		ON CONFLICT (cell, %[2]s) DO UPDATE SET listed = %[1]s.listed + excluded.listed
-		RETURNING listed`, table, column), cell, value, change)
-	if err == nil && listed <= 0 {
-		_, err = tx.Exec(fmt.Sprintf(`DELETE FROM %s WHERE cell = $1 AND %s = $2`, table, column), cell, value)
+// A member of a cell is a fingerprint or an account that has listed rows in it.
+type member struct{ kind, name string }
+
+const (
+	kindFingerprint = "fingerprint"
+	kindAccount     = "account"
+
+	membersTable = "registry_members (cell, kind, name, listed)"
+)
+
+// countMembers adds change to the listed rows that a row's fingerprint and account have in a
+// cell. It returns how the cell's numbers of fingerprints and accounts change: by -1, 0 or 1.
+func countMembers(tx *sqlstore.Tx, cell string, row Row, change int) (fingerprints, accounts int, err error) {
+	err = tx.Each(func(rows *sql.Rows) error {
+		var kind string
+		var listed int
+		err := rows.Scan(&kind, &listed)
+		joined := min(listed, 1) - min(listed-change, 1)
+		if kind == kindFingerprint {
+			fingerprints = joined
+		} else {
+			accounts = joined
+		}
+		return err
+	}, `INSERT INTO `+membersTable+` VALUES ($1, $2, $3, $6), ($1, $4, $5, $6)
+		ON CONFLICT (cell, kind, name) DO UPDATE SET listed = registry_members.listed + excluded.listed
+		RETURNING kind, listed`, cell, kindFingerprint, row.Fingerprint, kindAccount, row.Account, change)
+	if err == nil && min(fingerprints, accounts) < 0 {
+		_, err = tx.Exec(`DELETE FROM registry_members
+			WHERE cell = $1 AND kind IN ($2, $4) AND name IN ($3, $5) AND listed <= 0`,
+			cell, kindFingerprint, row.Fingerprint, kindAccount, row.Account)
 	}
-	return min(listed, 1) - min(listed-change, 1), err
+	return fingerprints, accounts, err
 }
 
 // createCell adds a cell, unless that exceeds the quota of the account that opens it.

@@ -67,6 +67,9 @@ func (h *handler) report(x *exchange, took time.Duration) {
 	switch {
 	case x.cause != nil && errors.Is(x.Context().Err(), context.Canceled):
 		x.outcome = outcomeCanceled
+		if x.id != (digest.Hash{}) { // a commit that was cut off may have taken effect
+			message = "submission canceled, and may be stored"
+		}
 	case x.cause != nil:
 		level = slog.LevelError
 		message = "registry request failed"
@@ -78,7 +81,7 @@ func (h *handler) report(x *exchange, took time.Duration) {
 	if h.onRequest != nil {
 		h.onRequest(Event{x.route, x.outcome, took})
 	}
-	if message == "" {
+	if message == "" || !h.logger.Enabled(x.Context(), level) {
 		return
 	}
 	attrs := []slog.Attr{slog.String("route", x.route), slog.String("outcome", x.outcome)}

@@ -89,7 +89,7 @@ type exchange struct {
 
 	route, outcome string
 	caller         Caller
-	id             digest.Hash
+	id             digest.Hash // of a submitted certificate
 	visibility     Visibility
 	refusal        *Error
 	cause          error // of a failure of the server's own
@@ -126,10 +126,10 @@ func (h *handler) route(x *exchange) error {
 	case path == certificatesPath:
 		x.route = routeRows
 		methods = append(methods, http.MethodPost)
-		serve = h.list
+		serve = h.download(h.list)
 	case underCertificates && last == "file":
 		x.route = routeFile
-		serve = func(x *exchange) error { return h.file(x, id) }
+		serve = h.download(func(x *exchange) error { return h.file(x, id) })
 	case path == cellsPath:
 		x.route = routeCells
 		methods = append(methods, http.MethodOptions)

@@ -31,8 +31,8 @@ func (s *site) wantNothingWritten() {
 	var written int
 	certtest.NoError(s.t, s.store.db.Read(s.t.Context(), func(tx *sqlstore.Tx) error {
 		return tx.Row(`SELECT (SELECT count(*) FROM registry_rows) + (SELECT count(*) FROM registry_files)
-			+ (SELECT count(*) FROM registry_cells) + (SELECT count(*) FROM registry_signers)
-			+ (SELECT count(*) FROM registry_senders) + (SELECT count(*) FROM registry_usage)`).Scan(&written)
+			+ (SELECT count(*) FROM registry_cells) + (SELECT count(*) FROM registry_members)
+			+ (SELECT count(*) FROM registry_usage)`).Scan(&written)
 	}))
 	certtest.Equal(s.t, written, 0)
 }
@@ -103,7 +103,7 @@ func TestStoreErrorIsLoggedAndChangesNothing(t *testing.T) {
 	}{
 		{refuse("INSERT ON registry_rows"), "certificates", fresh, "disk fault"},
 		{refuse("INSERT ON registry_files"), "certificates?visibility=listed", fresh, "disk fault"},
-		{refuse("INSERT ON registry_signers"), "certificates?visibility=listed", fresh, "disk fault"},
+		{refuse("INSERT ON registry_members"), "certificates?visibility=listed", fresh, "disk fault"},
 		{refuse("INSERT ON registry_cells"), "certificates?visibility=listed", fresh, "disk fault"},
 		{refuse("UPDATE ON registry_rows"), "certificates?visibility=listed", private, "disk fault"},
 		{refuse("UPDATE ON registry_cells"), "certificates?visibility=private", listed, "disk fault"},
@@ -136,8 +136,8 @@ func TestStoreErrorIsLoggedAndChangesNothing(t *testing.T) {
 		certtest.NoError(t, db.QueryRowContext(t.Context(), `SELECT (SELECT group_concat(visibility) FROM registry_rows)
 			|| (SELECT count(*) FROM registry_files)
 			|| (SELECT group_concat(listed) FROM registry_cells)
-			|| (SELECT group_concat(listed) FROM registry_signers)`).Scan(&state))
-		certtest.Equal(t, state, "listed,private211")
+			|| (SELECT group_concat(listed) FROM registry_members)`).Scan(&state))
+		certtest.Equal(t, state, "listed,private211,1")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -112,6 +113,9 @@ func editKeys(path string, edit func(old keys) ([]jsonio.Raw, error)) error {
 		return err
 	}
 	return privatefile.Save(path, privatefile.Options{KeepPerm: true}, func(w io.Writer) error {
+		if file, ok := w.(*os.File); ok && old.info != nil {
+			copyOwner(file, old.info)
+		}
 		_, err := w.Write(append(text, '\n'))
 		return err
 	})
@@ -121,6 +125,10 @@ func editKeys(path string, edit func(old keys) ([]jsonio.Raw, error)) error {
 // [KeyEntry]. It follows changes to the file, so adding or revoking a key needs
 // no restart. While the file is unreadable it rejects every key.
 type KeyFile struct {
+	// Logger, if it is set before the first use, gets the id and the account of each key
+	// that is added or revoked. That is at the first request or health check after the change.
+	Logger *slog.Logger
+
 	path string
 	mu   sync.Mutex
 	keys keys
@@ -174,9 +182,21 @@ func (f *KeyFile) current() (keys, error) {
 			return keys{}, err
 		}
 		k.truncated = k.callers == nil && (len(f.keys.callers) > 0 || f.keys.truncated)
+		f.logMissing("API key revoked", f.keys, k)
+		f.logMissing("API key added", k, f.keys)
 		f.keys = k
 	}
 	return f.keys, nil
+}
+
+// logMissing logs each entry of one version that the other lacks.
+func (f *KeyFile) logMissing(message string, version, other keys) {
+	for _, e := range version.entries {
+		if f.Logger != nil && other.callers[e.SHA256] != version.callers[e.SHA256] {
+			f.Logger.Info(message,
+				"account", safetext.Escape(e.Account), "key_id", safetext.Escape(e.KeyID), "paid", e.Paid)
+		}
+	}
 }
 
 // keys is one version of a keys file.

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -71,6 +72,46 @@ func TestClientFinishesAListAtTheRateLimit(t *testing.T) {
 			got++
 		}
 		certtest.Equal(t, got, want)
+	})
+}
+
+// An unreadWriter is the connection of a client that reads nothing until resume is closed.
+type unreadWriter struct {
+	*httptest.ResponseRecorder
+	resume chan struct{}
+}
+
+func (w unreadWriter) Write(p []byte) (int, error) {
+	<-w.resume
+	return w.ResponseRecorder.Write(p)
+}
+
+func TestSlowReadersOfAnAccountWaitForEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, err := OpenStore(t.Context(), sqltest.SQLite(t).Open(t))
+		certtest.NoError(t, err)
+		s := site{t: t, store: store, handler: NewHandler(store, byName{}, nil)}
+		filePath := certificatesPath + "/" + s.insertCopies(Row{Account: "ada"}, 1)[0].ID.String() + "/file"
+		get := func(w http.ResponseWriter, path string) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			r := httptest.NewRequestWithContext(ctx, http.MethodGet, path, nil)
+			r.Header.Set("Authorization", "Bearer ada")
+			s.handler.ServeHTTP(w, r)
+		}
+		resume := make(chan struct{})
+		for range maxDownloads {
+			go get(unreadWriter{httptest.NewRecorder(), resume}, filePath)
+			synctest.Wait()
+		}
+		time.Sleep(2 * time.Minute) // so that the next request sweeps the buckets
+		certtest.Equal(t, s.serve(http.MethodGet, certificatesPath, "bea", nil).Code, http.StatusOK)
+		certtest.Equal(t, s.serve(http.MethodPost, certificatesPath, "ada", signed(t, "run", 1)).Code, http.StatusCreated)
+		late, served := httptest.NewRecorder(), httptest.NewRecorder()
+		get(late, certificatesPath)
+		close(resume)
+		get(served, certificatesPath)
+		certtest.Equal(t, []int{late.Code, served.Code}, []int{http.StatusTooManyRequests, http.StatusOK})
 	})
 }
 

@@ -65,9 +65,9 @@ type tally struct {
 type usage struct{ rows, bytes int64 }
 
 type cellTally struct {
-	firstSender      string
-	listed           int
-	signers, senders map[string]int
+	firstSender string
+	listed      int
+	members     map[member]int // their listed rows
 }
 
 func (t *tally) add(rows *sql.Rows) error {
@@ -91,19 +91,19 @@ func (t *tally) add(rows *sql.Rows) error {
 	}
 	cell := t.cells[row.Cell]
 	if cell == nil {
-		cell = &cellTally{firstSender: account, signers: map[string]int{}, senders: map[string]int{}}
+		cell = &cellTally{firstSender: account, members: map[member]int{}}
 		t.cells[row.Cell] = cell
 	}
 	cell.listed++
-	cell.signers[row.Fingerprint]++
-	cell.senders[account]++
+	cell.members[member{kindFingerprint, row.Fingerprint}]++
+	cell.members[member{kindAccount, account}]++
 	return nil
 }
 
 // save replaces the stored counts.
 func (t *tally) save(tx *sqlstore.Tx) error {
-	if _, err := tx.Exec(`DELETE FROM registry_cells; DELETE FROM registry_signers;
-		DELETE FROM registry_senders; DELETE FROM registry_usage`); err != nil {
+	_, err := tx.Exec(`DELETE FROM registry_cells; DELETE FROM registry_members; DELETE FROM registry_usage`)
+	if err != nil {
 		return err
 	}
 	for batch := range slices.Chunk(slices.Collect(maps.Keys(t.cells)), recountBatch) {
@@ -122,25 +122,21 @@ func (t *tally) save(tx *sqlstore.Tx) error {
 }
 
 func (t *tally) saveCells(tx *sqlstore.Tx, batch []quorum.Cell) error {
-	var cells, signers, senders [][]any
+	var cells, members [][]any
 	for _, cell := range batch {
 		c := t.cells[cell]
 		key := cellKey(cell)
-		cells = append(cells, cellValues(cmp.Or(t.openers[key], c.firstSender), quorum.Standing{
-			Cell: cell, Counts: quorum.Counts{Listed: c.listed, Fingerprints: len(c.signers)}, Accounts: len(c.senders),
-		}))
-		for fingerprint, listed := range c.signers {
-			signers = append(signers, []any{key, fingerprint, listed})
+		distinct := map[string]int{} // by kind
+		for m, listed := range c.members {
+			members = append(members, []any{key, m.kind, m.name, listed})
+			distinct[m.kind]++
 		}
-		for account, listed := range c.senders {
-			senders = append(senders, []any{key, account, listed})
-		}
+		counts := quorum.Counts{Listed: c.listed, Fingerprints: distinct[kindFingerprint]}
+		standing := quorum.Standing{Cell: cell, Counts: counts, Accounts: distinct[kindAccount]}
+		cells = append(cells, cellValues(cmp.Or(t.openers[key], c.firstSender), standing))
 	}
 	if err := tx.Insert(cellsTable, cells); err != nil {
 		return err
 	}
-	if err := tx.Insert("registry_signers (cell, fingerprint, listed)", signers); err != nil {
-		return err
-	}
-	return tx.Insert("registry_senders (cell, account, listed)", senders)
+	return tx.Insert(membersTable, members)
 }

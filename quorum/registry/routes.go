@@ -65,10 +65,22 @@ func unverifiable(class, detail string) *Error {
 	return &Error{Status: http.StatusUnprocessableEntity, Code: CodeUnverifiable, Message: detail, Param: class}
 }
 
-func (h *handler) list(x *exchange) error {
-	if err := h.admit(x); err != nil {
-		return err
+// download makes serve need a key, and wait for one of its account's download slots.
+func (h *handler) download(serve func(*exchange) error) func(*exchange) error {
+	return func(x *exchange) error {
+		if err := h.admit(x); err != nil {
+			return err
+		}
+		release, err := h.rates.awaitDownload(x.Context(), x.caller.Account)
+		if err != nil {
+			return err
+		}
+		defer release()
+		return serve(x)
 	}
+}
+
+func (h *handler) list(x *exchange) error {
 	limit := maxPageRows
 	value, err := parameter(x.Request, "limit")
 	if value != "" {
@@ -93,18 +105,16 @@ func (h *handler) list(x *exchange) error {
 	return writeJSON(x.w, http.StatusOK, p)
 }
 
-func (h *handler) file(x *exchange, id string) error {
-	if err := h.admit(x); err != nil {
-		return err
-	}
-	if x.id.UnmarshalText([]byte(id)) != nil {
+func (h *handler) file(x *exchange, idText string) error {
+	var id digest.Hash // kept out of the log, since an API key can look like one
+	if id.UnmarshalText([]byte(idText)) != nil {
 		return errNoSuchFile
 	}
-	file, err := h.store.fileOf(x.Context(), x.caller.Account, x.id)
+	file, err := h.store.fileOf(x.Context(), x.caller.Account, id)
 	if err != nil {
 		return err
 	}
-	x.w.Header().Set("Content-Disposition", `attachment; filename="`+x.id.String()+`.json"`)
+	x.w.Header().Set("Content-Disposition", `attachment; filename="`+id.String()+`.json"`)
 	writePrivate(x.w, http.StatusOK, file)
 	return nil
 }

@@ -1,9 +1,15 @@
 package registry
 
 import (
+	"bytes"
+	"context"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/certtest"
@@ -34,6 +40,36 @@ func TestOnlyTheOwnerGetsTheFile(t *testing.T) {
 		}))
 		if _, err := s.as("ada").File(t.Context(), row.ID); err == nil {
 			t.Error("the client took another certificate for the one that it asked for")
+		}
+	})
+}
+
+func TestLogHasNoKeyThatIsSentAsAnID(t *testing.T) {
+	var log strings.Builder
+	s := newSiteWith(t, sqltest.SQLite(t), Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	key := digest.Sum(nil).String()
+	s.serve(http.MethodGet, certificatesPath+"/"+key+"/file", "ada", nil)
+	if strings.Contains(log.String(), key) || !strings.Contains(log.String(), "outcome=not_found") {
+		t.Errorf("the log is %s", &log)
+	}
+}
+
+func TestCanceledWriteIsLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, err := OpenStore(t.Context(), sqltest.SQLite(t).Open(t))
+		certtest.NoError(t, err)
+		var log strings.Builder
+		handler := NewHandler(store, byName{}, slog.New(slog.NewTextHandler(&log, nil)))
+		ctx, cancel := context.WithCancel(t.Context())
+		r := httptest.NewRequestWithContext(ctx, http.MethodPost, certificatesPath, bytes.NewReader(signed(t, "run", 1)))
+		r.Header.Set("Authorization", "Bearer ada")
+		certtest.NoError(t, store.db.Write(t.Context(), func(*sqlstore.Tx) error { // keeps the request waiting
+			time.AfterFunc(time.Second, cancel)
+			handler.ServeHTTP(httptest.NewRecorder(), r)
+			return nil
+		}))
+		if !strings.Contains(log.String(), "outcome=canceled account=ada key_id=ada id=") {
+			t.Errorf("the log is %s", &log)
 		}
 	})
 }

@@ -19,7 +19,10 @@ import (
 // A row's record is its JSON as first written. That is ASCII, so any database
 // can store it whatever the certificate contains.
 //
-// The tables other than rows and files hold counts, which [recount] can rebuild from those two.
+// The tables cells, members and usage hold counts, which [recount] can rebuild from rows and files.
+//
+// A server of schema 1 that is still running would list a row without counting its account.
+// It cannot, since its table registry_signers is gone.
 var schema = sqlstore.Schema{Component: "registry", Finish: recount, Migrations: []string{`
 	CREATE TABLE registry_rows (
 		seq SERIAL_KEY, id TEXT NOT NULL UNIQUE, account TEXT NOT NULL, visibility TEXT NOT NULL, record TEXT NOT NULL);
@@ -33,11 +36,15 @@ var schema = sqlstore.Schema{Component: "registry", Finish: recount, Migrations:
 		cell TEXT NOT NULL, fingerprint TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, fingerprint))`, `
 
 	ALTER TABLE registry_cells ADD COLUMN accounts BIGINT NOT NULL DEFAULT 0;
-	CREATE TABLE registry_senders (
-		cell TEXT NOT NULL, account TEXT NOT NULL, listed BIGINT NOT NULL, PRIMARY KEY (cell, account));
+	DROP TABLE registry_signers;
+	CREATE TABLE registry_members (
+		cell TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, listed BIGINT NOT NULL,
+		PRIMARY KEY (cell, kind, name));
 	CREATE TABLE registry_usage (account TEXT PRIMARY KEY, row_count BIGINT NOT NULL, bytes BIGINT NOT NULL);
-	CREATE TABLE registry_state (board_version TEXT NOT NULL, removed BIGINT NOT NULL);
-	INSERT INTO registry_state (board_version, removed) VALUES ('', 0)`,
+	CREATE TABLE registry_removals (
+		seq SERIAL_KEY, id TEXT NOT NULL, account TEXT NOT NULL, key_id TEXT NOT NULL, removed_at BIGINT NOT NULL);
+	CREATE TABLE registry_state (board_version TEXT NOT NULL);
+	INSERT INTO registry_state (board_version) VALUES ('')`,
 }}
 
 // maxPageBytes ends a page early, since one row can be as large as a certificate.
@@ -111,22 +118,22 @@ type submission struct {
 // It returns the outcome for an [Event].
 func (s *Store) register(ctx context.Context, sub submission, storageLimit int64) (row Row, outcome string, err error) {
 	c := sub.certificate
-	// Writes run one at a time, so no other can come between this read and its write.
-	err = s.db.Write(ctx, func(tx *sqlstore.Tx) (err error) {
-		row, err = findRow(tx, c.ID)
-		isNew := errors.Is(err, sql.ErrNoRows)
-		switch {
-		case err != nil && !isNew:
+	row = Row{
+		ID: c.ID, Account: sub.caller.Account, KeyID: sub.caller.KeyID, Fingerprint: c.PublicKey.Fingerprint(),
+		Cell: quorum.CellOf(c.Body.Window, c.Body.Arms), Valid: c.Body.Valid,
+		Visibility: cmp.Or(sub.visibility, Private), RegisteredAt: time.Now().UTC().Truncate(time.Second),
+		ArmDeltas: c.Body.ArmDeltas, PositiveControl: c.Body.PositiveControl,
+	}
+	// Writes run one at a time, so no other can come between a read and its write.
+	err = s.db.Write(ctx, func(tx *sqlstore.Tx) error {
+		outcome = outcomeCreated
+		if added, err := insert(tx, row, sub.file, storageLimit); added || err != nil {
 			return err
-		case isNew:
-			outcome = outcomeCreated
-			row = Row{
-				ID: c.ID, Account: sub.caller.Account, KeyID: sub.caller.KeyID, Fingerprint: c.PublicKey.Fingerprint(),
-				Cell: quorum.CellOf(c.Body.Window, c.Body.Arms), Valid: c.Body.Valid,
-				Visibility: cmp.Or(sub.visibility, Private), RegisteredAt: time.Now().UTC().Truncate(time.Second),
-				ArmDeltas: c.Body.ArmDeltas, PositiveControl: c.Body.PositiveControl,
-			}
-			return insert(tx, row, sub.file, storageLimit)
+		}
+		row, err = findRow(tx, c.ID)
+		switch {
+		case err != nil:
+			return err
 		case row.Account != sub.caller.Account:
 			return errOtherOwner
 		case sub.visibility == "" || sub.visibility == row.Visibility:
@@ -148,37 +155,40 @@ func (s *Store) register(ctx context.Context, sub submission, storageLimit int64
 	return row, outcome, err
 }
 
-func insert(tx *sqlstore.Tx, row Row, file []byte, storageLimit int64) error {
+// insert adds a row with its file and counts it, unless a row has that id already.
+func insert(tx *sqlstore.Tx, row Row, file []byte, storageLimit int64) (added bool, err error) {
 	record, err := jsonio.Marshal(row)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if err := insertFile(tx, row.ID, file); err != nil {
-		return err
+	n, err := tx.Exec(`INSERT INTO registry_rows (id, account, visibility, record) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (id) DO NOTHING`, row.ID.String(), row.Account, string(row.Visibility), string(record))
+	if err != nil || n == 0 {
+		return false, err
 	}
 	used, err := addUsage(tx, row.Account, +1, int64(len(record)+len(file)))
 	if err != nil {
-		return err
+		return false, err
 	}
 	if used > storageLimit {
-		return storageLimitReached(storageLimit)
+		return false, storageLimitReached(storageLimit)
 	}
-	_, err = tx.Exec(`INSERT INTO registry_rows (id, account, visibility, record) VALUES ($1, $2, $3, $4)`,
-		row.ID.String(), row.Account, string(row.Visibility), string(record))
-	if err != nil || row.Visibility != Listed {
-		return err
+	if row.Visibility == Listed {
+		if err := count(tx, row, +1); err != nil {
+			return false, err
+		}
 	}
-	return count(tx, row, +1)
+	return true, insertFile(tx, row.ID, file)
 }
 
-// insertFile stores the file of an id that has no row.
+// insertFile stores the file of a new row, which is counted already.
 func insertFile(tx *sqlstore.Tx, id digest.Hash, file []byte) error {
 	added, err := tx.Exec(`INSERT INTO registry_files (id, file) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
 		id.String(), file)
 	if err != nil || added > 0 {
 		return err
 	}
-	// The id had a row that was deleted by SQL, and that may still be counted.
+	// The id had an earlier row that was deleted by SQL, and that may still be counted.
 	if _, err := tx.Exec(`UPDATE registry_files SET file = $2 WHERE id = $1`, id.String(), file); err != nil {
 		return err
 	}

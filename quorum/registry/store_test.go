@@ -255,7 +255,7 @@ func (s *site) insertCopies(row Row, n int) (rows []Row) {
 		for i := 0; i < n && err == nil; i++ {
 			row.ID = digest.Sum(fmt.Append(nil, i))
 			rows = append(rows, row)
-			err = insert(tx, row, []byte("{}"), DefaultStorageBytes)
+			_, err = insert(tx, row, []byte("{}"), DefaultStorageBytes)
 		}
 		return err
 	}))

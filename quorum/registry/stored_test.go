@@ -100,9 +100,16 @@ func TestAdminUpgradesOnlyToWrite(t *testing.T) {
 		if d.Driver == "sqlite" {
 			certtest.NoError(t, admin.Backup(t.Context(), d.DSN+".copy"))
 		}
+		removals := func() int {
+			all, err := admin.Removals(t.Context())
+			certtest.NoError(t, err)
+			return len(all)
+		}
+		certtest.Equal(t, removals(), 0)
 		certtest.Equal(t, version(), 1)
 		_, err := admin.Remove(t.Context(), ids...)
 		certtest.NoError(t, err)
+		certtest.Equal(t, removals(), len(ids))
 		certtest.Equal(t, version(), 2)
 		newSite(t, d).wantCounts(3, 2, 1, false)
 	})
