@@ -150,7 +150,7 @@ func restoreAndCompare(t *testing.T, dsn string, restore restorer) {
 	})
 	state := newState(t)
 	s := start(t, devArgs(state, upstream, "--db", dsn, "--batch-size", "2")...)
-	s.callAs("eval")
+	s.callAs("quiet")
 	s.anchored(state, s.callAs("eval"))
 	s.callAs("new") // in the open batch, so its run has no checkpoint
 	var inFlight reply
@@ -185,19 +185,26 @@ func restoreAndCompare(t *testing.T, dsn string, restore restorer) {
 	must(verifier(t, restored).Verify(t.Context(), proofkit.Input{Document: lostProof})) // its key is in the history
 	start(t, devArgs(restored, upstream, "--db", restoredDSN)...).stop()
 
-	refuses(t, "can get no end", "runs", "end", "--state", restored, "--db", restoredDSN, "new")
+	refuses(t, "can get no end", "runs", "end", "--state", restored, "--db", restoredDSN, "quiet")
+	succeeds(t, "runs", "end", "--state", restored, "--db", restoredDSN, "new")
+	file := filepath.Join(t.TempDir(), "restored.zip")
+	succeeds(t, "runs", "export", "--state", restored, "--db", restoredDSN, "--name", "new", "-o", file)
+	originalRuns := succeeds(t, "runs", "--state", state, "--db", dsn)
+	if moved := verifyRunFile(t, restored, file, check.VerdictVerified).Runs[0]; moved.Steps != 1 ||
+		moved.Follows == "" || !strings.Contains(originalRuns, moved.Follows) || strings.Contains(originalRuns, moved.ID) {
+		t.Errorf("the run that had no checkpoint is %+v, and the original's are\n%s", moved, originalRuns)
+	}
 	var ends []check.Ended
 	for line := range strings.Lines(succeeds(t, "runs", "--json", "--state", restored, "--db", restoredDSN)) {
 		var r issue.RunInfo
 		ok(t, jsonio.Read([]byte(line), &r))
 		ends = append(ends, r.Ended)
 	}
-	if want := []check.Ended{"restored", "restored", "interrupted", "stopped"}; !slices.Equal(ends, want) {
+	if want := []check.Ended{"restored", "restored", "interrupted", "interrupted", "stopped"}; !slices.Equal(ends, want) {
 		t.Errorf("the runs ended as %v, want %v", ends, want)
 	}
-	file := filepath.Join(t.TempDir(), "restored.zip")
 	_, said, _ := run(t, "runs", "export", "--state", restored, "--db", restoredDSN, "-o", file)
-	wantText(t, said, "verifies as incomplete", `"new"`, "runs: 3")
+	wantText(t, said, "verifies as incomplete", "runs: 5, steps: 5")
 	verifyRunFile(t, restored, file, check.VerdictIncomplete)
 
 	// Whoever holds the original's file and every checkpoint of the restored store finds no conflict.

@@ -167,9 +167,6 @@ func exportRuns(ctx context.Context, store *statedir.Store, path string, opts is
 	for _, open := range exported.Open {
 		p.say(`the run "%s" (%s) is still open, and is left out: see 'proofkitd runs end'`, open.Name, open.ID)
 	}
-	for _, r := range exported.Unlisted {
-		p.say(`the run "%s" (%s) had no checkpoint yet in the backup that was restored, and is left out`, r.Name, r.ID)
-	}
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ import (
 //   - A run that lacked its last checkpoint gets no more. The original may have
 //     listed other steps next, and any end would deny those.
 //   - A call in flight is sealed as interrupted, in a new run that follows its own.
+//   - The steps of a run with no checkpoint move there too, since no run file could hold them otherwise.
 //   - Checkpoint numbers skip ahead to the present time in microseconds, which neither
 //     the original nor another restore of the same backup can have reached.
 //   - The key history takes in that of the trust file, which may be newer.
@@ -31,6 +32,8 @@ import (
 // EndedByRestore is the [RunInfo.Ended] of a run that was open when the backup was
 // made from which its store was restored. No checkpoint says so: the run has no
 // end, and its file verifies as incomplete, since later steps may have been lost.
+//
+// A run that had no checkpoint yet gets a new id instead, follows its old one, and ends as interrupted.
 const EndedByRestore run.Ended = "restored"
 
 // ErrNotSQLite says that [Store.Backup] was called on PostgreSQL.
@@ -74,7 +77,7 @@ func (i *Issuer) resumeIfRestored(ctx context.Context) error {
 		if err != nil || !restored {
 			return err
 		}
-		cut, err = q.cutUnfinishedRuns(time.Now().UnixMilli())
+		cut, err = q.cutUnfinishedRuns()
 		if err != nil {
 			return err
 		}
@@ -85,7 +88,7 @@ func (i *Issuer) resumeIfRestored(ctx context.Context) error {
 	}
 	if restored {
 		i.log.WarnContext(ctx, "the store was restored from a backup: repeat each erasure that was made since, "+
-			"and each retirement that the trust file does not show", "runs_left_without_end", cut)
+			"and each retirement that the trust file does not show", "unfinished_runs", cut)
 	}
 	return nil
 }
@@ -118,30 +121,47 @@ func (q queries) isRestored(observer *process) (bool, error) {
 	return false, nil
 }
 
-// cutUnfinishedRuns leaves each run that lacks its last checkpoint as it is forever, and returns their number.
-func (q queries) cutUnfinishedRuns(now int64) (int, error) {
+// cutUnfinishedRuns sees to it that no run which lacks its last checkpoint gets another, and returns their number.
+func (q queries) cutUnfinishedRuns() (int, error) {
 	runs, err := q.unfinishedRuns()
 	if err != nil {
 		return 0, err
 	}
 	for _, r := range runs {
-		if r.calls > r.steps {
-			next, err := newRunSet(q, now).begin(r.runName)
-			if err != nil {
-				return 0, err
-			}
-			next.follows = r.id
-			next.calls = r.calls - r.steps
-			next.end(run.EndedInterrupted)
-			if err := cmp.Or(q.saveRuns([]*runState{next}), q.moveIntents(r.seq, next.seq)); err != nil {
-				return 0, err
-			}
+		listed, err := q.runHasCheckpoint(r.seq)
+		switch {
+		case err != nil:
+		case r.calls == 0:
+			err = q.deleteRun(r.seq)
+		case listed:
+			err = cmp.Or(q.moveCallsInFlight(r), q.cutRun(r.seq))
+		default:
+			r.follows = r.id
+			r.id = run.NewID()
+			r.ending = "" // even if its end was asked for, the original may have sealed its last calls otherwise
+			r.end(run.EndedInterrupted)
+			err = cmp.Or(q.deleteRun(r.seq), q.saveRuns([]*runState{r}))
 		}
-		if err := q.cutRun(r.seq); err != nil {
+		if err != nil {
 			return 0, err
 		}
 	}
 	return len(runs), nil
+}
+
+// moveCallsInFlight gives those of r, if it has any, a new run that follows it.
+func (q queries) moveCallsInFlight(r *runState) error {
+	if r.calls == r.steps {
+		return nil
+	}
+	next, err := newRunSet(q, time.Now().UnixMilli()).begin(r.runName)
+	if err != nil {
+		return err
+	}
+	next.follows = r.id
+	next.calls = r.calls - r.steps
+	next.end(run.EndedInterrupted)
+	return cmp.Or(q.saveRuns([]*runState{next}), q.moveIntents(r.seq, next.seq))
 }
 
 // adoptKeyHistory adds the keys and the retirements that the trust file has and the store has lost.

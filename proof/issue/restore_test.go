@@ -13,6 +13,7 @@ func TestNewTimelineIsARestoreUnlessAnIssuerRanOn(t *testing.T) {
 	r := newRig(t, sqltest.Postgres(t))
 	first := r.start()
 	r.seal(first, 1)
+	noError(t, first.Flush(t.Context()))
 	const promote = `UPDATE issuer_origin SET timeline = 'earlier' WHERE timeline <> '' AND system_id <> ''`
 	r.exec(promote)
 	second := r.replica()
@@ -40,8 +41,8 @@ func TestRetiringInABackupMakesNoCheckpoint(t *testing.T) {
 	if at := must(keyless.Retire(t.Context(), r.history(original).Keys[0].ID)); !at.IsZero() {
 		t.Error("the key is retired while its proofs have no witness")
 	}
-	r.wantVerified(r.replica(), ids...)
 	if r.count(`issuer_proofs`) != len(ids) {
 		t.Error("the run got a checkpoint, whose number the original may have used")
 	}
+	r.wantVerified(r.replica(), ids...)
 }

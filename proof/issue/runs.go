@@ -137,7 +137,7 @@ func endableByName(runs []*runState, name string) ([]*runState, error) {
 		return nil, fmt.Errorf("a run named %s was %w", safetext.Quote(name), ErrNotFound)
 	}
 	if len(runs) == 1 && runs[0].ending == EndedByRestore {
-		return nil, fmt.Errorf("the run %s was open in the backup that was restored, and can get no end",
+		return nil, fmt.Errorf("the run %s was open in the backup that was restored, and can get no end: export it as it is",
 			safetext.Quote(name))
 	}
 	runs = slices.DeleteFunc(runs, func(r *runState) bool { return r.holder != nobody && r.ending == "" })

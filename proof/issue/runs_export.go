@@ -42,8 +42,6 @@ type ExportOptions struct {
 type Exported struct {
 	// Runs are those that it shows, and Open those that match and are left out because they have not ended.
 	Runs, Open []RunInfo
-	// Unlisted are those that match and are left out because a restore cut them off before their first checkpoint.
-	Unlisted []RunInfo
 	// Steps counts the steps of Runs, and Erased those of them that are withheld because they were erased.
 	Steps, Erased int64
 	// Pending counts its proofs that have no witness yet. With any, the file verifies only as waiting.
@@ -86,18 +84,9 @@ func (e *runExport) prepare(ctx context.Context, path string) (err error) {
 		return err
 	}
 	for r, err := range e.runRows(ctx, e.opts.RunFilter) {
-		listed := true
-		if err == nil && r.Ended == EndedByRestore {
-			listed, err = read(ctx, e.Store, func(q queries) (bool, error) {
-				checkpoints, err := q.checkpointsOf(r.seq)
-				return len(checkpoints) > 0, err
-			})
-		}
 		switch {
 		case err != nil:
 			return err
-		case !listed:
-			e.result.Unlisted = append(e.result.Unlisted, r.RunInfo)
 		case r.Ended == "":
 			e.result.Open = append(e.result.Open, r.RunInfo)
 		default:

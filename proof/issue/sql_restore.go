@@ -59,6 +59,12 @@ func (q queries) unfinishedRuns() ([]*runState, error) {
 		SELECT run FROM issuer_drafts JOIN issuer_proofs AS p ON p.seq = proof_seq WHERE is_last) ORDER BY seq`)
 }
 
+// runHasCheckpoint also counts one that is still to be signed.
+func (q queries) runHasCheckpoint(seq int64) (bool, error) {
+	return sqlstore.Value[bool](q.tx, `SELECT EXISTS (SELECT 1 FROM issuer_checkpoints WHERE run = $1) OR
+		EXISTS (SELECT 1 FROM issuer_drafts JOIN issuer_proofs ON seq = proof_seq WHERE run = $1)`, seq)
+}
+
 func (q queries) moveIntents(fromRun, toRun int64) error {
 	return q.exec(`UPDATE issuer_intents SET run = $2 WHERE run = $1`, fromRun, toRun)
 }
