@@ -24,12 +24,12 @@ use pg_dump.
 
 To restore it, put the latest trust.json that you have in it, and start a server there without
 --db. That file brings back the keys that were added or retired since. Runs that were open stay
-without an end, and so verify as incomplete. Repeat each erasure that was made since.`,
+without an end, or end as interrupted under a new id. Repeat each erasure that was made since.`,
 		Example: `  proofkitd backup --state state -o backups/2026-10-03`,
 		Args:    onlyFlags,
 	}
 	addLocationFlags(cmd, &at)
-	cmd.Flags().VarP(&output, "output", "o", "the `directory` to make, which must not exist")
+	cmd.Flags().VarP(&output, "output", "o", "the `directory` to make, which must be new or empty")
 	cmd.Flags().StringArrayVar(&opts.BodyDirs, "bodies", nil,
 		"also copy the bodies that are kept in this `directory` (repeatable)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -52,7 +52,7 @@ without an end, and so verify as incomplete. Repeat each erasure that was made s
 			fmt.Fprintf(out, "not in it: the bodies in %s; copy those yourself, or give --bodies\n", safetext.Escape(dir))
 		}
 		for _, name := range backup.OtherKeys {
-			fmt.Fprintf(out, "not in it: %s, since --state has no such file; that key is kept elsewhere, or is lost\n", name)
+			fmt.Fprintf(out, "not in it: the key %s, which a restore needs\n", safetext.Escape(name))
 		}
 		return nil
 	}

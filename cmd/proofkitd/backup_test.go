@@ -18,6 +18,7 @@ import (
 	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/internal/testenv"
 	"github.com/proofkit/proofkit/proof/issue"
@@ -92,6 +93,35 @@ func TestBackupNamesWhatItCannotHold(t *testing.T) {
 		}
 		wantText(t, succeeds(t, "erase", "--state", filepath.Join(parent, "b"), "--agent", "nobody"), "match: 0")
 	})
+}
+
+func TestBackupTakesANewParentOrAnEmptyDirectory(t *testing.T) {
+	t.Parallel()
+	state, empty := newState(t), t.TempDir()
+	start(t, devArgs(state, echo(t))...).stop()
+	for _, backup := range []string{filepath.Join(t.TempDir(), "backups", "daily", "state"), empty} {
+		succeeds(t, "backup", "--state", state, "-o", backup)
+		succeeds(t, "export", "--state", backup)
+		if mode := must(os.Stat(backup)).Mode(); mode&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has mode %v", backup, mode)
+		}
+	}
+	file := filepath.Join(t.TempDir(), "file")
+	ok(t, os.WriteFile(file, nil, 0o600))
+	refuses(t, "left as it is", "backup", "--state", state, "-o", file)
+}
+
+// The directory still has its own key, which is no longer the one that signs.
+func TestBackupNamesAKeyThatHasMoved(t *testing.T) {
+	t.Parallel()
+	state, key := newState(t), filepath.Join(t.TempDir(), "shared.key")
+	start(t, devArgs(state, echo(t))...).stop()
+	ok(t, os.WriteFile(key, must(keyfile.Ed25519.Generate()), 0o600))
+	start(t, devArgs(state, echo(t), "--key", key)...).stop()
+	said := succeeds(t, "backup", "--state", state, "-o", newState(t))
+	if strings.Count(said, "not in it") != 1 || !strings.Contains(said, "not in it: the key "+key) {
+		t.Error(said)
+	}
 }
 
 // A restorer copies a live store, and returns the state directory and the database of the copy.

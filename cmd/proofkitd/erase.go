@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
@@ -74,6 +75,10 @@ checkpoints sign that name. --forget-runs gives up the run to erase the name too
 				printWhatStays(out, erased)
 			}
 		}
+		for _, dir := range erased.SkippedBodyDirs {
+			fmt.Fprintf(cmd.OutOrStdout(), "left alone: the bodies in %s, since this store is a copy and they are "+
+				"the original's; --bodies includes them\n", safetext.Escape(dir))
+		}
 		return adviseOnErasure(err)
 	}
 	return cmd
@@ -103,6 +108,10 @@ func printWhatStays(out io.Writer, e issue.Erased) {
 		}
 		fmt.Fprintf(out, "  the sizes, times and names of the runs: %s\n"+
 			"    (--forget-runs erases the name of a run that has ended and has no step left)\n", strings.Join(names, ", "))
+	}
+	if e.Unrecorded > 0 {
+		fmt.Fprintf(out, "  any bodies of %s from the first release, which did not record whether it kept them:\n"+
+			"    if it ran with --keep-bodies DIR, run this again with --bodies DIR\n", plural.Count(e.Unrecorded, "proof"))
 	}
 	if !e.Overwritten {
 		fmt.Fprintln(out, "  the old rows in PostgreSQL's free space until VACUUM FULL, in its WAL until that is\n"+

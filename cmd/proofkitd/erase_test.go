@@ -253,6 +253,53 @@ func TestEraseProofsOfTheFirstRelease(t *testing.T) {
 	}
 }
 
+// The first release did not record where it kept bodies, or whether.
+func TestEraseCallsOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	for _, inside := range []bool{false, true} {
+		state, bodies := newState(t), t.TempDir()
+		if inside {
+			bodies = filepath.Join(state, "kept")
+		}
+		s := start(t, devArgs(state, echo(t), "--keep-bodies", bodies)...)
+		s.callAsCustomer()
+		s.stop()
+		db := sqltest.Database{Driver: "sqlite", DSN: filepath.Join(state, "proofs.db")}.Open(t)
+		must(db.Exec(`UPDATE issuer_proofs SET run = NULL, step = NULL, body_dir = NULL WHERE step IS NOT NULL;
+			DELETE FROM issuer_body_dirs`))
+		ok(t, db.Close())
+
+		erase := []string{"erase", "--state", state, "--agent", customer, "--yes"}
+		said := succeeds(t, erase...)
+		if !inside {
+			wantText(t, said, "proofs erased: 1\n", "any bodies of 1 proof from the first release")
+			said = succeeds(t, append(erase, "--bodies", bodies)...)
+		}
+		wantText(t, said, "body files removed: 2\n")
+	}
+}
+
+func TestEraseInACopyLeavesTheOriginalsBodies(t *testing.T) {
+	t.Parallel()
+	for _, inside := range []bool{false, true} {
+		state, bodies, backup := newState(t), t.TempDir(), newState(t)
+		if inside {
+			bodies = filepath.Join(state, "kept")
+		}
+		start(t, devArgs(state, echo(t), "--keep-bodies", bodies)...).callAsCustomer()
+		succeeds(t, "backup", "--state", state, "-o", backup, "--bodies", bodies)
+		if inside { // as in a drill
+			start(t, devArgs(backup, echo(t))...).stop()
+		}
+		erase := []string{"erase", "--state", backup, "--agent", customer, "--yes"}
+		wantText(t, succeeds(t, erase...), "body files removed: 2\n", "left alone: the bodies in "+bodies)
+		if left := must(os.ReadDir(bodies)); len(left) != 2 {
+			t.Errorf("inside is %v, and the original has %v", inside, left)
+		}
+		wantText(t, succeeds(t, append(erase, "--bodies", bodies)...), "body files removed: 2\n")
+	}
+}
+
 func TestEraseNeedsOneExactSelectorAndYesOnTheCommandLine(t *testing.T) {
 	t.Parallel()
 	state := newState(t)

@@ -36,6 +36,9 @@ type EraseOptions struct {
 	ForgetRuns bool
 	// BodyDirs are searched for bodies, besides each directory that the store knows.
 	BodyDirs []string
+	// SkipBodyDirs are directories that the store knows, but that are another copy's, and so are left
+	// alone unless they are in BodyDirs. In a backup on which no issuer has started, that goes for all.
+	SkipBodyDirs []string
 	// NoOtherBodies says that the bodies which are not found no longer exist, or were never kept.
 	NoOtherBodies bool
 }
@@ -49,6 +52,11 @@ type Erased struct {
 	// BodyDirs are the directories to search, and Bodies counts the files that were removed there.
 	BodyDirs []string
 	Bodies   int64
+	// SkippedBodyDirs are those that were left alone: see [EraseOptions.SkipBodyDirs].
+	SkippedBodyDirs []string
+	// Unrecorded counts the proofs of schema version 1, which did not record whether it kept bodies, if no
+	// directory of bodies is known or named. If it did keep them, call again with [EraseOptions.BodyDirs].
+	Unrecorded int64
 	// ForgottenRuns counts the runs whose names and checkpoints were erased.
 	ForgottenRuns int
 	// RunNames are the names of the other runs concerned, which stay. A run
@@ -105,7 +113,7 @@ type erasure struct {
 	damage error          // the first that was found, which may hide a match
 }
 
-func (e *erasure) prepare(ctx context.Context) (err error) {
+func (e *erasure) prepare(ctx context.Context) error {
 	o := &e.opts
 	selectors := []bool{o.Buyer != digest.Hash{}, o.Agent != "", o.Run != "", !o.Before.IsZero()}
 	switch {
@@ -122,8 +130,7 @@ func (e *erasure) prepare(ctx context.Context) (err error) {
 	if !o.Before.IsZero() {
 		e.filter.Until = o.Before.Add(-time.Nanosecond)
 	}
-	e.result.BodyDirs, err = e.bodyDirsWith(ctx, o.BodyDirs)
-	return err
+	return e.chooseBodyDirs(ctx)
 }
 
 // awaitCalls gives the matching calls in flight a few seconds to get their proofs, and counts those that do not.
@@ -190,10 +197,14 @@ func (e *erasure) eraseProofs(ctx context.Context) error {
 			continue
 		}
 		e.runs[row.run] = true
-		if row.mayHaveBodies() {
-			withBodies = append(withBodies, row.seq)
-		} else {
+		switch {
+		case !row.mayHaveBodies():
 			without = append(without, row.seq)
+		case row.bodyDir == 0 && len(e.result.BodyDirs)+len(e.result.SkippedBodyDirs) == 0:
+			without = append(without, row.seq)
+			e.result.Unrecorded++
+		default:
+			withBodies = append(withBodies, row.seq)
 		}
 		if len(withBodies)+len(without) < erasePage {
 			continue

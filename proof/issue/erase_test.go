@@ -89,6 +89,11 @@ func TestErasureOfAReleasedCallAsksForItsBodies(t *testing.T) {
 		noError(t, os.WriteFile(notes, nil, 0o600))
 
 		opts := issue.EraseOptions{Agent: "billing-bot"}
+		dryRun := issue.EraseOptions{Agent: opts.Agent, DryRun: true}
+		if erased := must(i.Erase(t.Context(), dryRun)); erased.Unrecorded != 2 {
+			t.Errorf("with no directory known: %+v", erased)
+		}
+		opts.BodyDirs = []string{t.TempDir()} // so bodies are kept, and these should be somewhere
 		if erased, err := i.Erase(t.Context(), opts); !errors.Is(err, issue.ErrBodiesNotFound) || erased.Proofs != 2 {
 			t.Fatalf("got %+v, %v", erased, err)
 		}

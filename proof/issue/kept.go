@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proofkit/proofkit/internal/plural"
 	"github.com/proofkit/proofkit/internal/privatefile"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof/exchange"
@@ -28,21 +29,38 @@ func (s *Store) BodyDirs(ctx context.Context) ([]string, error) {
 	return read(ctx, s, queries.bodyDirPaths)
 }
 
-// bodyDirsWith returns the directories that the store knows and the named ones, which must exist.
-func (s *Store) bodyDirsWith(ctx context.Context, named []string) ([]string, error) {
-	dirs, err := s.BodyDirs(ctx)
-	if err := cmp.Or(err, checkBodyDirs(named)); err != nil {
-		return nil, err
+// chooseBodyDirs takes the named directories, which must exist, and those of the store's own that are not a
+// copy's. A copy of a store has the paths of the original, whose proofs still need their bodies.
+func (e *erasure) chooseBodyDirs(ctx context.Context) error {
+	known, err := e.BodyDirs(ctx)
+	if err := cmp.Or(err, checkBodyDirs(e.opts.BodyDirs)); err != nil {
+		return err
 	}
-	for _, dir := range named {
+	isBackup, err := read(ctx, e.Store, func(q queries) (bool, error) { return q.isRestored(new(process)) })
+	if err != nil {
+		return err
+	}
+	result := &e.result
+	for _, dir := range e.opts.BodyDirs {
 		if dir, err = filepath.Abs(dir); err != nil {
-			return nil, err
+			return err
 		}
-		if !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
+		if !slices.Contains(result.BodyDirs, dir) {
+			result.BodyDirs = append(result.BodyDirs, dir)
 		}
 	}
-	return dirs, nil
+	for _, dir := range known {
+		switch {
+		case slices.Contains(result.BodyDirs, dir):
+		case isBackup || slices.Contains(e.opts.SkipBodyDirs, dir):
+			if _, err := os.Stat(dir); err == nil {
+				result.SkippedBodyDirs = append(result.SkippedBodyDirs, dir)
+			}
+		default:
+			result.BodyDirs = append(result.BodyDirs, dir)
+		}
+	}
+	return nil
 }
 
 func checkBodyDirs(dirs []string) error {
@@ -186,8 +204,8 @@ func (e *erasure) checkBodiesAreGone(ctx context.Context) error {
 	if err != nil || unfound == 0 {
 		return err
 	}
-	return fmt.Errorf("%d erased proofs had bodies that were kept, or are from a release that did not record "+
-		"whether they were, and %w", unfound, ErrBodiesNotFound)
+	return fmt.Errorf("bodies were or may have been kept for %s, and %w",
+		plural.Count(unfound, "erased proof"), ErrBodiesNotFound)
 }
 
 // CopyBodies copies the bodies of the store's proofs and calls in flight from one directory to another,

@@ -13,7 +13,6 @@ import (
 
 	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/internal/privatefile"
-	"github.com/proofkit/proofkit/proof/issue"
 )
 
 // BackupOptions configure [Store.Backup].
@@ -28,11 +27,11 @@ type BackedUp struct {
 	Bodies int64
 	// OtherBodyDirs are directories of kept bodies that were not.
 	OtherBodyDirs []string
-	// OtherKeys names the key files that the state directory does not have, as when a key is in a KMS.
+	// OtherKeys are the keys that were not: the names in [Keys], and key files that the state directory lacks.
 	OtherKeys []string
 }
 
-// Backup makes newDir, which must not exist, a private state directory with the keys,
+// Backup makes newDir, which must be empty or missing, a private state directory with the keys,
 // the settings and one snapshot of a SQLite store. It works beside running issuers.
 // The bodies that are kept inside the state directory go to the [BodyDir] of newDir.
 //
@@ -49,7 +48,7 @@ func (s *Store) Backup(ctx context.Context, newDir string, opts BackupOptions) (
 		return BackedUp{}, err
 	}
 	parent := filepath.Dir(newDir)
-	if _, err := os.Stat(parent); err != nil {
+	if err := privatefile.MakeDir(parent); err != nil {
 		return BackedUp{}, fmt.Errorf("the directory that is to hold the backup: %w", err)
 	}
 	partial := filepath.Join(parent, privatefile.Partial+filepath.Base(newDir))
@@ -58,8 +57,8 @@ func (s *Store) Backup(ctx context.Context, newDir string, opts BackupOptions) (
 		return BackedUp{}, err
 	}
 	defer func() { _ = cmp.Or(unlock(), os.Remove(partial+".lock")) }() // a lock file that stays does no harm
-	if _, err := os.Lstat(newDir); err == nil {
-		return BackedUp{}, fmt.Errorf("%s is left as it is, and a backup needs a new name: %w", newDir, fs.ErrExist)
+	if err := vacate(newDir); err != nil {
+		return BackedUp{}, err
 	}
 	if err := cmp.Or(os.RemoveAll(partial), os.Mkdir(partial, 0o700)); err != nil {
 		return BackedUp{}, err
@@ -78,6 +77,15 @@ func (s *Store) Backup(ctx context.Context, newDir string, opts BackupOptions) (
 	return result, privatefile.SyncDir(parent)
 }
 
+// vacate frees the name of an empty directory, and refuses any other that is taken.
+func vacate(path string) error {
+	info, err := os.Lstat(path)
+	if err == nil && (!info.IsDir() || isSameFile(path, ".") || os.Remove(path) != nil) {
+		return fmt.Errorf("%s is left as it is, and a backup needs a new name: %w", path, fs.ErrExist)
+	}
+	return nil
+}
+
 // copyTo fills an empty directory. With the identity first and the store's name last, no issuer starts on a part.
 func (s *Store) copyTo(ctx context.Context, to dir, opts BackupOptions) (result BackedUp, err error) {
 	if err := privatefile.Copy(s.dir.path(identityFile), to.path(identityFile)); err != nil {
@@ -93,16 +101,28 @@ func (s *Store) copyTo(ctx context.Context, to dir, opts BackupOptions) (result 
 	if err := s.dir.copySettings(to); err != nil {
 		return result, err
 	}
-	for _, name := range []string{keyfile.Signing, keyfile.Rekor} {
-		if _, err := os.Stat(to.path(name)); err != nil {
-			result.OtherKeys = append(result.OtherKeys, name)
-		}
+	if result.OtherKeys, err = to.otherKeys(); err != nil {
+		return result, err
 	}
 	// If a key was replaced since the snapshot, the first start learns that from this file.
 	if err := s.WriteTrustFile(ctx, to.path(trustFile)); err != nil {
 		return result, err
 	}
 	return result, cmp.Or(os.RemoveAll(to.path(privatefile.WriteLock)), os.Rename(snapshot, to.path(storeFile)))
+}
+
+// otherKeys returns the keys that a start in the directory needs, and that are not its own.
+func (d dir) otherKeys() (others []string, err error) {
+	var names Keys
+	if _, err := d.readJSON(keysFile, &names); err != nil {
+		return nil, err
+	}
+	for _, key := range []struct{ name, file string }{{names.Signing, keyfile.Signing}, {names.Rekor, keyfile.Rekor}} {
+		if _, err := os.Stat(d.path(key.file)); err != nil || key.name != "" {
+			others = append(others, cmp.Or(key.name, key.file))
+		}
+	}
+	return others, nil
 }
 
 // copySettings copies the keys and the other small files, but no lock and nothing of the store.
@@ -144,7 +164,7 @@ func (s *Store) copyBodies(ctx context.Context, snapshot, to string, named []str
 	for _, from := range known {
 		_, err := os.Stat(from)
 		switch {
-		case err != nil || slices.ContainsFunc(sources, func(source string) bool { return isSameDir(from, source) }):
+		case err != nil || slices.ContainsFunc(sources, func(source string) bool { return isSameFile(from, source) }):
 		case s.dir.contains(from):
 			sources = append(sources, from)
 		default:
@@ -159,38 +179,4 @@ func (s *Store) copyBodies(ctx context.Context, snapshot, to string, named []str
 		result.Bodies += count
 	}
 	return result, nil
-}
-
-// contains reports whether the absolute path is the directory or is below it.
-func (d dir) contains(path string) bool {
-	parent := filepath.Dir(path)
-	return isSameDir(path, string(d)) || parent != path && d.contains(parent)
-}
-
-func isSameDir(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// withOwnBodies adds the state directory's own [BodyDir]. The store does not know
-// its path if the directory was moved, or is a backup.
-func (s *Store) withOwnBodies(dirs []string) []string {
-	own := BodyDir(string(s.dir))
-	if info, err := os.Stat(own); s.dir == "" || err != nil || !info.IsDir() {
-		return slices.Clip(dirs)
-	}
-	return append(slices.Clip(dirs), own)
-}
-
-// Erase is [issue.Store.Erase], and also searches the state directory's [BodyDir].
-func (s *Store) Erase(ctx context.Context, opts issue.EraseOptions) (issue.Erased, error) {
-	opts.BodyDirs = s.withOwnBodies(opts.BodyDirs)
-	return s.Store.Erase(ctx, opts)
-}
-
-// ExportRuns is [issue.Store.ExportRuns], and also searches the state directory's [BodyDir].
-func (s *Store) ExportRuns(ctx context.Context, path string, opts issue.ExportOptions) (issue.Exported, error) {
-	opts.BodyDirs = s.withOwnBodies(opts.BodyDirs)
-	return s.Store.ExportRuns(ctx, path, opts)
 }
