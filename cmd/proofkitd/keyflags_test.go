@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -208,6 +209,21 @@ func TestWrongKeysLeaveNoState(t *testing.T) {
 	}
 	if has(filepath.Split(state)) {
 		t.Error("a refused start made the state directory")
+	}
+}
+
+func TestAKeyInPlaceOfItsPathIsNotLogged(t *testing.T) {
+	t.Parallel()
+	text := must(keyfile.P256.Generate())
+	secret := strings.Fields(string(text))[3] // its first line of base64
+	encoded := base64.StdEncoding.EncodeToString(text)
+	for _, flags := range [][]string{{"--key"}, {"--rekor-key"}, {"--tls-cert", "tls.crt", "--tls-key"}} {
+		for _, key := range []string{string(text), encoded} {
+			said := refuses(t, "not its content", devArgs(newState(t), echo(t), append(flags, key)...)...)
+			if strings.Contains(said, secret) || strings.Contains(said, encoded[40:80]) {
+				t.Errorf("%v quotes the key: %s", flags, said)
+			}
+		}
 	}
 }
 

@@ -63,6 +63,9 @@ func (kind Kind) ReadFile(path string, ask PasswordFunc) (crypto.Signer, error) 
 }
 
 func read[T any](path string, parse func([]byte) (T, error)) (secret T, err error) {
+	if err := keytext.CheckPath(path); err != nil {
+		return secret, fmt.Errorf("the key file cannot be read: %w", err)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return secret, fmt.Errorf("the key file cannot be read: %w", err)

@@ -67,6 +67,16 @@ func DecodeBase64(text string) ([]byte, error) {
 	return base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(text))
 }
 
+// CheckPath refuses PEM, plain or in base64, in place of a file's path, as when a
+// secret is put straight into a variable. The error of opening it would quote the key.
+func CheckPath(path string) error {
+	const beginInBase64 = "LS0tLS1CRUdJ"
+	if strings.Contains(path, "-----BEGIN") || strings.Contains(path, beginInBase64) {
+		return errors.New("give the path of the file, not its content")
+	}
+	return nil
+}
+
 // Blocks returns the PEM blocks in text. Unlike [pem.Decode], it reports a damaged one.
 func Blocks(text []byte) ([]*pem.Block, error) {
 	var blocks []*pem.Block

@@ -31,8 +31,8 @@ type Pair struct {
 
 // Load reads the two files.
 func Load(certPath, keyPath string) (*Pair, error) {
-	if strings.Contains(certPath+keyPath, "-----BEGIN") { // other errors would quote it
-		return nil, errors.New("the TLS certificate and key must be paths of files, not their content")
+	if err := keytext.CheckPath(certPath + keyPath); err != nil {
+		return nil, fmt.Errorf("the TLS certificate or key: %w", err)
 	}
 	p := &Pair{certPath: certPath, keyPath: keyPath}
 	certificate, err := p.read()
