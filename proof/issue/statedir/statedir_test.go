@@ -110,7 +110,7 @@ func TestVersion1IsMigrated(t *testing.T) {
 		issuer := must(statedir.Start(ctx, statedir.Options{Location: at, Dev: true}))
 		sealed := must(issuer.Seal(ctx, issue.Exchange{Request: 1, Response: 2}))
 		noError(t, issuer.Close(ctx))
-		expectVersion(t, db, 4)
+		expectVersion(t, db, 3)
 		expectProofs(t, at, 8, 0)
 		for run, err := range reader.Runs(ctx, issue.RunFilter{}) {
 			if err != nil || run.Steps != 1 {
@@ -169,7 +169,7 @@ func TestVersion1KeepsItsKindOfWitnesses(t *testing.T) {
 				canceled, cancel := context.WithCancel(t.Context())
 				cancel()
 				_ = issuer.Close(canceled) // this test needs no witness
-				expectVersion(t, db, 4)
+				expectVersion(t, db, 3)
 			})
 		})
 	}
