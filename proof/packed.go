@@ -97,10 +97,10 @@ func Draft(id string, facts Facts) (Packed, error) {
 	return Packed{ID: id, ChainHash: digest.Hash(chain)}.with(&facts, secret, new(signature.Signature)), nil
 }
 
-// Sign returns the proof that a [Draft] describes. It has the same chain hash.
+// Sign completes a [Draft], or gives a proof another key's signature in place of its own. The chain hash stays.
 func (p Packed) Sign(signer crypto.Signer, keyID string) (Packed, error) {
-	if p.isJSON() || p.Key != (signature.PublicKey{}) || p.ChainHash == (digest.Hash{}) {
-		return Packed{}, errors.New("it is not a draft")
+	if p.isJSON() || p.ChainHash == (digest.Hash{}) {
+		return Packed{}, errors.New("it is neither a draft nor a packed proof")
 	}
 	facts, err := p.Facts()
 	if err != nil {

@@ -223,9 +223,7 @@ func TestDraftIsSignedLater(t *testing.T) {
 	if got, readErr := bare.Facts(); err != nil || readErr != nil || !reflect.DeepEqual(got, facts) {
 		t.Errorf("the packed facts are %+v, %v, %v", got, err, readErr)
 	}
-	for what, packed := range map[string]Packed{"facts": bare, "a signed proof": signed} {
-		if _, err := packed.Sign(key, "key-1"); err == nil {
-			t.Errorf("%s can be signed", what)
-		}
+	if _, err := bare.Sign(key, "key-1"); err == nil {
+		t.Error("bare facts can be signed")
 	}
 }

@@ -63,7 +63,7 @@ func export(ctx context.Context, store *issue.Store, view issue.View, f issue.Fi
 		if l.err != nil {
 			failed++
 			progress.say("%v", l.err)
-			return nil
+			return nil //nolint:nilerr // the other proofs are still printed
 		}
 		out.Write(l.text) //nolint:errcheck // out keeps the error for the next write
 		printed++

@@ -28,7 +28,7 @@ again for the next one. So first rotate it in its KMS, or replace its file: with
 key, calls are refused. This command itself needs no key.
 
 With --force, for a stolen key, the window closes now. A proof of that key that gets no
-witness within 15 minutes will then never verify.`,
+witness within 15 minutes will then not verify, unless a server starts first and signs it again.`,
 		Example: `  proofkitd retire --state state key-3f9a61c07be2d458
   proofkitd retire --state state --force rekor-a41e07c9d2b86f35`,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -109,7 +109,8 @@ func (s *Store) Retire(ctx context.Context, keyID string) (time.Time, error) {
 }
 
 // ForceRetire is [Store.Retire] for a stolen key: it closes the window now.
-// Proofs of that key that get no witness within 15 minutes will never verify.
+// Proofs of that key that get no witness within 15 minutes will not verify, unless
+// an issuer starts before they have one, and so signs them again.
 // Log entries that it signed and that are not yet stored are signed again.
 func (s *Store) ForceRetire(ctx context.Context, keyID string) (time.Time, error) {
 	return s.retire(ctx, keyID, true)

@@ -150,6 +150,9 @@ func New(ctx context.Context, opts Options) (*Issuer, error) {
 	if err == nil {
 		err = cmp.Or(i.followRetirements(ctx), i.updateTrustFile(ctx))
 	}
+	if err == nil {
+		err = i.signStrandedProofs(ctx)
+	}
 	if err != nil {
 		i.process.release()
 		return nil, err

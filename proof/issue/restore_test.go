@@ -1,8 +1,10 @@
 package issue_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/proofkit/proofkit/internal/sqlstore/sqltest"
 	"github.com/proofkit/proofkit/proof/issue"
@@ -45,4 +47,27 @@ func TestRetiringInABackupMakesNoCheckpoint(t *testing.T) {
 		t.Error("the run got a checkpoint, whose number the original may have used")
 	}
 	r.wantVerified(r.replica(), ids...)
+}
+
+// After a restore, the witnesses come long after a key that was retired since the backup.
+func TestPendingProofsOfARetiredKeyAreSignedAgain(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		original := r.start()
+		witnessed := r.seal(original, 2)
+		noError(t, original.Flush(t.Context()))
+		r.wantVerified(original, witnessed...)
+		r.set(down)
+		pending := r.seal(original, 150) // a closed batch and an open one
+		original.Kill()
+		r.exec(fmt.Sprintf(`UPDATE issuer_keys SET valid_from = 1, stopped_at = %d, retired_at = %[1]d WHERE seq = 1`,
+			time.Now().Add(-time.Hour).UnixMilli()))
+
+		r.set(healthy)
+		next := r.replica()
+		noError(t, next.Flush(t.Context()))
+		r.wantVerified(next, pending...)
+		if left := r.count(`issuer_proofs WHERE signer = 1`); left != len(witnessed)+1 {
+			t.Errorf("%d proofs have the old key, want the witnessed ones and their checkpoint", left)
+		}
+	})
 }

@@ -108,3 +108,27 @@ func (q queries) retiredAt(keyID string) (time.Time, error) {
 	at, err := sqlstore.Value[storedTime](q.tx, `SELECT retired_at FROM issuer_keys WHERE kid = $1`, keyID)
 	return time.Time(at), err
 }
+
+// strandedFrom returns a page of the proofs that have no witness, and whose key's window has closed.
+func (q queries) strandedFrom(seq int64) ([]proofRow, error) {
+	return q.proofRows(`WHERE k.retired_at IS NOT NULL AND p.seq >= $1
+		AND p.seq >= coalesce((SELECT min(first_seq) `+q.unwitnessed()+`), (SELECT first_seq FROM issuer_open))
+		AND (p.seq >= (SELECT first_seq FROM issuer_open)
+			OR EXISTS (SELECT 1 `+q.unwitnessed()+` AND first_seq <= p.seq AND p.seq < issuer_batches.end_seq))
+		ORDER BY p.seq LIMIT $2`, seq, pageSize)
+}
+
+// replaceSignatures stores proofs that k has signed again. One that was erased meanwhile has no signer, and stays erased.
+func (q queries) replaceSignatures(signed []proofRow, k *key) error {
+	if err := q.checkKey(k.id); err != nil {
+		return err
+	}
+	for _, row := range signed {
+		err := q.exec(`UPDATE issuer_proofs SET body = $2, signer = $3 WHERE seq = $1 AND signer IS NOT NULL`,
+			row.seq, row.Data, k.seq)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
