@@ -66,7 +66,8 @@ func Sum(text []byte, omit ...string) (digest.Hash, error) {
 // information, so that a text with another meaning has the same hash. That
 // happens if an object repeats a name, or if rounding to a 64-bit float changes
 // the decimal value of a number, as for 0.1000000000000000055511 or 1e-400.
-// A change of spelling alone, as for 0.10 or 1E2, is no loss.
+// A change of spelling alone, as for 0.10 or 1E2, is no loss. The loss is that of
+// the whole text, whatever is omitted.
 func SumAndLoss(text []byte, omit ...string) (sum digest.Hash, lossy bool, err error) {
 	value, err := validate(text)
 	if err != nil {

@@ -208,6 +208,9 @@ func TestSumAndLoss(t *testing.T) {
 				if err != nil || sum != plain || lossy != want {
 					t.Errorf("SumAndLoss(%.60s) = %v, %t, %v; want %v, %t", nested, sum, lossy, err, plain, want)
 				}
+				if _, lossy, _ := canon.SumAndLoss([]byte(nested), "a", "A", "z", ""); lossy != want {
+					t.Errorf("SumAndLoss(%.60s) with members omitted: lossy is %t, want %t", nested, lossy, want)
+				}
 			}
 		}
 	}

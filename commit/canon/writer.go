@@ -19,7 +19,8 @@ type writer struct {
 	members []member // of the objects that are open
 	names   []byte   // of those members, unescaped
 	omit    []string
-	lossy   bool // a name was repeated, or rounding changed a number
+	omitted []int // the places in omit of the names that were met
+	lossy   bool  // a name was repeated, or rounding changed a number
 }
 
 // A piece runs from start to the start of the piece that was cut after it.
@@ -95,6 +96,7 @@ func write(value []byte, omit []string) (*writer, error) {
 		members: w.members[:0],
 		names:   w.names[:0],
 		omit:    append(w.omit[:0], omit...),
+		omitted: w.omitted[:0],
 	}
 	w.cut()
 	_, err := w.value(value, 0, 0)
@@ -180,10 +182,24 @@ func (w *writer) member(text []byte, i, depth int) (_ int, err error) {
 	}
 	w.out = append(w.out, ',')
 	m.last = w.lastPiece()
-	if depth > 1 || !slices.Contains(w.omit, string(w.name(m))) {
+	if depth > 1 || !w.omits(m) {
 		w.members = append(grow(w.members, 1), m)
 	}
 	return end, nil
+}
+
+// omits reports whether a top-level member is to be left out. To repeat its name is a loss all the same.
+func (w *writer) omits(m member) bool {
+	i := slices.Index(w.omit, string(w.name(m)))
+	switch {
+	case i < 0:
+		return false
+	case slices.Contains(w.omitted, i):
+		w.lossy = true
+	default:
+		w.omitted = append(w.omitted, i)
+	}
+	return true
 }
 
 func (w *writer) name(m member) []byte { return w.names[m.from:m.to] }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/proofkit/proofkit/commit/canon"
 	"github.com/proofkit/proofkit/commit/digest"
@@ -28,12 +29,13 @@ type Body struct {
 	bytesSum      func() (digest.Hash, error)
 	jsonSum       func() (canonicalSum, error)
 	unattestedSum func() (canonicalSum, error) // without ArkForge's attestation
+	// lossy is nil until either of those two has been computed. Both find the same loss.
+	lossy atomic.Pointer[bool]
 }
 
-// A canonicalSum is the hash of a body's canonical form, and whether that form loses something.
+// A canonicalSum is the hash of a body's canonical form.
 type canonicalSum struct {
-	hash  digest.Hash
-	lossy bool
+	hash digest.Hash
 	// rpc is read in the same pass, so that it is of the bytes that were hashed.
 	rpc []string
 }
@@ -90,8 +92,11 @@ func (b *Body) Canonical() (value canon.Value, err error) {
 // Lossy reports whether the body is JSON whose canonical form loses something: a
 // repeated name, or a number's decimal value. A body with another meaning then has the same JSON hash.
 func (b *Body) Lossy() bool {
-	sum, err := b.jsonSum()
-	return err == nil && sum.lossy
+	if b.lossy.Load() == nil {
+		_, _ = b.jsonSum() // a body that is not JSON loses nothing
+	}
+	lossy := b.lossy.Load()
+	return lossy != nil && *lossy
 }
 
 // A readError is a failure to get at the body's bytes, which says nothing about them.
@@ -114,7 +119,8 @@ func (b *Body) hashBytes() (digest.Hash, error) {
 
 func (b *Body) hashJSON(omit ...string) (sum canonicalSum, err error) {
 	err = b.withText(func(text []byte) (err error) {
-		sum.hash, sum.lossy, err = canon.SumAndLoss(text, omit...)
+		var lossy bool
+		sum.hash, lossy, err = canon.SumAndLoss(text, omit...)
 		switch {
 		case errors.Is(err, canon.ErrTooDeep):
 			return jsonio.Errorf(jsonio.ErrTooDeep, "%v", err)
@@ -122,6 +128,7 @@ func (b *Body) hashJSON(omit ...string) (sum canonicalSum, err error) {
 			// The JSON reader knows common mistakes by name.
 			return cmp.Or(jsonio.Unmarshal(text, new(jsonio.Raw), jsonio.Lenient), err)
 		}
+		b.lossy.Store(&lossy)
 		sum.rpc = readRPC(text)
 		return nil
 	})
