@@ -75,11 +75,12 @@ func (v *Verifier) bundle(ctx context.Context, in Input, open []string) (Bundle,
 
 // verifyWithEntry puts a proof's log entry inside it, and verifies exactly what will be written.
 func (v *Verifier) verifyWithEntry(ctx context.Context, p *proof.Proof, in Input) (*proof.Proof, *check.Report) {
-	witnesses, err := v.proofs.Witnesses.Embed(ctx, p.Witnesses())
+	given := p.Witnesses()
+	witnesses, err := v.proofs.Witnesses.Embed(ctx, given)
 	if err == nil {
 		whole := p.WithWitnesses(witnesses)
 		report := v.verifyProof(ctx, whole, in)
-		if report.Verdict == check.VerdictVerified || witnesses == p.Witnesses() {
+		if report.Verdict == check.VerdictVerified || witnesses == given {
 			return whole, report
 		}
 		err = report.Err()

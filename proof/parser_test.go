@@ -31,7 +31,7 @@ func parseAfter(t *testing.T, first, second []byte) (shared bool) {
 	if textOf(got) != textOf(want) || !reflect.DeepEqual(verify(got), verify(want)) {
 		t.Fatalf("got %s\nwant %s", textOf(got), textOf(want))
 	}
-	return seenErr == nil && got.Witnesses().Log != nil && got.Witnesses() == seen.Witnesses()
+	return seenErr == nil && got.Witnesses().Log != nil && got.SharesWitnesses(seen)
 }
 
 func TestParserReadsWitnessesOnceForEachBatch(t *testing.T) {
@@ -81,6 +81,7 @@ func misplacedWitnesses() (first []byte, others map[string][]byte) {
 		"too large":       d.With("u", strings.Repeat("a", 1<<20-len(d.JSON()))).JSON(),
 		"text after":      append(d.JSON(), '}'),
 		"envelope":        pt.Envelope(d, pt.Response).JSON(),
+		"wraps a proof":   d.With("proof", d.Without("timestamp_authority", "transparency_log")).JSON(),
 		"two proofs":      d.With("proof", d).JSON(),
 	}
 }
@@ -105,6 +106,21 @@ func TestParserKeepsNoneOfItsInput(t *testing.T) {
 	copy(text[bytes.Index(text, []byte(`"uuid":"`))+len(`"uuid":"`):], "x")
 	_, err := parser.Parse(text)
 	wantError(t, err, "uuid")
+}
+
+func TestChangingAProofsWitnessesChangesNoProof(t *testing.T) {
+	parser := proof.NewParser()
+	batch := world.PublicBatch(2)
+	w := pt.Must(parser.Parse(batch[0])).Witnesses()
+	clear(w.Timestamp.Token)
+	clear(w.Log.Entry)
+	*w.Log.LogIndex++
+	*w.Log.IntegratedTime++
+	w.Timestamp.Provider = "another"
+	w.Log.UUID = ""
+	if got, want := textOf(pt.Must(parser.Parse(batch[1]))), textOf(pt.Must(proof.Parse(batch[1]))); got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
 }
 
 func TestParserIsSafeForConcurrentUse(t *testing.T) {

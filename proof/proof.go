@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/commit/digest"
@@ -52,8 +53,27 @@ func (p *Proof) Pending() bool {
 	return p.record.Batch != nil && p.record.Batch.Status == anchor.Pending
 }
 
-// Witnesses returns the witnesses that the proof carries. The caller must not change them.
-func (p *Proof) Witnesses() anchor.Witnesses { return p.record.Witnesses }
+// Witnesses returns a copy of the witnesses that the proof carries.
+func (p *Proof) Witnesses() anchor.Witnesses {
+	// The proofs of a batch share theirs, with each other and with a Parser's cache.
+	w := anchor.Witnesses{Timestamp: copyOf(p.record.Witnesses.Timestamp), Log: copyOf(p.record.Log)}
+	if w.Timestamp != nil {
+		w.Timestamp.Token = slices.Clone(w.Timestamp.Token)
+	}
+	if w.Log != nil {
+		w.Log.LogIndex = copyOf(w.Log.LogIndex)
+		w.Log.IntegratedTime = copyOf(w.Log.IntegratedTime)
+		w.Log.Entry = slices.Clone(w.Log.Entry)
+	}
+	return w
+}
+
+func copyOf[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
+}
 
 // WithWitnesses returns the proof with w in place of its witnesses.
 func (p *Proof) WithWitnesses(w anchor.Witnesses) *Proof {
