@@ -177,8 +177,15 @@ type numberedStep struct {
 	err    error
 }
 
-// weight is that of a usual proof with its line.
-func (numberedStep) weight() int { return 16 << 10 }
+// weight is that of a proof with its line. Only its two documents vary much in size.
+func (s numberedStep) weight() int {
+	const usual = 16 << 10
+	if s.Proof == nil {
+		return usual
+	}
+	request, response := s.Proof.UnverifiedSides()
+	return usual + 2*(len(request.Data)+len(response.Data))
+}
 
 // numbered ends at the first error.
 func numbered(steps iter.Seq2[StoredStep, error]) iter.Seq[numberedStep] {

@@ -7,11 +7,15 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 
+	"github.com/proofkit/proofkit/internal/parallel"
 	"github.com/proofkit/proofkit/internal/prooftest"
 	"github.com/proofkit/proofkit/internal/runtest"
 	"github.com/proofkit/proofkit/proof"
@@ -113,6 +117,32 @@ func TestWriter(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWriterHoldsFewLargeSteps(t *testing.T) {
+	const size = 200 << 10
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	issuer, r := newIssuer(), runtest.NewRun("large")
+	issuer.Batch(r, Doc{}, issuer.Call(`{}`, `{}`, Doc{"target": "/" + strings.Repeat("a", size)}))
+	checkpoints, steps := stored(r)
+	synctest.Test(t, func(t *testing.T) {
+		reader, stalled := io.Pipe()
+		w := run.NewWriter(stalled)
+		var drawn atomic.Int64
+		go func() {
+			_ = w.WriteCheckpoints(t.Context(), each(checkpoints)) // the writer keeps its first error
+			_ = w.WriteRun(t.Context(), r.ID, func(yield func(run.StoredStep, error) bool) {
+				for yield(steps[0], nil) {
+					drawn.Add(1)
+				}
+			})
+		}()
+		synctest.Wait()
+		if n := drawn.Load(); n == 0 || n*size > 2*parallel.MaxAheadBytes {
+			t.Errorf("drew %d steps while the output was stalled", n)
+		}
+		reader.Close()
+	})
 }
 
 func TestWriterKeepsEachProofsWitnesses(t *testing.T) {

@@ -90,9 +90,18 @@ type line struct {
 	err   error
 }
 
+// weight is the memory of a proof with its JSON. Only its two documents vary much in size.
+func (l line) weight() int {
+	const usual = 16 << 10
+	if l.proof == nil {
+		return usual
+	}
+	request, response := l.proof.UnverifiedSides()
+	return usual + 2*(len(request.Data)+len(response.Data))
+}
+
 // eachLine encodes proofs on all cores while the next ones are read, and passes them to use in order.
 func eachLine(ctx context.Context, proofs iter.Seq2[*proof.Proof, error], use func(line) error) error {
-	const usualSize = 16 << 10
 	lines := func(yield func(line) bool) {
 		proofs(func(p *proof.Proof, err error) bool { return yield(line{proof: p, err: err}) })
 	}
@@ -102,5 +111,5 @@ func eachLine(ctx context.Context, proofs iter.Seq2[*proof.Proof, error], use fu
 		}
 		return l, nil
 	}
-	return parallel.Each(ctx, runtime.GOMAXPROCS(0), lines, func(line) int { return usualSize }, encode, use)
+	return parallel.Each(ctx, runtime.GOMAXPROCS(0), lines, line.weight, encode, use)
 }
