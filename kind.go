@@ -40,12 +40,20 @@ func kindOf(document []byte) check.Kind {
 	return check.KindProof
 }
 
-// mayNameCertificate reports whether a document has the word "certificate", or could spell it with an
+// mayNameCertificate reports whether a document has "certificate/", or could spell it with an
 // escape or in UTF-16. That rules out nearly every proof without reading it as JSON.
 func mayNameCertificate(document []byte) bool {
 	isUTF16 := len(document) > 0 && document[0] >= 0xfe
-	// The search starts at a letter that is no hex digit, and so is rare in a proof.
-	return isUTF16 || bytes.Contains(document, []byte("rtificate")) || bytes.Contains(document, []byte(`\u00`))
+	if isUTF16 || bytes.Contains(document, []byte(`\u00`)) {
+		return true
+	}
+	// A proof has far fewer slashes than it has of any of the word's letters.
+	for part := range bytes.SplitSeq(document, []byte("/")) {
+		if bytes.HasSuffix(bytes.TrimSuffix(part, []byte(`\`)), []byte("certificate")) {
+			return true
+		}
+	}
+	return false
 }
 
 // A specVersion reads itself from the top level of a document.

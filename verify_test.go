@@ -147,6 +147,8 @@ func TestCertificatesNeedANamedSigner(t *testing.T) {
 		{named, proofkit.Input{Document: bytes.Replace(signed, []byte("certificate/1"), []byte("certificate/2"), 1)},
 			"malformed unsupported_version"},
 		{named, first(bytes.ReplaceAll(signed, []byte("certificate"), []byte(`certific\u0061te`))), "verified"},
+		{named, first(bytes.ReplaceAll(signed, []byte("/"), []byte(`\/`))), "verified"},
+		{named, first(bytes.ReplaceAll(signed, []byte("/"), []byte(`\u002F`))), "verified"},
 		{named, first(pt.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(signed))),
 			"malformed | UTF-16"},
 		{named, proofkit.Input{Document: signed, Disclosure: []byte{}}, compared},

@@ -92,7 +92,11 @@ func (l *LogEntry) compare(r *record, policy SubmitterPolicy) finding {
 	case l.IntegratedTime != nil && !r.Time.IsZero() && *l.IntegratedTime != r.Time.Unix():
 		return logFinding(check.ReasonEntryMismatch, changed+"integrated_time"+differs)
 	}
-	reason, detail := policy(r.Submitter, cmp.Or(r.Time, time.Now()))
+	at := r.Time
+	if at.IsZero() {
+		at = time.Now()
+	}
+	reason, detail := policy(r.Submitter, at)
 	if reason != "" {
 		return logFinding(reason, detail)
 	}

@@ -2,7 +2,6 @@ package proof
 
 import (
 	"context"
-	"slices"
 
 	"github.com/proofkit/proofkit/anchor"
 	"github.com/proofkit/proofkit/check"
@@ -111,7 +110,7 @@ func (v *verification) run(ctx context.Context, opts Options) (*check.Report, er
 		signed.Supplied = !signer.Issuer.BuiltIn
 		v.hashesBodies = signer.Issuer.HashesBodies
 	}
-	report.Checks = slices.Concat([]check.Result{chain, disclosure, signed, batch}, witnesses.Results())
+	report.Checks = []check.Result{chain, disclosure, signed, batch, witnesses.Timestamp, witnesses.Log}
 	if err := v.checkExchange(report, opts); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"slices"
 )
 
 const prefix = "sha256:"
@@ -48,8 +47,8 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	// Digits and lower-case letters have bit 0x20 set, and upper-case letters do not.
 	const allLower uint64 = 0x2020202020202020
 	lower := allLower
-	for word := range slices.Chunk(text, 8) {
-		lower &= binary.LittleEndian.Uint64(word)
+	for rest := text; len(rest) >= 8; rest = rest[8:] {
+		lower &= binary.LittleEndian.Uint64(rest)
 	}
 	if _, err := hex.Decode(read[:], text); err != nil || lower != allLower {
 		return errNotHash

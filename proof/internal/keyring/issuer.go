@@ -157,10 +157,13 @@ func notYetRetired(key signature.Key) bool {
 func (i *Issuer) HasRekorKeys() bool { return len(i.history.RekorKeys) > 0 }
 
 // RekorKey returns the issuer's entries for a key that it makes log entries
-// with. They correspond to [Signer.Listings] and [Signer.Pins].
+// with. They correspond to [Signer.Listings] and [Signer.Pins], and must not be changed.
 func (i *Issuer) RekorKey(ctx context.Context, key crypto.PublicKey) (listings, pins []signature.RekorKey) {
 	entries := func(h signature.History) []signature.RekorKey {
 		isOther := func(listed signature.RekorKey) bool { return !keytext.Equal(listed.Public, key) }
+		if !slices.ContainsFunc(h.RekorKeys, isOther) {
+			return h.RekorKeys // most issuers have one key
+		}
 		return slices.DeleteFunc(slices.Clone(h.RekorKeys), isOther)
 	}
 	listings = entries(i.history)
