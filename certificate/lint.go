@@ -31,6 +31,7 @@ type BodyError struct {
 	More bool
 }
 
+// Error names the faults.
 func (e *BodyError) Error() string {
 	texts := make([]string, len(e.Faults))
 	for n, fault := range e.Faults {

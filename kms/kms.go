@@ -21,7 +21,6 @@ package kms
 import (
 	"context"
 	"crypto"
-	"regexp"
 
 	"github.com/proofkit/proofkit/internal/keyfile"
 )
@@ -41,14 +40,8 @@ func RekorKey(ctx context.Context, name string, password PasswordFunc) (crypto.S
 	return open(ctx, name, keyfile.P256, password)
 }
 
-// IsReference reports whether name is that of a key in a KMS, and not of a file.
-func IsReference(name string) bool {
-	// A scheme has at least two letters, since one is a drive on Windows.
-	return regexp.MustCompile(`^[A-Za-z][-+.\w]+://`).MatchString(name)
-}
-
 func open(ctx context.Context, name string, kind keyfile.Kind, password PasswordFunc) (crypto.Signer, error) {
-	if IsReference(name) {
+	if keyfile.IsReference(name) {
 		return connect(ctx, name, kind)
 	}
 	return kind.ReadFile(name, password)

@@ -8,6 +8,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/proofkit/proofkit/metrics"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 	"github.com/proofkit/proofkit/proof/proofhttp"
@@ -20,12 +23,12 @@ func Example() {
 	dir, _ := os.MkdirTemp("", "state")
 	defer os.RemoveAll(dir)
 
-	endpoint := metrics.NewEndpoint()
+	registry := prometheus.NewRegistry()
 	opts := statedir.Options{Location: statedir.Location{Dir: dir}, Dev: true}
-	opts.Issuer.Observer, _ = metrics.NewObserver(endpoint)
+	opts.Issuer.Observer, _ = metrics.NewObserver(registry)
 	issuer, _ := statedir.Start(ctx, opts)
 	defer issuer.Close(ctx)
-	_ = metrics.RegisterStore(endpoint, issuer.Issuer)
+	_ = metrics.RegisterStore(registry, issuer.Issuer)
 
 	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer api.Close()
@@ -35,7 +38,8 @@ func Example() {
 	}
 
 	scrape := httptest.NewRecorder()
-	endpoint.ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	handler.ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(scrape.Body.String()) {
 		if strings.Contains(line, `"answered"`) || strings.HasPrefix(line, "proofkit_open_runs") {
 			fmt.Print(line)

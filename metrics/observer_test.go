@@ -4,12 +4,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/proofkit/proofkit/proof/event"
 )
 
 // BenchmarkObserver is all that metrics add to a call that shares no commit.
 func BenchmarkObserver(b *testing.B) {
-	observer, err := NewObserver(NewEndpoint())
+	observer, err := NewObserver(prometheus.NewRegistry())
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -27,6 +27,7 @@ type GapError struct {
 	Wait time.Duration // until it may be asked again
 }
 
+// Error names the authority and the wait.
 func (e *GapError) Error() string {
 	return fmt.Sprintf("%s was not asked, since its rate limit allows the next request in %v",
 		e.Host, e.Wait.Round(time.Millisecond))

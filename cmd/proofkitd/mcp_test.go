@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/proofkit/proofkit/check"
+	"github.com/proofkit/proofkit/internal/heldrun"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 )
@@ -184,7 +185,7 @@ func TestMCPJoinsTheRunAboveIt(t *testing.T) {
 	}))
 	defer issuer.Close(t.Context())
 	outer := must(issuer.BeginRun(t.Context(), "outer"))
-	held := statedir.HeldRun{Dir: state, ID: outer.ID()}
+	held := heldrun.Run{Dir: state, ID: outer.ID()}
 	session := func(want string, env []string, flags ...string) *mcpClient {
 		c := startMCP(t, env, answerPing+"exit 0", flags...)
 		c.call(want)
@@ -222,7 +223,7 @@ func TestMCPRefusesWrongCalls(t *testing.T) {
 	if code != 127 || stdout != "" || !strings.Contains(stderr, "not found") || strings.Contains(stderr, "hunter2") {
 		t.Errorf("exit %d: %s%s", code, stdout, stderr)
 	}
-	unused := statedir.HeldRun{Dir: state, ID: strings.Repeat("0", 32)}
+	unused := heldrun.Run{Dir: state, ID: strings.Repeat("0", 32)}
 	startMCP(t, unused.Environ(), "exit 0").exits(2)
 	if _, err := os.Stat(state); err == nil {
 		t.Error("a wrong call left a state directory")

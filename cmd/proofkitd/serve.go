@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proofkit/proofkit/internal/cli"
+	"github.com/proofkit/proofkit/internal/scrape"
 	"github.com/proofkit/proofkit/internal/tlscert"
-	"github.com/proofkit/proofkit/metrics"
 	"github.com/proofkit/proofkit/proof/proofhttp"
 )
 
@@ -41,7 +41,7 @@ type serverFlags struct {
 
 	// prepare sets these. Each is nil without its flags.
 	certificate *tlscert.Pair
-	endpoint    *metrics.Endpoint // a prometheus.Registerer for the command's own metrics
+	endpoint    *scrape.Endpoint // a prometheus.Registerer for the command's own metrics
 }
 
 func (f *serverFlags) register(cmd *cobra.Command, listen string) {
@@ -78,9 +78,9 @@ func (f *serverFlags) prepare() (err error) {
 	if _, err := parseAddress("--metrics-listen", f.metricsListen); err != nil {
 		return err
 	}
-	f.endpoint = metrics.NewEndpoint()
+	f.endpoint = scrape.NewEndpoint()
 	if f.certificate != nil {
-		return metrics.RegisterCertificate(f.endpoint, f.certificate.Expiry)
+		return f.endpoint.RegisterCertificate(f.certificate.Expiry)
 	}
 	return nil
 }

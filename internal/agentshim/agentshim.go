@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/internal/child"
+	"github.com/proofkit/proofkit/internal/heldrun"
 	"github.com/proofkit/proofkit/internal/keyfile"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
@@ -141,7 +142,7 @@ func (s *session) begin(ctx context.Context, upstreams []upstream) (err error) {
 	if s.held, err = s.issuer.BeginRun(ctx, s.opts.Name); err != nil {
 		return err
 	}
-	announced := statedir.HeldRun{Dir: s.opts.State.Dir, ID: s.held.ID()}
+	announced := heldrun.Run{Dir: s.opts.State.Dir, ID: s.held.ID()}
 	s.environ = append(announced.Environ(), bypassProxies()...)
 	if withdraw, err := announced.Announce(ctx); err != nil {
 		s.log.WarnContext(ctx, "an MCP server whose environment is stripped will not join this run", "error", err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/proofkit/proofkit/internal/heldrun"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
 	"github.com/proofkit/proofkit/proof/proofmcp"
@@ -20,8 +21,8 @@ const witnessTimeout = 8 * time.Second
 // locate settles Dir and Dev, and returns the run of the "proofkitd record" above
 // this process if that is on the same directory. With no Dir, it takes that
 // run's directory, or else the default. The run's directory decides Dev.
-func (o *Options) locate() (*statedir.HeldRun, error) {
-	above, err := statedir.FindHeldRun()
+func (o *Options) locate() (*heldrun.Run, error) {
+	above, err := heldrun.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +58,7 @@ type recording struct {
 	own    *issue.Run // nil if the run is not this session's alone
 }
 
-func startRecording(ctx context.Context, opts Options, above *statedir.HeldRun) (*recording, error) {
+func startRecording(ctx context.Context, opts Options, above *heldrun.Run) (*recording, error) {
 	state := statedir.Options{Location: statedir.Location{Dir: opts.Dir}, Dev: opts.Dev, Shared: true, Keys: opts.Keys}
 	state.Issuer.Logger = opts.Logger
 	issuer, err := statedir.Start(ctx, state)

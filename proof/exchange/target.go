@@ -5,20 +5,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/proofkit/proofkit/commit/digest"
-	"github.com/proofkit/proofkit/internal/safetext"
-)
-
-const (
-	// minCredential is the length from which a segment of a path may be a credential.
-	minCredential = 20
-	// hashPrefix starts a segment that is recorded as its hash.
-	hashPrefix = "sha256:"
-	// maxLogged is the most of a target that a log line holds.
-	maxLogged = 512
+	"github.com/proofkit/proofkit/internal/redact"
 )
 
 // Target returns u as a [Request] records it: without user info, query and fragment.
@@ -33,7 +22,7 @@ func Target(u, base *url.URL) string {
 	}
 	segments := strings.Split(u.EscapedPath(), "/")
 	for i, segment := range segments {
-		if hashed, ok := hashCredential(segment); ok && slices.Contains(configured, segment) {
+		if hashed, ok := redact.Segment(segment); ok && slices.Contains(configured, segment) {
 			segments[i] = hashed
 		} else {
 			segments[i] = escapeHash(segment)
@@ -44,33 +33,9 @@ func Target(u, base *url.URL) string {
 	return target.String()
 }
 
-// TargetForLog returns a recorded target as a log may show it. A proof hides its target, and
-// a log does not, so here every segment that looks like a credential is replaced by its hash.
-// A long target is cut.
-func TargetForLog(target string) string {
-	const firstSegment = 3 // after "scheme:", "" and the host
-	parts := strings.Split(target, "/")
-	for i, part := range parts {
-		if hashed, ok := hashCredential(part); ok && i >= firstSegment && !strings.HasPrefix(part, hashPrefix) {
-			parts[i] = hashed
-		}
-	}
-	return safetext.Clip(strings.Join(parts, "/"), maxLogged)
-}
-
-// hashCredential returns the hash of an escaped segment, if that looks like a credential.
-func hashCredential(segment string) (string, bool) {
-	text, err := url.PathUnescape(segment)
-	if err != nil || utf8.RuneCountInString(text) < minCredential ||
-		!strings.ContainsFunc(text, unicode.IsLetter) || !strings.ContainsFunc(text, unicode.IsDigit) {
-		return "", false
-	}
-	return hashPrefix + digest.Sum([]byte(text)).String(), true
-}
-
 // escapeHash keeps a segment that was sent as "sha256:..." from passing for the credential with that hash.
 func escapeHash(segment string) string {
-	if hex, ok := strings.CutPrefix(segment, hashPrefix); ok {
+	if hex, ok := strings.CutPrefix(segment, redact.HashPrefix); ok {
 		return "sha256%3A" + hex
 	}
 	return segment
@@ -98,7 +63,7 @@ func standsFor(recorded, segment string) bool {
 	if recorded == segment || recorded == escapeHash(segment) {
 		return true
 	}
-	hashed, ok := hashCredential(segment)
+	hashed, ok := redact.Segment(segment)
 	return ok && recorded == hashed
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/proofkit/proofkit/internal/jsonio"
+	"github.com/proofkit/proofkit/internal/redact"
 	"github.com/proofkit/proofkit/proof"
 	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/exchange"
@@ -45,5 +46,5 @@ func (i *Issuer) reportInterrupted(ctx context.Context, id string, facts proof.F
 	i.observe(func(o event.Observer) { o.CallEnded(event.Interrupted) })
 	var request exchange.Request
 	_ = jsonio.Read(facts.RequestData, &request) // the line is of use without a target too
-	i.log.WarnContext(ctx, "sealed a call as interrupted", "proof_id", id, "target", exchange.TargetForLog(request.Target))
+	i.log.WarnContext(ctx, "sealed a call as interrupted", "proof_id", id, "target", redact.TargetForLog(request.Target))
 }

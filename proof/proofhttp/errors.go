@@ -18,6 +18,7 @@ type RefusedError struct{ Err error }
 
 const notCalled = "the upstream was not called, because the call could not be recorded"
 
+// Error says that the call was not made, and why.
 func (e *RefusedError) Error() string { return notCalled + ": " + e.Err.Error() }
 
 // Unwrap returns the cause.
@@ -47,6 +48,7 @@ type StoreError struct {
 	Err    error
 }
 
+// Error says what could not be stored, and why.
 func (e *StoreError) Error() string { return e.summary() + ": " + e.Err.Error() }
 
 // Unwrap returns the cause.

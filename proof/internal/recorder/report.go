@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/proofkit/proofkit/internal/redact"
 	"github.com/proofkit/proofkit/proof/event"
 	"github.com/proofkit/proofkit/proof/exchange"
 	"github.com/proofkit/proofkit/proof/issue"
@@ -42,7 +43,7 @@ func (r *Recorder) ReportRefusal(ctx context.Context, target, traceparent string
 		r.observer.CallRefused(refusal.Reason)
 	}
 	r.logger.LogAttrs(ctx, slog.LevelWarn, "call refused",
-		slog.String("target", exchange.TargetForLog(target)), traceAttr(traceparent),
+		slog.String("target", redact.TargetForLog(target)), traceAttr(traceparent),
 		slog.String("code", string(refusal.Reason)), slog.Any("error", refusal.Err))
 }
 
@@ -58,7 +59,7 @@ func (c *Call) reportOutcome(final *issue.Outcome, cause string) {
 	}
 	attrs := []slog.Attr{
 		slog.String("proof_id", c.ID()),
-		slog.String("target", exchange.TargetForLog(final.Request.Target)),
+		slog.String("target", redact.TargetForLog(final.Request.Target)),
 		traceAttr(c.traceparent),
 	}
 	if response.Unanswered == "" {

@@ -77,7 +77,7 @@ func (d dir) openKeys(ctx context.Context, named Keys, opts *issue.Options) (Key
 
 // absoluteName returns a name that means the same key in any working directory.
 func absoluteName(name string) (string, error) {
-	if kms.IsReference(name) {
+	if keyfile.IsReference(name) {
 		return name, nil
 	}
 	return filepath.Abs(name)
