@@ -1,4 +1,4 @@
-package main
+package vaulttest
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	vaultapi "github.com/hashicorp/vault/api"
+	_ "github.com/sigstore/sigstore/pkg/signature/kms/hashivault" // registers the provider
 
 	"github.com/proofkit/proofkit"
 	"github.com/proofkit/proofkit/certificate"
@@ -50,6 +51,7 @@ func TestMain(m *testing.M) {
 var buildPlugin = sync.OnceValue(func() error {
 	plugin := filepath.Join(programs, "sigstore-kms-hashivault")
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", plugin)
+	build.Dir = filepath.Join(testenv.Root(), "plugins", "sigstore-kms-hashivault")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the plug-in: %w\n%s", err, out)
 	}
