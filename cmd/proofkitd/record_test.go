@@ -3,6 +3,7 @@
 package main
 
 import (
+	"archive/zip"
 	"bufio"
 	"bytes"
 	"context"
@@ -271,9 +272,17 @@ func TestRecordRefusesBeforeTheAgentRuns(t *testing.T) {
 	dir := t.TempDir()
 	notes := filepath.Join(dir, "notes.txt")
 	ok(t, os.WriteFile(notes, []byte("mine"), 0o600))
+	var archive bytes.Buffer
+	zipped := zip.NewWriter(&archive)
+	_, err := zipped.Create("photo.jpg")
+	ok(t, err)
+	ok(t, zipped.Close())
+	photos := filepath.Join(dir, "photos.zip")
+	ok(t, os.WriteFile(photos, archive.Bytes(), 0o600))
 	const upstream = "--upstream=API=http://127.0.0.1:1"
 	for want, args := range map[string][]string{
-		"is not a ZIP file":     {upstream, "-o", notes},
+		"is not a run file":     {upstream, "-o", notes},
+		"photos.zip exists":     {upstream, "-o", photos},
 		"cannot write in":       {upstream, "-o", filepath.Join(dir, "missing", "run.zip")},
 		"is a directory":        {upstream, "-o", dir},
 		"VAR=URL":               {"--upstream", "http://127.0.0.1:1/?key=secret"},

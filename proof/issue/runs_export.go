@@ -1,7 +1,6 @@
 package issue
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -51,7 +50,7 @@ type Exported struct {
 }
 
 // ExportRuns writes a run file of the ended runs that match, with mode 0600. It
-// replaces an earlier ZIP file at path, and no other file.
+// replaces an earlier run file at path, and no other file.
 //
 // It never writes a file that would verify as failed or malformed: after any
 // error, damage to the store included, path is as it was. If the error matches
@@ -106,8 +105,8 @@ func (e *runExport) prepare(ctx context.Context, path string) (err error) {
 }
 
 // CheckRunFilePath returns the error that [Store.ExportRuns] would have for a path,
-// so that a caller can find out before a long run. Only a ZIP file is ever replaced,
-// which keeps a typing error from destroying a key or the store.
+// so that a caller can find out before a long run. Only a run file is ever replaced,
+// which keeps a typing error from destroying a key, the store or another ZIP file.
 func CheckRunFilePath(path string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -118,7 +117,7 @@ func CheckRunFilePath(path string) error {
 	case err == nil && !info.Mode().IsRegular(): // a pipe or a device
 		return nil
 	case err == nil && info.Size() > 0:
-		if err := checkIsZIP(path); err != nil {
+		if err := checkIsRunFile(path, info.Size()); err != nil {
 			return err
 		}
 	}
@@ -130,14 +129,14 @@ func CheckRunFilePath(path string) error {
 	return err
 }
 
-func checkIsZIP(path string) error {
+func checkIsRunFile(path string, size int64) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if start, _ := io.ReadAll(io.LimitReader(file, 4)); !bytes.Equal(start, []byte("PK\x03\x04")) {
-		return fmt.Errorf("%s exists and is not a ZIP file, so it is left as it is", path)
+	if !run.IsZIP(file, size) {
+		return fmt.Errorf("%s exists and is not a run file, so it is left as it is", path)
 	}
 	return nil
 }
