@@ -281,23 +281,32 @@ func TestEraseCallsOfTheFirstRelease(t *testing.T) {
 
 func TestEraseInACopyLeavesTheOriginalsBodies(t *testing.T) {
 	t.Parallel()
-	for _, inside := range []bool{false, true} {
+	for _, c := range []struct{ inside, started bool }{{false, false}, {false, true}, {true, true}} {
 		state, bodies, backup := newState(t), t.TempDir(), newState(t)
-		if inside {
+		if c.inside {
 			bodies = filepath.Join(state, "kept")
 		}
 		start(t, devArgs(state, echo(t), "--keep-bodies", bodies)...).callAsCustomer()
 		succeeds(t, "backup", "--state", state, "-o", backup, "--bodies", bodies)
-		if inside { // as in a drill
+		if c.started { // as in a drill
 			start(t, devArgs(backup, echo(t))...).stop()
 		}
 		erase := []string{"erase", "--state", backup, "--agent", customer, "--yes"}
 		wantText(t, succeeds(t, erase...), "body files removed: 2\n", "left alone: the bodies in "+bodies)
 		if left := must(os.ReadDir(bodies)); len(left) != 2 {
-			t.Errorf("inside is %v, and the original has %v", inside, left)
+			t.Errorf("with %+v, the original has %v", c, left)
 		}
 		wantText(t, succeeds(t, append(erase, "--bodies", bodies)...), "body files removed: 2\n")
 	}
+}
+
+func TestRestoredStoreTakesOverADirectoryInWhichItKeepsBodies(t *testing.T) {
+	t.Parallel()
+	state, bodies, backup := newState(t), t.TempDir(), newState(t)
+	start(t, devArgs(state, echo(t), "--keep-bodies", bodies)...).callAsCustomer()
+	succeeds(t, "backup", "--state", state, "-o", backup)
+	start(t, devArgs(backup, echo(t), "--keep-bodies", bodies)...).callAsCustomer()
+	wantText(t, succeeds(t, "erase", "--state", backup, "--agent", customer, "--yes"), "body files removed: 4\n")
 }
 
 func TestEraseNeedsOneExactSelectorAndYesOnTheCommandLine(t *testing.T) {

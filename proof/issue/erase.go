@@ -37,7 +37,8 @@ type EraseOptions struct {
 	// BodyDirs are searched for bodies, besides each directory that the store knows.
 	BodyDirs []string
 	// SkipBodyDirs are directories that the store knows, but that are another copy's, and so are left
-	// alone unless they are in BodyDirs. In a backup on which no issuer has started, that goes for all.
+	// alone unless they are in BodyDirs. In a backup or a restored store, that goes for each in which
+	// it has kept no body itself.
 	SkipBodyDirs []string
 	// NoOtherBodies says that the bodies which are not found no longer exist, or were never kept.
 	NoOtherBodies bool

@@ -36,7 +36,7 @@ func (e *erasure) chooseBodyDirs(ctx context.Context) error {
 	if err := cmp.Or(err, checkBodyDirs(e.opts.BodyDirs)); err != nil {
 		return err
 	}
-	isBackup, err := read(ctx, e.Store, func(q queries) (bool, error) { return q.isRestored(new(process)) })
+	originals, err := read(ctx, e.Store, queries.originalsBodyDirs)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (e *erasure) chooseBodyDirs(ctx context.Context) error {
 	for _, dir := range known {
 		switch {
 		case slices.Contains(result.BodyDirs, dir):
-		case isBackup || slices.Contains(e.opts.SkipBodyDirs, dir):
+		case slices.Contains(originals, dir) || slices.Contains(e.opts.SkipBodyDirs, dir):
 			if _, err := os.Stat(dir); err == nil {
 				result.SkippedBodyDirs = append(result.SkippedBodyDirs, dir)
 			}

@@ -28,6 +28,7 @@ import (
 //   - Checkpoint numbers skip ahead to the present time in microseconds, which neither
 //     the original nor another restore of the same backup can have reached.
 //   - The key history takes in that of the trust file, which may be newer.
+//   - The directories of bodies count as the original's, until this store keeps a body there.
 
 // EndedByRestore is the [RunInfo.Ended] of a run that was open when the backup was
 // made from which its store was restored. No checkpoint says so: the run has no
@@ -81,7 +82,8 @@ func (i *Issuer) resumeIfRestored(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(q.skipCheckpointsTo(time.Now().UnixMicro()), i.adoptKeyHistory(q), q.unmarkRestored())
+		return cmp.Or(q.skipCheckpointsTo(time.Now().UnixMicro()), i.adoptKeyHistory(q),
+			q.markBodyDirsInherited(), q.unmarkRestored())
 	})
 	if err != nil {
 		return err

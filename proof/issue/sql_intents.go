@@ -65,7 +65,7 @@ func (q queries) intentsOf(process string, limit int) ([]proof.Packed, error) {
 // addBodyDir returns the number of a directory of bodies, which it adds if need be.
 func (q queries) addBodyDir(path string) (int64, error) {
 	return sqlstore.Value[int64](q.tx, `INSERT INTO issuer_body_dirs (path) VALUES ($1)
-		ON CONFLICT (path) DO UPDATE SET path = excluded.path RETURNING seq`, []byte(path))
+		ON CONFLICT (path) DO UPDATE SET inherited = FALSE RETURNING seq`, []byte(path))
 }
 
 // writeProbe writes so many bytes. They are random, since neither database writes what it has or can compress.

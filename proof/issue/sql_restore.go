@@ -96,3 +96,20 @@ func (q queries) adoptKey(id string, public crypto.PublicKey, window signature.W
 	}
 	return q.revokeKey(id, window.RetiredAt.UnixMilli())
 }
+
+func (q queries) markBodyDirsInherited() error {
+	return q.exec(`UPDATE issuer_body_dirs SET inherited = TRUE`)
+}
+
+// originalsBodyDirs returns the directories that the store knows only from the one of which it is a copy.
+func (q queries) originalsBodyDirs() ([]string, error) {
+	switch notStarted, err := q.isRestored(new(process)); {
+	case err != nil:
+		return nil, err
+	case notStarted:
+		return q.bodyDirPaths()
+	case q.tx.Version < 3:
+		return nil, nil
+	}
+	return sqlstore.All(q.tx, oneText, `SELECT path FROM issuer_body_dirs WHERE inherited`)
+}

@@ -173,6 +173,7 @@ const version2 = `
 // Version 3 is for restores from a backup, and for the gap between two requests to an authority.
 const version3 = `
 	ALTER TABLE issuer_open ADD COLUMN skipped_checkpoints BIGINT NOT NULL DEFAULT 0; -- numbers that none has
+	ALTER TABLE issuer_body_dirs ADD COLUMN inherited BOOLEAN NOT NULL DEFAULT FALSE; -- unused since a restore
 	CREATE TABLE issuer_origin (table_id TEXT NOT NULL, system_id TEXT NOT NULL, timeline TEXT NOT NULL);
 	INSERT INTO issuer_origin VALUES ('', '', '');
 	CREATE TABLE issuer_authorities (host TEXT PRIMARY KEY, asked_at BIGINT NOT NULL)`
