@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/proofkit/proofkit/internal/privatefile"
@@ -20,7 +21,11 @@ const (
 func (tx *Tx) beginSQLite(write bool, deadline time.Time) error {
 	if write {
 		// These settings belong to a connection, and the pool may hand out a new one at any time.
-		begin := "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE"
+		begin := "PRAGMA synchronous = FULL; BEGIN IMMEDIATE"
+		// Only Apple's systems have this, and setting it makes SQLite parse every prepared statement again.
+		if runtime.GOOS == "darwin" || runtime.GOOS == "ios" {
+			begin = "PRAGMA fullfsync = ON; " + begin
+		}
 		if tx.store.schema.Secret {
 			begin = "PRAGMA secure_delete = ON; " + begin
 		}

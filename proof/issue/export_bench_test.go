@@ -48,7 +48,7 @@ func onStores(b *testing.B, benchmark func(b *testing.B, db *sql.DB, postgres bo
 	}
 }
 
-// versusVerify runs work with a store that has nothing in its caches. Pass -cpu 1,2 to see what a second core adds.
+// versusVerify runs work with a store that has nothing in its caches. Set GOMAXPROCS=1 for the time on one core.
 func versusVerify(b *testing.B, db *sql.DB, work func(*issue.Store)) {
 	versus.Run(b, "verify", versus.Ed25519(storedCalls), storedCalls, func() {
 		work(must(issue.OpenStore(b.Context(), db)))
