@@ -94,6 +94,7 @@ func walkthroughs(upstream string) map[string]walkthrough {
 				"--db registry.db", "--db registry.db & sleep",
 				"127.0.0.1:8080", "$SERVER",
 				"https://registry.example.com", "http://$SERVER",
+				"$ID", `$(certverify rows | grep -o '^[0-9a-f]\{64\}')`,
 			},
 			want: []string{"VERIFIED", `"visibility":"listed"`},
 		},
