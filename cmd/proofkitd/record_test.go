@@ -302,8 +302,8 @@ func TestRecordRefusesBeforeTheAgentRuns(t *testing.T) {
 	startRecord(t, newState(t), nil, upstream, "--", "no-such-program").exits(127, "no-such-program")
 }
 
+// This is not parallel: it announces a run from this process, which any mcp of another test would join.
 func TestARecordingWithNoWitnessCanBeFinishedLater(t *testing.T) {
-	t.Parallel()
 	curl := testenv.Program(t, "curl")
 	api := newMockAPI(t, sayHello)
 	opts := agentshim.Options{
