@@ -37,16 +37,7 @@ func (a *Admin) Rows(ctx context.Context, account string) iter.Seq2[Row, error] 
 				p, after, err = readPage(tx, account, after, maxPageRows)
 				return err
 			})
-			if err != nil {
-				yield(Row{}, err)
-				return
-			}
-			for _, row := range p.Rows {
-				if !yield(row, nil) {
-					return
-				}
-			}
-			if p.Next == "" {
+			if !p.yieldRows(err, yield) {
 				return
 			}
 		}

@@ -59,16 +59,7 @@ func (c *Client) Rows(ctx context.Context) iter.Seq2[Row, error] {
 			if err == nil && (p.Rows == nil || next == path) {
 				err = errNotRegistry
 			}
-			if err != nil {
-				yield(Row{}, err)
-				return
-			}
-			for _, row := range p.Rows {
-				if !yield(row, nil) {
-					return
-				}
-			}
-			if p.Next == "" {
+			if !p.yieldRows(err, yield) {
 				return
 			}
 			path = next

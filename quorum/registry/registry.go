@@ -60,6 +60,20 @@ type page struct {
 	Next string `json:"next,omitzero"`
 }
 
+// yieldRows yields the page's rows, or the error of reading it, and reports whether to go on to the next page.
+func (p *page) yieldRows(err error, yield func(Row, error) bool) bool {
+	if err != nil {
+		yield(Row{}, err)
+		return false
+	}
+	for _, row := range p.Rows {
+		if !yield(row, nil) {
+			return false
+		}
+	}
+	return p.Next != ""
+}
+
 type cellsResponse struct {
 	Cells []quorum.Standing `json:"cells"`
 }
