@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
-	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/quorum"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
@@ -76,7 +75,7 @@ quorum. The accounts play no part in that rule. No API key is needed.`,
 				return err
 			}
 			if f.asJSON {
-				return printJSON(cmd, struct {
+				return cli.WriteJSON(cmd.OutOrStdout(), struct {
 					Cells []quorum.Standing `json:"cells"`
 				}{cells})
 			}
@@ -99,12 +98,4 @@ quorum. The accounts play no part in that rule. No API key is needed.`,
 	}
 	f.add(cmd)
 	return cmd
-}
-
-func printJSON[T any](cmd *cobra.Command, value T) error {
-	line, err := jsonio.Marshal(value)
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(append(line, '\n'))
-	}
-	return err
 }

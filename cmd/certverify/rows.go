@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
 
@@ -35,7 +36,7 @@ Exit status: 0 listed, 1 refused, 2 anything else.`,
 				rows = append(rows, row)
 			}
 			if f.asJSON {
-				return printJSON(cmd, struct {
+				return cli.WriteJSON(cmd.OutOrStdout(), struct {
 					Rows []registry.Row `json:"certificates"`
 				}{rows})
 			}

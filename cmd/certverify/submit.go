@@ -66,7 +66,7 @@ Exit status: 0 registered, 1 failed or refused, 2 anything else.`,
 				return refusalExit(err)
 			}
 			if f.asJSON {
-				return printJSON(cmd, row)
+				return cli.WriteJSON(cmd.OutOrStdout(), row)
 			}
 			return rowTable(row, created).print(cmd.OutOrStdout())
 		},

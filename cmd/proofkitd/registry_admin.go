@@ -14,7 +14,6 @@ import (
 
 	"github.com/proofkit/proofkit/commit/digest"
 	"github.com/proofkit/proofkit/internal/cli"
-	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
@@ -73,7 +72,7 @@ func listRows(rows iter.Seq2[registry.Row, error], asJSON bool, out io.Writer) e
 		switch {
 		case err != nil:
 		case asJSON:
-			err = printJSONLine(out, row)
+			err = cli.WriteJSON(out, row)
 		default:
 			_, err = fmt.Fprintf(out, format,
 				row.ID, row.RegisteredAt.Format(time.RFC3339), row.Visibility, row.Fingerprint, safetext.Escape(row.KeyID),
@@ -84,14 +83,6 @@ func listRows(rows iter.Seq2[registry.Row, error], asJSON bool, out io.Writer) e
 		}
 	}
 	return nil
-}
-
-func printJSONLine[T any](out io.Writer, value T) error {
-	line, err := jsonio.Marshal(value)
-	if err == nil {
-		_, err = out.Write(append(line, '\n'))
-	}
-	return err
 }
 
 func registryRemoveCommand() *cobra.Command {
@@ -155,7 +146,7 @@ func registryRemovalsCommand() *cobra.Command {
 			if !asJSON {
 				fmt.Fprintf(out, format,
 					r.ID, r.RemovedAt.Format(time.RFC3339), safetext.Escape(r.KeyID), strconv.Quote(r.Account))
-			} else if err := printJSONLine(out, r); err != nil {
+			} else if err := cli.WriteJSON(out, r); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proofkit/proofkit/internal/cli"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/quorum/registry"
 )
@@ -79,7 +80,7 @@ func listKeysCommand() *cobra.Command {
 				continue
 			}
 			// The hash is left out: a key that was chosen by hand could be guessed from it.
-			err := printJSONLine(out, struct {
+			err := cli.WriteJSON(out, struct {
 				KeyID   string `json:"key_id"`
 				Account string `json:"account"`
 				Paid    bool   `json:"paid"`

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proofkit/proofkit/internal/cli"
-	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/safetext"
 	"github.com/proofkit/proofkit/proof/issue"
 	"github.com/proofkit/proofkit/proof/issue/statedir"
@@ -61,11 +60,9 @@ func listRuns(ctx context.Context, store *issue.Store, asJSON bool, out io.Write
 				cmp.Or(r.Ended, "(open)"), quoteName(r.Name))
 			continue
 		}
-		line, err := jsonio.Marshal(r)
-		if err != nil {
+		if err := cli.WriteJSON(out, r); err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s\n", line)
 	}
 	return nil
 }

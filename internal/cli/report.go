@@ -7,7 +7,6 @@ import (
 	"github.com/fatih/color"
 	"golang.org/x/term"
 
-	"github.com/proofkit/proofkit/check"
 	"github.com/proofkit/proofkit/internal/jsonio"
 	"github.com/proofkit/proofkit/internal/report"
 )
@@ -18,9 +17,9 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// WriteJSON writes a report as one line.
-func WriteJSON(w io.Writer, r *check.Report) error {
-	line, err := jsonio.Marshal(r)
+// WriteJSON writes a value, such as a report, as one line.
+func WriteJSON[T any](w io.Writer, value T) error {
+	line, err := jsonio.Marshal(value)
 	if err == nil {
 		_, err = w.Write(append(line, '\n'))
 	}
